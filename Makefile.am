@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# One non-recursive build; each folder lists its own files in a local.mk.
+
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	$(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(PMIX_CFLAGS) \
+	$(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(CHECK_CFLAGS)
+# For code that is loaded into others' programs, which have no sanitizer.
+PLAIN_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
+AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
+AM_LDFLAGS = -Wl,--as-needed
+
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_PROGRAMS =
+noinst_LIBRARIES =
+check_PROGRAMS =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = README.md
+
+include src/common/local.mk
+include testsuite/unit/local.mk

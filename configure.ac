@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+AC_PREREQ([2.69])
+AC_INIT([pmix_fab], [0.1.0], [], [pmix_fab])
+AC_CONFIG_SRCDIR([src/common/wire.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-pax -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+FAB_SLURM
+
+FAB_REQUIRE([PMIX], [pmix >= 4.2], [OpenPMIx 4.2], [libpmix-dev], [pmix-devel])
+FAB_REQUIRE([FABRIC], [libfabric >= 1.17], [libfabric 1.17],
+	    [libfabric-dev], [libfabric-devel])
+FAB_REQUIRE([IBVERBS], [libibverbs libefa], [rdma-core],
+	    [libibverbs-dev], [rdma-core-devel])
+FAB_REQUIRE([HWLOC], [hwloc >= 2.2], [hwloc 2.2], [libhwloc-dev], [hwloc-devel])
+FAB_REQUIRE([EVENT], [libevent_core >= 2.1], [libevent 2.1],
+	    [libevent-dev], [libevent-devel])
+FAB_REQUIRE([SODIUM], [libsodium >= 1.0.18], [libsodium 1.0.18],
+	    [libsodium-dev], [libsodium-devel])
+FAB_REQUIRE([CHECK], [check >= 0.12], [the unit test library check 0.12],
+	    [check], [check-devel])
+
+FAB_COMPILER_FLAGS
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# FAB_REQUIRE(VARIABLE, PKG-CONFIG-MODULES, NAME, DEBIAN-PACKAGE, RPM-PACKAGE)
+#
+# Headers are taken as system headers, so that our warnings stop at our code.
+AC_DEFUN([FAB_REQUIRE], [
+PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$3 is missing or too old.
+Install $4 (Debian) or $5 (RPM), or add the folder
+with its .pc file to PKG_CONFIG_PATH.])])
+$1_CFLAGS=`echo " $$1_CFLAGS " | sed 's| -I/usr/include | |g; s| -I| -isystem |g'`
+])

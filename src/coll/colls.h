@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One node's share in the step's collectives: every participant hands in
+ * bytes, and each gets all of them once the last has entered.
+ *
+ * This is a state machine with no I/O or clock. It needs an ordered,
+ * exactly-once channel to each node; deadlines are the caller's, who cancels.
+ */
+#ifndef PMIX_FAB_COLLS_H
+#define PMIX_FAB_COLLS_H
+
+#include "common/blob.h"
+
+#define COLL_NAME_BYTES 16
+#define COLL_RESULT_MAX ((size_t) 4000 << 20)
+
+struct colls;
+
+/*
+ * The name is a digest of the kind and the participants. The generation counts
+ * the collectives of that name, cancelled ones included.
+ */
+struct coll_id {
+	uint8_t name[COLL_NAME_BYTES];
+	uint32_t generation;
+};
+
+enum coll_status {
+	COLL_OK,
+	COLL_CANCELLED,
+	/* A node that this one waits for has left; others need telling. */
+	COLL_NODE_LEFT,
+	/* The result would pass COLL_RESULT_MAX; others need telling. */
+	COLL_TOO_BIG,
+};
+
+struct coll_request {
+	uint8_t name[COLL_NAME_BYTES];
+	/* Ascending, this node among them. NULL: every node of the step. */
+	const uint32_t *nodes;
+	uint32_t node_count;
+	/* This node's bytes, or NULL. */
+	struct blob *data;
+	/* Pass what was gathered through ops->gathered. Alike on all nodes. */
+	bool mediated;
+	void *cookie;
+};
+
+/*
+ * They may be called from within any colls_ function. All but `send` may call
+ * those in turn. Take a reference to keep a blob.
+ */
+struct colls_ops {
+	/* One message, made of `parts`, for colls_receive() on `node`. */
+	void (*send)(void *arg, uint32_t node, struct blob *const *parts,
+		     size_t count);
+	/*
+	 * Once for each colls_enter(). With COLL_OK, `result` is the nodes'
+	 * bytes, in an order that is the same on all nodes.
+	 */
+	void (*complete)(void *arg, void *cookie, enum coll_status status,
+			 struct blob *result);
+	/*
+	 * On one node of a mediated collective: all have entered, and wait
+	 * for colls_release() to say what their result is.
+	 */
+	void (*gathered)(void *arg, void *cookie, struct blob *all);
+};
+
+struct colls *colls_create(uint32_t self, uint32_t node_count,
+			   const struct colls_ops *ops, void *arg);
+
+/* Open collectives complete as cancelled. Accepts NULL. */
+void colls_destroy(struct colls *colls);
+
+/* Sets `id` before any callback. Takes its own copy of the request. */
+void colls_enter(struct colls *colls, const struct coll_request *request,
+		 struct coll_id *id);
+
+/* Ignored if the collective has been cancelled meanwhile. */
+void colls_release(struct colls *colls, const struct coll_id *id,
+		   struct blob *result);
+
+/* Returns 0, or -EPROTO for a message that no sound peer sends. */
+int colls_receive(struct colls *colls, uint32_t from, struct blob *message);
+
+/*
+ * Give a collective up, on this node alone. If it has not been entered here, it
+ * never will be: the next entry under its name gets the next generation.
+ */
+void colls_cancel(struct colls *colls, const struct coll_id *id);
+
+/* Whether this node has entered it, now or in the past. */
+bool colls_entered(const struct colls *colls, const struct coll_id *id);
+
+/* Names each node from which an open collective still needs a message. */
+void colls_awaited(const struct colls *colls, const struct coll_id *id,
+		   void (*visit)(void *arg, uint32_t node), void *arg);
+
+/* `node` has ended, and all that it sent has been received. */
+void colls_node_left(struct colls *colls, uint32_t node);
+
+/*
+ * `node`'s ranks are dead, and open and later collectives go on without it.
+ * Every node, that one too, is told of the same nodes in the same order.
+ */
+void colls_node_lost(struct colls *colls, uint32_t node);
+
+/* Whether other nodes may still need this one to pass something on. */
+bool colls_needed(const struct colls *colls);
+
+/* The nodes that whole-step collectives talk to. The caller frees the list. */
+uint32_t *colls_neighbours(const struct colls *colls, size_t *count);
+
+#endif

@@ -1,0 +1,9 @@
+noinst_LIBRARIES += libcommon.a
+libcommon_a_SOURCES = \
+	src/common/blob.c src/common/blob.h \
+	src/common/clock.c src/common/clock.h \
+	src/common/log.c src/common/log.h \
+	src/common/map.c src/common/map.h \
+	src/common/mem.c src/common/mem.h \
+	src/common/util.h \
+	src/common/wire.c src/common/wire.h

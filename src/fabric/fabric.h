@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One libfabric RDM endpoint, as a service for bounded messages. It promises
+ * neither delivery, order nor the sender's identity: the links see to those.
+ */
+#ifndef PMIX_FAB_FABRIC_H
+#define PMIX_FAB_FABRIC_H
+
+#include <event2/event.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+/* Room for 64 KiB of payload and a frame's header. */
+#define FABRIC_MESSAGE_MAX (65536 + 256)
+
+struct fabric;
+typedef uint64_t fabric_addr_t;
+
+struct fabric_config {
+	/* NULL: whichever suits this node's RDMA device. */
+	const char *provider;
+	/* NULL: the one nearest to this process. */
+	const char *domain;
+	/* The address that a provider on top of IP binds to. */
+	struct sockaddr_storage source;
+	/* How many peers the endpoint may come to know. */
+	uint32_t peer_count;
+};
+
+/* Called from the event loop, and never from within a fabric_ function. */
+struct fabric_ops {
+	/* The endpoint is open, and receives are posted. */
+	void (*opened)(void *arg);
+	/* It could not be opened, or is of no more use. */
+	void (*failed)(void *arg, const char *why);
+	/* `data` lasts until the callback returns. */
+	void (*receive)(void *arg, const void *data, size_t len);
+	/* There is room again, after fabric_send() returned -EAGAIN. */
+	void (*writable)(void *arg);
+	/* A message to `peer` was not delivered. */
+	void (*peer_failed)(void *arg, fabric_addr_t peer, const char *why);
+};
+
+/* Whether an RDMA device has an active port. Does not load libfabric. */
+bool fabric_device_present(void);
+
+/* Set libfabric's environment. Call it before the process has threads. */
+void fabric_prepare_environment(void);
+
+/* Returns at once: libfabric is loaded and opened on a side thread. */
+struct fabric *fabric_open(struct event_base *base,
+			   const struct fabric_config *config,
+			   const struct fabric_ops *ops, void *arg);
+
+/* From any state, and in bounded time. Accepts NULL. */
+void fabric_close(struct fabric *fabric);
+
+/* These and all below need an open endpoint. */
+const void *fabric_name(const struct fabric *fabric, size_t *len);
+const char *fabric_provider(const struct fabric *fabric);
+
+/* `name` is what fabric_name() gave the peer. Returns 0 or -errno. */
+int fabric_add_peer(struct fabric *fabric, const void *name, size_t len,
+		    fabric_addr_t *peer);
+
+/*
+ * Copies and sends one message. Returns 0, -EAGAIN or another -errno. A peer
+ * that takes nothing cannot use up the room that other peers need.
+ */
+int fabric_send(struct fabric *fabric, fabric_addr_t peer,
+		const struct iovec *parts, size_t count);
+
+/* While busy, a provider without a wait descriptor is polled quickly. */
+void fabric_set_busy(struct fabric *fabric, bool busy);
+
+#endif

@@ -1,0 +1,9 @@
+# Every unit test links UNIT_LIBS, after the libraries that it tests.
+noinst_LIBRARIES += libunit.a
+libunit_a_SOURCES = testsuite/unit/unit.c testsuite/unit/unit.h
+UNIT_LIBS = libunit.a libcommon.a $(CHECK_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS)
+
+check_PROGRAMS += test_common
+TESTS += test_common
+test_common_SOURCES = testsuite/unit/test_common.c
+test_common_LDADD = $(UNIT_LIBS)

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "unit.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Only ends a test that hangs; no test is timed. */
+#define HANG_SECONDS 120
+
+uint64_t unit_random(uint64_t *state, uint64_t limit)
+{
+	/* SplitMix64 */
+	uint64_t value = *state += 0x9e3779b97f4a7c15;
+
+	value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
+	value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
+	return (value ^ (value >> 31)) % limit;
+}
+
+int main(void)
+{
+	Suite *suite = suite_create(program_invocation_short_name);
+	TCase *tests = tcase_create("all");
+	SRunner *runner;
+	int failed;
+
+	tcase_set_timeout(tests, HANG_SECONDS);
+	unit_add_tests(tests);
+	suite_add_tcase(suite, tests);
+
+	runner = srunner_create(suite);
+	srunner_run_all(runner, CK_ENV);
+	failed = srunner_ntests_failed(runner);
+	srunner_free(runner);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
