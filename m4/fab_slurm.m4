@@ -42,7 +42,7 @@ AS_IF([test -z "$fab_version_h"],
 	[AC_MSG_ERROR([slurm/slurm_version.h is not in ${with_slurm:-/usr or /usr/local}.
 Install libslurm-dev (Debian) or slurm-devel (RPM), or name Slurm's prefix
 with --with-slurm=PREFIX.])])
-fab_number=`sed -n 's/^#define SLURM_VERSION_NUMBER *\(0x[[0-9a-fA-F]]*\).*/\1/p' "$fab_version_h"`
+fab_number=`sed -n 's/^.define SLURM_VERSION_NUMBER *\(0x@<:@0-9a-fA-F@:>@*\).*/\1/p' "$fab_version_h"`
 AS_IF([test -z "$fab_number"],
 	[AC_MSG_ERROR([$fab_version_h does not define SLURM_VERSION_NUMBER.])])
 fab_release=`printf '%d.%02d' $((fab_number >> 16)) $((fab_number >> 8 & 255))`
