@@ -7,7 +7,7 @@
 
 #include "common/mem.h"
 
-struct entry {
+struct map_entry {
 	const void *key;
 	size_t len;
 	void *value;
@@ -16,23 +16,23 @@ struct entry {
 
 static int entry_compare(const void *left, const void *right)
 {
-	const struct entry *a = left, *b = right;
+	const struct map_entry *a = left, *b = right;
 
 	if (a->len != b->len)
 		return a->len < b->len ? -1 : 1;
 	return memcmp(a->key, b->key, a->len);
 }
 
-static struct entry *entry_find(const struct map *map, const void *key,
-				size_t len)
+static struct map_entry *entry_find(const struct map *map, const void *key,
+				    size_t len)
 {
-	struct entry wanted = { .key = key, .len = len };
-	struct entry **node = tfind(&wanted, &map->root, entry_compare);
+	struct map_entry wanted = { .key = key, .len = len };
+	struct map_entry **node = tfind(&wanted, &map->root, entry_compare);
 
 	return node ? *node : NULL;
 }
 
-static void *entry_remove(struct map *map, struct entry *entry)
+static void *entry_remove(struct map *map, struct map_entry *entry)
 {
 	void *value = entry->value;
 
@@ -44,14 +44,14 @@ static void *entry_remove(struct map *map, struct entry *entry)
 
 void *map_get(const struct map *map, const void *key, size_t len)
 {
-	const struct entry *entry = entry_find(map, key, len);
+	const struct map_entry *entry = entry_find(map, key, len);
 
 	return entry ? entry->value : NULL;
 }
 
 void *map_put(struct map *map, const void *key, size_t len, void *value)
 {
-	struct entry *entry = entry_find(map, key, len);
+	struct map_entry *entry = entry_find(map, key, len);
 	void *old = entry ? entry->value : NULL;
 
 	if (!entry) {
@@ -68,7 +68,7 @@ void *map_put(struct map *map, const void *key, size_t len, void *value)
 
 void *map_remove(struct map *map, const void *key, size_t len)
 {
-	struct entry *entry = entry_find(map, key, len);
+	struct map_entry *entry = entry_find(map, key, len);
 
 	return entry ? entry_remove(map, entry) : NULL;
 }
@@ -77,7 +77,8 @@ void map_clear(struct map *map, void (*destroy)(void *value))
 {
 	while (map->root) {
 		/* POSIX: a node begins with a pointer to its element. */
-		void *value = entry_remove(map, *(struct entry **) map->root);
+		void *value =
+			entry_remove(map, *(struct map_entry **) map->root);
 
 		if (destroy)
 			destroy(value);
