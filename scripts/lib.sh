@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# shellcheck shell=bash
+#
+# What the scripts share: installing packages, fetching Slurm's source and
+# building. They write to the cache directory only, never to the checkout.
+
+CHECKOUT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+CACHE=${PMIX_FAB_CACHE:-/var/cache/pmix_fab}
+
+# Debian's own tools, whatever else the caller has on the path.
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin
+umask 022
+
+say() {
+	echo "== $*" >&2
+}
+
+die() {
+	echo "${0##*/}: $*" >&2
+	exit 1
+}
+
+# Print the comment that opens the calling script.
+usage() {
+	sed -n '4,/^[^#]/s/^# \?//p' "$0"
+}
+
+# become_root "$@": run this script again under sudo, unless we are root.
+become_root() {
+	((EUID != 0)) || return 0
+	command -v sudo >/dev/null ||
+		die "run this as root: it installs packages and makes namespaces"
+	say "This needs root, to install packages and to make namespaces"
+	exec sudo --preserve-env=PMIX_FAB_CACHE,PMIX_FAB_SLURM_SOURCE "$0" "$@"
+}
+
+debian_release() {
+	sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
+codename_of() {
+	case $1 in
+	12 | bookworm) echo bookworm ;;
+	13 | trixie) echo trixie ;;
+	14 | forky) echo forky ;;
+	*) die "unknown Debian release '$1'; use 12, 13 or forky" ;;
+	esac
+}
+
+# locked NAME COMMAND...: one at a time among all scripts on this system.
+locked() {
+	local lock
+
+	mkdir -p "$CACHE/lock"
+	exec {lock}>"$CACHE/lock/$1"
+	flock "$lock"
+	"${@:2}" {lock}>&-
+	exec {lock}>&-
+}
+
+# quietly COMMAND...: show the output only if the command fails.
+quietly() {
+	local output
+
+	output=$("$@" 2>&1 </dev/null) && return
+	tail -n 60 <<<"$output" >&2
+	die "failed: $*"
+}
+
+# package_group NAME...: the packages that scripts/packages lists under NAME.
+package_group() {
+	local group
+
+	for group; do
+		sed -n "s/^$group: *//p" "$CHECKOUT/scripts/packages"
+	done | xargs -n 1
+}
+
+# Packages start and enable their daemons through these four commands, so dpkg
+# gets a path on which they do nothing.
+apt_install() {
+	local inert=$CACHE/inert name
+
+	mkdir -p "$inert"
+	for name in invoke-rc.d update-rc.d deb-systemd-{helper,invoke}; do
+		ln -sf /bin/true "$inert/$name"
+	done
+	# One stale repository need not stop us: the next command decides.
+	apt-get update &>/dev/null </dev/null || true
+	DEBIAN_FRONTEND=noninteractive quietly apt-get install --yes \
+		--no-install-recommends --no-remove -o DPkg::Lock::Timeout=300 \
+		-o DPkg::Path="$inert:$PATH" "$@"
+}
+
+# install_packages GROUP...: say which packages are missing, then install them.
+install_packages() {
+	local missing
+
+	command -v apt-get >/dev/null || die "this needs Debian 12 or 13"
+	mapfile -t missing < <(package_group "$@" | grep -vxFf <(
+		dpkg-query -Wf '${db:Status-Status} ${Package}\n' |
+			sed -n 's/^installed //p'
+	))
+	((${#missing[@]})) || return 0
+	say "Installing these Debian $(debian_release) packages, without" \
+		"starting or enabling a daemon:"
+	echo "${missing[*]}" | fmt | sed 's/^/   /' >&2
+	locked apt apt_install "${missing[@]}"
+}
+
+# Unpack the source of the installed Slurm in $1. apt works on a private copy
+# of the system's sources, turned into deb-src.
+fetch_slurm_source() {
+	local target=$1 work=$1.partial file apt
+
+	[[ ! -d $target ]] || return 0
+	say "Fetching Slurm's source, for its headers, into $target"
+	rm -rf "$work"
+	mkdir -p "$work"/{sources,lists/partial,tree}
+	for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
+		[[ -f $file ]] || continue
+		sed -E 's/^deb\s/deb-src /; s/^Types:.*/Types: deb-src/' "$file" \
+			>"$work/sources/${file##*/}"
+	done
+	apt=(env -C "$work" apt-get -o Dir::Etc::SourceList=/dev/null
+		-o Dir::Etc::SourceParts="$work/sources"
+		-o Dir::State::Lists="$work/lists" -o Dir::Cache="$work")
+	"${apt[@]}" update &>/dev/null </dev/null || true
+	(quietly "${apt[@]}" source --download-only slurm-wlm) ||
+		die "name an unpacked Slurm tree in PMIX_FAB_SLURM_SOURCE instead"
+	tar -xf "$work"/slurm-wlm_*.orig.tar.?z -C "$work/tree" \
+		--strip-components=1 --no-same-owner
+	mv "$work/tree" "$target"
+	rm -rf "$work"
+}
+
+# Install what building and the test cluster need, and set SLURM_SOURCE.
+set_up() {
+	local version
+
+	install_packages build cluster "$@"
+	SLURM_SOURCE=${PMIX_FAB_SLURM_SOURCE-}
+	[[ ! $SLURM_SOURCE ]] || return 0
+	version=$(dpkg-query -Wf '${source:Upstream-Version}' libslurm-dev)
+	SLURM_SOURCE=$CACHE/slurm-$version
+	locked slurm-source fetch_slurm_source "$SLURM_SOURCE"
+}
+
+# Bring our copy of the checkout up to date. Building from a copy leaves no
+# files of root's in the checkout, and lets several releases build at once.
+copy_sources() {
+	mkdir -p "$SOURCES"
+	rsync --recursive --links --perms --times --chmod=a+rX --delete-after \
+		--exclude=/.git --filter=':- .gitignore' "$CHECKOUT/" "$SOURCES"
+	quietly env -C "$SOURCES" autoreconf --install
+}
+
+# configure_build NAME [OPTION]...: set SOURCES, BUILD and PREFIX, and
+# configure unless that was done with the same options.
+configure_build() {
+	local work options
+
+	work=$CACHE/build/$(sha256sum <<<"$CHECKOUT" | cut -c 1-8)
+	SOURCES=$work/sources BUILD=$work/$1 PREFIX=$work/$1/install
+	options=(--with-slurm-source="$SLURM_SOURCE" --prefix="$PREFIX"
+		--with-slurm-plugindir="$PREFIX/lib/slurm" "${@:2}")
+
+	locked "sources-${work##*/}" copy_sources
+	if ! cmp -s "$BUILD/options" - <<<"${options[*]}"; then
+		rm -rf "$BUILD"
+		mkdir -p "$BUILD"
+		quietly env -C "$BUILD" "$SOURCES/configure" "${options[@]}"
+		echo "${options[*]}" >"$BUILD/options"
+	fi
+}
+
+# run_make [TARGET]...
+run_make() {
+	quietly make -C "$BUILD" -j "$(nproc)" "$@"
+}
