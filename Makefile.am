@@ -24,3 +24,4 @@ EXTRA_DIST = README.md
 
 include src/common/local.mk
 include testsuite/unit/local.mk
+include testsuite/programs/local.mk
