@@ -9,6 +9,7 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-pax -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+: ${AR_FLAGS=cr}
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
