@@ -13,8 +13,11 @@
 
 #define COLL_NAME_BYTES 16
 #define COLL_RESULT_MAX ((size_t) 4000 << 20)
+/* The most memory for collectives that others have entered and we have not. */
+#define COLL_HELD_MAX ((size_t) 256 << 20)
 
 struct colls;
+struct shape_tuning;
 
 /*
  * The name is a digest of the kind and the participants. The generation counts
@@ -48,7 +51,8 @@ struct coll_request {
 
 /*
  * They may be called from within any colls_ function. All but `send` may call
- * those in turn. Take a reference to keep a blob.
+ * those in turn, except colls_destroy(); the callbacks that this causes come
+ * after the present one has returned. Take a reference to keep a blob.
  */
 struct colls_ops {
 	/* One message, made of `parts`, for colls_receive() on `node`. */
@@ -62,13 +66,17 @@ struct colls_ops {
 			 struct blob *result);
 	/*
 	 * On one node of a mediated collective: all have entered, and wait
-	 * for colls_release() to say what their result is.
+	 * for colls_release() to say what their result is. If that node is lost
+	 * before it has passed the result on, another is asked in its place.
 	 */
 	void (*gathered)(void *arg, void *cookie, struct blob *all);
 };
 
 struct colls *colls_create(uint32_t self, uint32_t node_count,
 			   const struct colls_ops *ops, void *arg);
+
+/* For tests and the simulator: before any other call, alike on all nodes. */
+void colls_tune(struct colls *colls, const struct shape_tuning *tuning);
 
 /* Open collectives complete as cancelled. Accepts NULL. */
 void colls_destroy(struct colls *colls);
@@ -81,7 +89,10 @@ void colls_enter(struct colls *colls, const struct coll_request *request,
 void colls_release(struct colls *colls, const struct coll_id *id,
 		   struct blob *result);
 
-/* Returns 0, or -EPROTO for a message that no sound peer sends. */
+/*
+ * Returns 0, -EPROTO for a message that no sound peer sends, or -ENOBUFS if to
+ * keep it would pass COLL_HELD_MAX.
+ */
 int colls_receive(struct colls *colls, uint32_t from, struct blob *message);
 
 /*
@@ -93,7 +104,10 @@ void colls_cancel(struct colls *colls, const struct coll_id *id);
 /* Whether this node has entered it, now or in the past. */
 bool colls_entered(const struct colls *colls, const struct coll_id *id);
 
-/* Names each node from which an open collective still needs a message. */
+/*
+ * Names each node from which an open collective still needs a message, perhaps
+ * more than once. They change as it goes on, and after a loss.
+ */
 void colls_awaited(const struct colls *colls, const struct coll_id *id,
 		   void (*visit)(void *arg, uint32_t node), void *arg);
 
@@ -102,7 +116,9 @@ void colls_node_left(struct colls *colls, uint32_t node);
 
 /*
  * `node`'s ranks are dead, and open and later collectives go on without it.
- * Every node, that one too, is told of the same nodes in the same order.
+ * Every node, that one too, is told of the same nodes in the same order, and of
+ * a loss before that node leaves. There, do not cancel what is open: it ends by
+ * itself, once it has passed on any result that was already settled.
  */
 void colls_node_lost(struct colls *colls, uint32_t node);
 

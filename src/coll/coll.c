@@ -1,0 +1,399 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A node gathers its children's offers, makes one to its parent, and waits for
+ * the answer. The root, which alone knows the total, decides how the result
+ * comes down. It starts on a large one as soon as all have entered, while
+ * their bytes are still coming up.
+ *
+ * When a node is lost, the rest try again on a tree without it. Each offer
+ * gets exactly one answer, the result or COLL_RETRY, and a node makes no other
+ * offer until then. A result needs a standing offer from everybody, so only one
+ * attempt can ever have one. An attempt that does is carried through on its
+ * own trees, for which a lost node's agent stays a little longer.
+ */
+#include "coll/coll.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "coll/gather.h"
+#include "coll/spread.h"
+
+enum coll_state {
+	/* The attempt can still be given up here. */
+	STATE_GATHERING,
+	/* The parent has our offer. */
+	STATE_OFFERED,
+	/* The result is settled, and its chunks are on their way. */
+	STATE_SPREADING,
+	/* Told to retry, before hearing of the loss that caused it. */
+	STATE_STALLED,
+	STATE_ENDED,
+};
+
+struct coll {
+	const struct roster *roster;
+	enum coll_state state;
+
+	/* From the request, for every attempt. */
+	uint32_t *nodes;
+	uint32_t node_count;
+	struct blob *data;
+	bool mediated;
+
+	/* The attempt. */
+	struct team team;
+	struct branch branch;
+	struct gather *gather;
+	struct spread *spread;
+	/* The parent has yet to ask for the bytes that we offered. */
+	bool unpulled;
+	/* The parent has yet to answer; chunks may overtake its answer. */
+	bool unanswered;
+
+	/* On the root of a mediated one. These outlast an attempt. */
+	bool mediator_asked;
+	struct blob *gathered, *released;
+
+	enum coll_status status;
+	struct blob *result;
+};
+
+static uint32_t parent_node(const struct coll *coll)
+{
+	return team_node(&coll->team, coll->branch.parent);
+}
+
+/* Takes over the reference to `result`. */
+static void end(struct coll *coll, enum coll_status status, struct blob *result)
+{
+	coll->state = STATE_ENDED;
+	coll->status = status;
+	coll->result = result;
+}
+
+static void send_result(struct coll *coll, size_t size, struct blob *payload)
+{
+	struct coll_header header = team_header(&coll->team, COLL_RESULT, size);
+
+	team_send_down(&coll->team, &coll->branch, &header, payload);
+}
+
+/* Takes over the reference to `result`. */
+static void start_spreading(struct coll *coll, struct blob *result)
+{
+	coll->state = STATE_SPREADING;
+	coll->spread = spread_create(&coll->team, result);
+	blob_unref(coll->data);
+	coll->data = NULL;
+}
+
+static bool is_striped(const struct coll *coll, size_t size)
+{
+	return shape_is_striped(&coll->roster->tuning, coll->team.count, size);
+}
+
+/* Takes over the reference to `result`. */
+static void root_broadcast(struct coll *coll, struct blob *result)
+{
+	if (!is_striped(coll, result->len)) {
+		send_result(coll, result->len, result);
+		end(coll, COLL_OK, result);
+		return;
+	}
+	send_result(coll, result->len, NULL);
+	start_spreading(coll, result);
+	spread_filled(coll->spread, 0, result->len);
+}
+
+static void root_mediate(struct coll *coll)
+{
+	if (!coll->mediator_asked) {
+		coll->mediator_asked = true;
+		coll->gathered = gather_join(coll->gather);
+	}
+	gather_drain(coll->gather, NULL, NULL);
+	if (coll->released)
+		root_broadcast(coll, blob_ref(coll->released));
+}
+
+static void root_decide(struct coll *coll)
+{
+	size_t size = gather_size(coll->gather);
+
+	if (!coll->mediated && is_striped(coll, size)) {
+		send_result(coll, size, NULL);
+		start_spreading(coll, blob_create(size));
+	} else if (!gather_is_full(coll->gather)) {
+		return;
+	} else if (coll->mediated) {
+		root_mediate(coll);
+	} else {
+		root_broadcast(coll, gather_join(coll->gather));
+	}
+}
+
+static void root_stream_piece(void *arg, size_t offset, struct blob *piece)
+{
+	struct spread *spread = arg;
+
+	memcpy(spread_result(spread)->data + offset, piece->data, piece->len);
+	spread_filled(spread, offset, piece->len);
+}
+
+/* Much data waits until the parent has entered, and has a use for it. */
+static void offer(struct coll *coll)
+{
+	size_t size = gather_size(coll->gather);
+	struct coll_header header = team_header(&coll->team, COLL_OFFER, size);
+
+	coll->state = STATE_OFFERED;
+	coll->unpulled = size > coll->roster->tuning.eager_max;
+	if (coll->unpulled)
+		roster_send(coll->roster, parent_node(coll), &header, NULL);
+	else
+		gather_upload(coll->gather, parent_node(coll), COLL_OFFER,
+			      size);
+}
+
+/* Does all that the messages so far allow. */
+static void advance(struct coll *coll)
+{
+	bool is_root = !coll->team.place;
+
+	if (coll->state == STATE_GATHERING) {
+		if (gather_size(coll->gather) > coll->roster->tuning.result_max)
+			end(coll, COLL_TOO_BIG, NULL);
+		else if (is_root && gather_is_offered(coll->gather))
+			root_decide(coll);
+		else if (!is_root && gather_is_full(coll->gather))
+			offer(coll);
+	}
+	if (coll->state != STATE_SPREADING)
+		return;
+	if (is_root)
+		gather_drain(coll->gather, root_stream_piece, coll->spread);
+	if (spread_is_done(coll->spread) && !coll->unanswered)
+		end(coll, COLL_OK, blob_ref(spread_result(coll->spread)));
+}
+
+static void attempt(struct coll *coll)
+{
+	const struct roster *roster = coll->roster;
+
+	if (roster_has(roster, roster->self, FATE_LOST)) {
+		end(coll, COLL_CANCELLED, NULL);
+		return;
+	}
+	team_form(&coll->team, coll->nodes, coll->node_count);
+	coll->branch =
+		shape_wide(&roster->tuning, coll->team.count, coll->team.place);
+	coll->gather = gather_create(&coll->team, &coll->branch, coll->data);
+	coll->unpulled = false;
+	coll->unanswered = coll->team.place != 0;
+	coll->state = STATE_GATHERING;
+	advance(coll);
+}
+
+static void give_attempt_up(struct coll *coll)
+{
+	gather_refuse(coll->gather);
+	gather_destroy(coll->gather);
+	coll->gather = NULL;
+	coll->state = STATE_STALLED;
+}
+
+static bool attempt_is_doomed(const struct coll *coll)
+{
+	const struct roster *roster = coll->roster;
+
+	if (coll->team.epoch == roster->epoch)
+		return false;
+	if (coll->state == STATE_GATHERING)
+		return true;
+	/* A lost parent may have gone before our offer got there. */
+	return coll->state == STATE_OFFERED &&
+	       roster_has(roster, parent_node(coll), FATE_LOST) &&
+	       roster_has(roster, parent_node(coll), FATE_LEFT);
+}
+
+static void end_if_left(void *arg, uint32_t node)
+{
+	struct coll *coll = arg;
+
+	if (roster_has(coll->roster, node, FATE_LEFT))
+		end(coll, COLL_NODE_LEFT, NULL);
+}
+
+void coll_check_leavers(struct coll *coll)
+{
+	if (coll->roster->fates)
+		coll_awaited(coll, end_if_left, coll);
+}
+
+void coll_follow_losses(struct coll *coll)
+{
+	if (attempt_is_doomed(coll))
+		give_attempt_up(coll);
+	if (coll->state == STATE_STALLED &&
+	    coll->team.epoch < coll->roster->epoch)
+		attempt(coll);
+}
+
+struct coll *coll_create(const struct roster *roster, const struct coll_id *id,
+			 const struct coll_request *request)
+{
+	struct coll *coll = mem_new(struct coll);
+
+	coll->roster = roster;
+	coll->team = (struct team){ .roster = roster, .id = *id };
+	coll->node_count = roster->node_count;
+	if (request->nodes && request->node_count < roster->node_count) {
+		coll->node_count = request->node_count;
+		coll->nodes = mem_copy(request->nodes,
+				       coll->node_count * sizeof(uint32_t));
+	}
+	coll->data = blob_ref(request->data);
+	coll->mediated = request->mediated;
+	attempt(coll);
+	return coll;
+}
+
+void coll_destroy(struct coll *coll)
+{
+	if (!coll)
+		return;
+	gather_destroy(coll->gather);
+	spread_destroy(coll->spread);
+	team_clear(&coll->team);
+	blob_unref(coll->data);
+	blob_unref(coll->gathered);
+	blob_unref(coll->released);
+	blob_unref(coll->result);
+	free(coll->nodes);
+	free(coll);
+}
+
+bool coll_is_in(const struct coll *coll, uint32_t epoch)
+{
+	return coll->state != STATE_ENDED && coll->team.epoch == epoch;
+}
+
+/* The first news of a large result may be a chunk, or the parent's answer. */
+static bool expect_chunks(struct coll *coll, size_t size)
+{
+	if (coll->state == STATE_OFFERED &&
+	    size <= coll->roster->tuning.result_max)
+		start_spreading(coll, blob_create(size));
+	return coll->spread && spread_result(coll->spread)->len == size;
+}
+
+static int receive_result(struct coll *coll, const struct coll_message *message)
+{
+	size_t size = message->header.size;
+
+	if (message->payload_len < size) {
+		if (!expect_chunks(coll, size))
+			return -EPROTO;
+		send_result(coll, size, NULL);
+	} else {
+		if (coll->state != STATE_OFFERED)
+			return -EPROTO;
+		end(coll, COLL_OK, coll_message_payload(message));
+		send_result(coll, size, coll->result);
+	}
+	coll->unanswered = false;
+	return 0;
+}
+
+static int receive_from_parent(struct coll *coll,
+			       const struct coll_message *message)
+{
+	const struct shape_tuning *tuning = &coll->roster->tuning;
+
+	if (!coll->unanswered || coll->state == STATE_GATHERING ||
+	    message->from != parent_node(coll))
+		return -EPROTO;
+
+	if (message->header.type == COLL_RESULT)
+		return receive_result(coll, message);
+	if (message->header.type == COLL_RETRY &&
+	    coll->state == STATE_OFFERED) {
+		give_attempt_up(coll);
+		return 0;
+	}
+	if (message->header.type == COLL_PULL && coll->unpulled) {
+		coll->unpulled = false;
+		gather_upload(
+			coll->gather, parent_node(coll), COLL_DATA,
+			shape_chunk_size(tuning, gather_size(coll->gather)));
+		return 0;
+	}
+	return -EPROTO;
+}
+
+static int dispatch(struct coll *coll, const struct coll_message *message)
+{
+	switch (message->header.type) {
+	case COLL_OFFER:
+	case COLL_DATA:
+		return gather_receive(coll->gather, message);
+	case COLL_CHUNK_0:
+	case COLL_CHUNK_1:
+		if (!expect_chunks(coll, message->header.size))
+			return -EPROTO;
+		return spread_receive(coll->spread, message);
+	default:
+		return receive_from_parent(coll, message);
+	}
+}
+
+int coll_receive(struct coll *coll, const struct coll_message *message)
+{
+	int rc;
+
+	/* COLL_RETRY is the last message of an attempt. */
+	if (coll->state == STATE_STALLED)
+		return -EPROTO;
+	rc = dispatch(coll, message);
+	advance(coll);
+	return rc;
+}
+
+void coll_release(struct coll *coll, struct blob *result)
+{
+	if (!coll->mediator_asked || coll->released)
+		return;
+	coll->released = result ? blob_ref(result) : blob_create(0);
+	if (coll->released->len > coll->roster->tuning.result_max)
+		end(coll, COLL_TOO_BIG, NULL);
+	advance(coll);
+}
+
+void coll_awaited(const struct coll *coll,
+		  void (*visit)(void *arg, uint32_t node), void *arg)
+{
+	if (coll->state == STATE_STALLED || coll->state == STATE_ENDED)
+		return;
+	gather_awaited(coll->gather, visit, arg);
+	if (coll->unanswered)
+		visit(arg, parent_node(coll));
+	if (coll->spread)
+		spread_awaited(coll->spread, visit, arg);
+}
+
+struct blob *coll_take_gathered(struct coll *coll)
+{
+	struct blob *gathered = coll->gathered;
+
+	coll->gathered = NULL;
+	return gathered;
+}
+
+bool coll_outcome(const struct coll *coll, enum coll_status *status,
+		  struct blob **result)
+{
+	*status = coll->status;
+	*result = coll->result;
+	return coll->state == STATE_ENDED;
+}

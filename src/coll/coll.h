@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One collective that this node has entered. It calls ops->send alone; its
+ * owner asks it for news after each call.
+ */
+#ifndef PMIX_FAB_COLL_H
+#define PMIX_FAB_COLL_H
+
+#include "coll/roster.h"
+
+struct coll;
+
+struct coll *coll_create(const struct roster *roster, const struct coll_id *id,
+			 const struct coll_request *request) NEVER_NULL;
+void coll_destroy(struct coll *coll);
+
+/* Whether its latest attempt is the one of `epoch`. */
+bool coll_is_in(const struct coll *coll, uint32_t epoch);
+
+/* Takes a message of that attempt. Returns 0 or -EPROTO. */
+int coll_receive(struct coll *coll, const struct coll_message *message);
+
+void coll_release(struct coll *coll, struct blob *result);
+
+/* Starts another attempt, if a loss calls for one and the last one is over. */
+void coll_follow_losses(struct coll *coll);
+
+/* Ends it if it awaits a node that has left. */
+void coll_check_leavers(struct coll *coll);
+
+void coll_awaited(const struct coll *coll,
+		  void (*visit)(void *arg, uint32_t node), void *arg);
+
+/* Hands over what a mediator must be shown, once, or returns NULL. */
+struct blob *coll_take_gathered(struct coll *coll);
+
+/* Whether it has ended. If so, how, and with what (borrowed). */
+bool coll_outcome(const struct coll *coll, enum coll_status *status,
+		  struct blob **result);
+
+#endif

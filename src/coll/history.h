@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which generations of each name have had their turn on this node. */
+#ifndef PMIX_FAB_HISTORY_H
+#define PMIX_FAB_HISTORY_H
+
+#include "coll/colls.h"
+#include "common/map.h"
+
+/* Starts zeroed. */
+struct history {
+	/* Name to struct series. */
+	struct map names;
+	/* The ids that were cancelled ahead of an earlier one's turn. */
+	struct map cancelled;
+};
+
+void history_clear(struct history *history);
+
+/* Gives id->name its next generation. */
+void history_enter(struct history *history, struct coll_id *id);
+
+/* If it has not been entered, it never will be. */
+void history_cancel(struct history *history, const struct coll_id *id);
+
+/* Whether it has been neither entered nor cancelled. */
+bool history_is_ahead(const struct history *history, const struct coll_id *id);
+
+/* Remembers 64 generations, and takes older ones as entered. */
+bool history_entered(const struct history *history, const struct coll_id *id);
+
+#endif

@@ -1,0 +1,18 @@
+noinst_LIBRARIES += libcoll.a
+libcoll_a_SOURCES = \
+	src/coll/coll.c src/coll/coll.h \
+	src/coll/colls.c src/coll/colls.h \
+	src/coll/gather.c src/coll/gather.h \
+	src/coll/history.c src/coll/history.h \
+	src/coll/message.c src/coll/message.h \
+	src/coll/roster.c src/coll/roster.h \
+	src/coll/shape.c src/coll/shape.h \
+	src/coll/spread.c src/coll/spread.h
+
+COLL_NET = testsuite/unit/coll_net.c testsuite/unit/coll_net.h
+check_PROGRAMS += test_coll test_coll_node
+TESTS += test_coll test_coll_node
+test_coll_SOURCES = testsuite/unit/test_coll.c $(COLL_NET)
+test_coll_LDADD = libcoll.a $(UNIT_LIBS)
+test_coll_node_SOURCES = testsuite/unit/test_coll_node.c $(COLL_NET)
+test_coll_node_LDADD = libcoll.a $(UNIT_LIBS)

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a node's collectives share: who is still there, and how to reach them.
+ */
+#ifndef PMIX_FAB_ROSTER_H
+#define PMIX_FAB_ROSTER_H
+
+#include "coll/message.h"
+#include "coll/shape.h"
+
+enum fate {
+	FATE_LEFT = 1,
+	FATE_LOST = 2,
+};
+
+struct roster {
+	uint32_t self;
+	uint32_t node_count;
+	/* The count of lost nodes. All agree on who they are at each count. */
+	uint32_t epoch;
+	/* A mask of fates for each node; NULL until one has any. */
+	uint8_t *fates;
+	struct shape_tuning tuning;
+	struct colls_ops ops;
+	void *arg;
+};
+
+/* A collective's participants that were not lost by one epoch. */
+struct team {
+	const struct roster *roster;
+	struct coll_id id;
+	uint32_t epoch;
+	/* The node in each place. NULL: the node of that number. */
+	uint32_t *nodes;
+	uint32_t count;
+	/* This node's. */
+	uint32_t place;
+};
+
+bool roster_has(const struct roster *roster, uint32_t node, enum fate fate);
+
+/* Returns whether that is news. */
+bool roster_mark(struct roster *roster, uint32_t node, enum fate fate);
+
+/* `payload` may be NULL. */
+void roster_send(const struct roster *roster, uint32_t node,
+		 const struct coll_header *header, struct blob *payload);
+
+/* Seats those of `nodes` (NULL: all) that are not lost now. */
+void team_form(struct team *team, const uint32_t *nodes, uint32_t count);
+void team_clear(struct team *team);
+
+uint32_t team_node(const struct team *team, uint32_t place);
+
+struct coll_header team_header(const struct team *team,
+			       enum coll_message_type type, size_t size);
+
+/* The same message to each child of `branch`. `payload` may be NULL. */
+void team_send_down(const struct team *team, const struct branch *branch,
+		    const struct coll_header *header, struct blob *payload);
+
+#endif
