@@ -23,6 +23,7 @@ CLEANFILES =
 EXTRA_DIST = README.md
 
 include src/common/local.mk
+include src/fabric/local.mk
 include src/coll/local.mk
 include testsuite/unit/local.mk
 include testsuite/programs/local.mk

@@ -29,7 +29,10 @@ struct fabric_config {
 	uint32_t peer_count;
 };
 
-/* Called from the event loop, and never from within a fabric_ function. */
+/*
+ * Called from the event loop, and never from within a fabric_ function. They
+ * may call any of those, fabric_close() included.
+ */
 struct fabric_ops {
 	/* The endpoint is open, and receives are posted. */
 	void (*opened)(void *arg);
@@ -49,7 +52,10 @@ bool fabric_device_present(void);
 /* Set libfabric's environment. Call it before the process has threads. */
 void fabric_prepare_environment(void);
 
-/* Returns at once: libfabric is loaded and opened on a side thread. */
+/*
+ * Returns at once: libfabric is loaded and opened on a side thread. Install
+ * signal handlers first, as that thread puts back the ones that it found.
+ */
 struct fabric *fabric_open(struct event_base *base,
 			   const struct fabric_config *config,
 			   const struct fabric_ops *ops, void *arg);

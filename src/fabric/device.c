@@ -1,0 +1,298 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Most nodes have no RDMA device, and two failed opendir() calls say so. Only
+ * where the kernel shows one is rdma-core loaded, to see that this user can
+ * open it and that a port is up.
+ */
+#include "fabric/device.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <hwloc.h>
+#include <hwloc/linux.h>
+#include <infiniband/verbs.h>
+#include <sched.h>
+#include <string.h>
+
+#include "common/mem.h"
+#include "fabric/fabric.h"
+
+#define VENDOR_AMAZON 0x1d0f
+
+struct verbs {
+	struct ibv_device **(*get_device_list)(int *count);
+	void (*free_device_list)(struct ibv_device **list);
+	struct ibv_context *(*open_device)(struct ibv_device *device);
+	int (*close_device)(struct ibv_context *context);
+	int (*query_device)(struct ibv_context *context,
+			    struct ibv_device_attr *attr);
+	int (*query_port)(struct ibv_context *context, uint8_t port,
+			  struct ibv_port_attr *attr);
+};
+
+/* SYSFS_PATH is rdma-core's setting, and we must see what it sees. */
+static char *class_path(const char *class)
+{
+	const char *root = secure_getenv("SYSFS_PATH");
+
+	return mem_printf("%s/class/%s", root ? root : "/sys", class);
+}
+
+static const char *next_entry(DIR *directory, const char *prefix)
+{
+	const struct dirent *entry;
+
+	while ((entry = readdir(directory)))
+		if (!strncmp(entry->d_name, prefix, strlen(prefix)))
+			return entry->d_name;
+	return NULL;
+}
+
+static struct device *devices_add(struct devices *devices, const char *name,
+				  char *path, enum device_kind kind)
+{
+	struct device *device;
+
+	devices->list =
+		mem_resize(devices->list, devices->count + 1, sizeof(*device));
+	device = &devices->list[devices->count++];
+	*device = (struct device){ .name = mem_strdup(name),
+				   .kind = kind,
+				   .distance = DEVICE_DISTANCE_UNKNOWN };
+	device->path = path;
+	return device;
+}
+
+/* Slingshot's NICs are not verbs devices. */
+static void find_cxi(struct devices *devices)
+{
+	char *path = class_path("cxi");
+	DIR *directory = opendir(path);
+	const char *name;
+
+	if (directory) {
+		while ((name = next_entry(directory, "cxi"))) {
+			devices_add(devices, name,
+				    mem_printf("%s/%s", path, name),
+				    DEVICE_CXI);
+			devices->usable++;
+		}
+		closedir(directory);
+	}
+	free(path);
+}
+
+static bool kernel_has_verbs(void)
+{
+	char *path = class_path("infiniband_verbs");
+	DIR *directory = opendir(path);
+	bool found = directory && next_entry(directory, "uverbs");
+
+	if (directory)
+		closedir(directory);
+	free(path);
+	return found;
+}
+
+/* The names are resolved as libfabric's own references to them will be. */
+static bool verbs_load(struct verbs *verbs)
+{
+#define RESOLVE(name) (verbs->name = dlsym(RTLD_DEFAULT, "ibv_" #name))
+	return dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_GLOBAL) &&
+	       RESOLVE(get_device_list) && RESOLVE(free_device_list) &&
+	       RESOLVE(open_device) && RESOLVE(close_device) &&
+	       RESOLVE(query_device) && RESOLVE(query_port);
+#undef RESOLVE
+}
+
+static bool has_active_port(const struct verbs *verbs,
+			    struct ibv_context *context, int port_count)
+{
+	for (int port = 1; port <= port_count; port++) {
+		struct ibv_port_attr attr = { 0 };
+
+		if (!verbs->query_port(context, (uint8_t) port, &attr) &&
+		    attr.state == IBV_PORT_ACTIVE)
+			return true;
+	}
+	return false;
+}
+
+static void examine(struct device *device, const struct verbs *verbs,
+		    struct ibv_device *handle)
+{
+	struct ibv_context *context = verbs->open_device(handle);
+	struct ibv_device_attr attr = { 0 };
+	int error;
+
+	if (!context) {
+		device->problem = mem_printf(
+			"cannot be opened (%m); check the permissions of /dev/infiniband/%s",
+			handle->dev_name);
+		return;
+	}
+
+	error = verbs->query_device(context, &attr);
+	if (attr.vendor_id == VENDOR_AMAZON)
+		device->kind = DEVICE_EFA;
+	if (error)
+		device->problem =
+			mem_printf("cannot be queried (%s)", strerror(error));
+	else if (!has_active_port(verbs, context, attr.phys_port_cnt))
+		device->problem = mem_strdup("has no active port");
+	verbs->close_device(context);
+}
+
+static void find_verbs(struct devices *devices, size_t enough)
+{
+	struct ibv_device **list;
+	struct verbs verbs;
+	int count = 0;
+
+	if (!kernel_has_verbs())
+		return;
+	if (!verbs_load(&verbs)) {
+		devices->problem = mem_printf(
+			"cannot load rdma-core: %s; install it", dlerror());
+		return;
+	}
+
+	list = verbs.get_device_list(&count);
+	if (!list || !count)
+		devices->problem = mem_strdup(
+			"the kernel has an RDMA device that rdma-core does not list; install its driver (ibverbs-providers) and check /dev/infiniband");
+	if (!list)
+		return;
+
+	for (int i = 0; i < count && devices->usable < enough; i++) {
+		struct device *device = devices_add(
+			devices, list[i]->name, mem_strdup(list[i]->ibdev_path),
+			DEVICE_VERBS);
+
+		examine(device, &verbs, list[i]);
+		if (!device->problem)
+			devices->usable++;
+	}
+	verbs.free_device_list(list);
+}
+
+static bool may_run_on(hwloc_const_cpuset_t cpus)
+{
+	cpu_set_t allowed;
+
+	/* This fails beyond CPU_SETSIZE CPUs, where the current one decides. */
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return false;
+	for (unsigned int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &allowed) && hwloc_bitmap_isset(cpus, cpu))
+			return true;
+	return false;
+}
+
+/* hwloc reads a device's CPUs without a topology, which would cost 20 ms. */
+static enum device_distance distance_to(const struct device *device,
+					int current_cpu)
+{
+	char *path = mem_printf("%s/device/local_cpus", device->path);
+	hwloc_cpuset_t cpus = mem_check(hwloc_bitmap_alloc());
+	enum device_distance distance;
+
+	if (hwloc_linux_read_path_as_cpumask(path, cpus) ||
+	    hwloc_bitmap_iszero(cpus))
+		distance = DEVICE_DISTANCE_UNKNOWN;
+	else if (current_cpu >= 0 &&
+		 hwloc_bitmap_isset(cpus, (unsigned int) current_cpu))
+		distance = DEVICE_NEAR;
+	else
+		distance = may_run_on(cpus) ? DEVICE_REACHABLE : DEVICE_FAR;
+
+	hwloc_bitmap_free(cpus);
+	free(path);
+	return distance;
+}
+
+static int device_compare(const void *left, const void *right)
+{
+	const struct device *a = left, *b = right;
+
+	if (!a->problem != !b->problem)
+		return a->problem ? 1 : -1;
+	if (a->kind != b->kind)
+		return a->kind < b->kind ? -1 : 1;
+	if (a->distance != b->distance)
+		return a->distance < b->distance ? -1 : 1;
+	return strverscmp(a->name, b->name);
+}
+
+void devices_find(struct devices *devices)
+{
+	*devices = (struct devices){ 0 };
+	find_cxi(devices);
+	find_verbs(devices, SIZE_MAX);
+
+	if (devices->usable > 1) {
+		int cpu = sched_getcpu();
+
+		for (size_t i = 0; i < devices->count; i++)
+			devices->list[i].distance =
+				distance_to(&devices->list[i], cpu);
+	}
+	if (devices->count > 1)
+		qsort(devices->list, devices->count, sizeof(*devices->list),
+		      device_compare);
+}
+
+void devices_clear(struct devices *devices)
+{
+	for (size_t i = 0; i < devices->count; i++) {
+		free(devices->list[i].name);
+		free(devices->list[i].path);
+		free(devices->list[i].problem);
+	}
+	free(devices->list);
+	free(devices->problem);
+	*devices = (struct devices){ 0 };
+}
+
+bool fabric_device_present(void)
+{
+	struct devices devices = { 0 };
+	bool present;
+
+	find_cxi(&devices);
+	if (!devices.usable)
+		find_verbs(&devices, 1);
+	present = devices.usable > 0;
+	devices_clear(&devices);
+	return present;
+}
+
+char *devices_explain(const struct devices *devices)
+{
+	if (devices->problem)
+		return mem_strdup(devices->problem);
+	if (!devices->count)
+		return mem_strdup("the node has no RDMA device");
+	return mem_printf("RDMA device %s %s", devices->list[0].name,
+			  devices->list[0].problem);
+}
+
+const char *device_provider(enum device_kind kind)
+{
+	static const char *const providers[] = {
+		[DEVICE_EFA] = "efa",
+		[DEVICE_CXI] = "cxi",
+		[DEVICE_VERBS] = "verbs;ofi_rxm",
+	};
+
+	return providers[kind];
+}
+
+bool domain_matches(const char *domain, const char *name)
+{
+	size_t len = strlen(name);
+
+	return !strncmp(domain, name, len) &&
+	       (!domain[len] || !strcmp(domain + len, "-rdm"));
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* This node's RDMA devices, found without libfabric, and the best of them. */
+#ifndef PMIX_FAB_DEVICE_H
+#define PMIX_FAB_DEVICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* In order of preference. */
+enum device_kind {
+	DEVICE_EFA,
+	DEVICE_CXI,
+	DEVICE_VERBS
+};
+
+enum device_distance {
+	/* Attached to the CPU that this process runs on. */
+	DEVICE_NEAR,
+	/* Attached to a CPU that it may run on. */
+	DEVICE_REACHABLE,
+	DEVICE_FAR,
+	/* Not looked up, as there is no choice, or not known to the kernel. */
+	DEVICE_DISTANCE_UNKNOWN,
+};
+
+struct device {
+	char *name;
+	/* Its directory in sysfs. */
+	char *path;
+	enum device_kind kind;
+	enum device_distance distance;
+	/* Why it cannot be used, or NULL. */
+	char *problem;
+};
+
+struct devices {
+	/* The best first, and the usable before all others. */
+	struct device *list;
+	size_t count, usable;
+	/* Why the kernel's devices could not be listed, or NULL. */
+	char *problem;
+};
+
+void devices_find(struct devices *devices);
+void devices_clear(struct devices *devices);
+
+/* Why none is usable, to be freed. */
+char *devices_explain(const struct devices *devices);
+
+/* The libfabric provider that drives such a device. */
+const char *device_provider(enum device_kind kind);
+
+/* Whether `domain` is `name`, or the RDM domain of a device of that name. */
+bool domain_matches(const char *domain, const char *name);
+
+#endif

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "fabric/library.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include "common/mem.h"
+#include "fabric/fabric.h"
+
+#define SONAME "libfabric.so.1"
+
+struct library libfabric;
+
+static const struct {
+	const char *name, *value;
+} defaults[] = {
+	/* The PSM libraries take over signals as they are loaded. */
+	{ "IPATH_NO_BACKTRACE", "1" },
+	{ "HFI_NO_BACKTRACE", "1" },
+	/* Registration caches patch munmap(); our buffers stay registered. */
+	{ "FI_MR_CACHE_MONITOR", "disabled" },
+	{ "FI_MR_CACHE_MAX_COUNT", "0" },
+	{ "FI_EFA_MR_CACHE_ENABLE", "0" },
+	/* No peer is on this node, and the huge pages are the job's. */
+	{ "FI_EFA_ENABLE_SHM_TRANSFER", "0" },
+	{ "FI_EFA_USE_HUGE_PAGE", "0" },
+	/* ofi_rxm ignores size hints, and would take 90 to 170 MB. */
+	{ "FI_OFI_RXM_MSG_RX_SIZE", "128" },
+	{ "FI_OFI_RXM_MSG_TX_SIZE", "128" },
+	{ "FI_OFI_RXM_BUFFER_SIZE", "2048" },
+	{ "FI_OFI_RXM_CM_PROGRESS_INTERVAL", "100" },
+};
+
+/* Those that the PSM libraries and the shm provider take. */
+static const int guarded_signals[] = { SIGINT, SIGILL,	SIGABRT,
+				       SIGBUS, SIGSEGV, SIGTERM };
+
+static pthread_mutex_t inside = PTHREAD_MUTEX_INITIALIZER;
+static struct sigaction saved_actions[ARRAY_SIZE(guarded_signals)];
+static bool loaded;
+
+static void set_default(const char *name, const char *value)
+{
+	if (setenv(name, value, 0))
+		mem_exhausted();
+}
+
+void fabric_prepare_environment(void)
+{
+	/*
+	 * Before Linux 5.13, efa aborts in fork() without this. It also aborts
+	 * if it has both this and huge pages, which an admin may ask for.
+	 */
+	if (!getenv("FI_EFA_USE_HUGE_PAGE"))
+		set_default("FI_EFA_FORK_SAFE", "1");
+
+	for (size_t i = 0; i < ARRAY_SIZE(defaults); i++)
+		set_default(defaults[i].name, defaults[i].value);
+}
+
+static char *load(void)
+{
+	void *handle = dlopen(SONAME, RTLD_LAZY | RTLD_LOCAL);
+	uint32_t version;
+
+	if (!handle || !(libfabric.version = dlsym(handle, "fi_version")) ||
+	    !(libfabric.getinfo = dlsym(handle, "fi_getinfo")) ||
+	    !(libfabric.dupinfo = dlsym(handle, "fi_dupinfo")) ||
+	    !(libfabric.freeinfo = dlsym(handle, "fi_freeinfo")) ||
+	    !(libfabric.fabric = dlsym(handle, "fi_fabric")) ||
+	    !(libfabric.strerror = dlsym(handle, "fi_strerror")))
+		return mem_printf(
+			"cannot load libfabric: %s; install it, or give its directory as PMIxEnv=LD_LIBRARY_PATH=DIR in mpi.conf",
+			dlerror());
+
+	version = libfabric.version();
+	if (version < LIBRARY_API)
+		return mem_printf(
+			"libfabric %u.%u is too old; install %u.%u or later",
+			FI_MAJOR(version), FI_MINOR(version),
+			FI_MAJOR(LIBRARY_API), FI_MINOR(LIBRARY_API));
+	loaded = true;
+	return NULL;
+}
+
+char *library_enter(void)
+{
+	char *why;
+
+	pthread_mutex_lock(&inside);
+	for (size_t i = 0; i < ARRAY_SIZE(guarded_signals); i++)
+		sigaction(guarded_signals[i], NULL, &saved_actions[i]);
+
+	why = loaded ? NULL : load();
+	if (why)
+		library_leave();
+	return why;
+}
+
+void library_leave(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(guarded_signals); i++)
+		sigaction(guarded_signals[i], &saved_actions[i], NULL);
+	pthread_mutex_unlock(&inside);
+}

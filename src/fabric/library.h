@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * libfabric, loaded only when a step needs it, and kept from changing the
+ * process around it.
+ */
+#ifndef PMIX_FAB_LIBRARY_H
+#define PMIX_FAB_LIBRARY_H
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+#include <signal.h>
+
+/* The oldest interface that we support, whatever headers we are built with. */
+#define LIBRARY_API FI_VERSION(1, 17)
+
+/* The rest of libfabric is inline, and calls through the objects. */
+struct library {
+	typeof(fi_version) *version;
+	typeof(fi_getinfo) *getinfo;
+	typeof(fi_dupinfo) *dupinfo;
+	typeof(fi_freeinfo) *freeinfo;
+	typeof(fi_fabric) *fabric;
+	typeof(fi_strerror) *strerror;
+};
+
+/* Valid once library_enter() has succeeded. */
+extern struct library libfabric;
+
+/*
+ * Bracket the calls that start providers or open endpoints. One thread at a
+ * time is inside, and signal handlers are put back as it leaves. Entering
+ * loads libfabric, which can take 300 ms; it returns NULL, or a reason to be
+ * freed, and then the caller is not inside.
+ */
+char *library_enter(void);
+void library_leave(void);
+
+#endif

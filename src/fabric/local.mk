@@ -1,0 +1,13 @@
+# libfabric and rdma-core are loaded at run time; link with FAB_LIBS.
+noinst_LIBRARIES += libfab.a
+libfab_a_SOURCES = \
+	src/fabric/aside.c src/fabric/aside.h \
+	src/fabric/buffer.c src/fabric/buffer.h \
+	src/fabric/device.c src/fabric/device.h \
+	src/fabric/endpoint.c src/fabric/endpoint.h \
+	src/fabric/fabric.c src/fabric/fabric.h \
+	src/fabric/library.c src/fabric/library.h \
+	src/fabric/pace.c src/fabric/pace.h \
+	src/fabric/provider.c src/fabric/provider.h \
+	src/fabric/queues.c src/fabric/queues.h
+FAB_LIBS = $(HWLOC_LIBS) $(EVENT_LIBS) -ldl

@@ -1,0 +1,354 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "fabric/provider.h"
+
+#include <ctype.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <string.h>
+
+#include "common/mem.h"
+
+#define NAME_MAX_BYTES 64
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_-;"
+
+/* Whether `name` is the provider `core`, alone or under a utility provider. */
+static bool has_core(const char *name, const char *core)
+{
+	size_t len = strcspn(name, ";");
+
+	return len == strcspn(core, ";") && !strncmp(name, core, len);
+}
+
+/* " TCP; RxM" is "tcp;ofi_rxm". */
+static char *spell(const char *typed)
+{
+	char *name = mem_strdup(typed), *end = name, *layer;
+
+	for (; *typed; typed++)
+		if (!isspace((unsigned char) *typed))
+			*end++ = (char) tolower((unsigned char) *typed);
+	*end = '\0';
+
+	layer = strchr(name, ';');
+	if (layer && (!strcmp(layer, ";rxm") || !strcmp(layer, ";rxd"))) {
+		char *full;
+
+		*layer = '\0';
+		full = mem_printf("%s;ofi_%s", name, layer + 1);
+		free(name);
+		return full;
+	}
+	return name;
+}
+
+static char *check_name(const char *name)
+{
+	size_t len = strlen(name);
+
+	if (len > NAME_MAX_BYTES || strspn(name, NAME_CHARACTERS) != len ||
+	    name[0] == ';' || name[len - 1] == ';')
+		return mem_strdup(
+			"the provider's name is malformed; give one name, such as efa or verbs;ofi_rxm");
+	if (!strcmp(name, "efa-direct"))
+		return mem_strdup(
+			"efa-direct carries no message longer than one packet; name the provider efa");
+	return NULL;
+}
+
+static char *name_for_device(const char *domain, const struct devices *devices,
+			     char **why)
+{
+	const struct device *device = devices->list;
+
+	if (!devices->usable) {
+		char *cause = devices_explain(devices);
+
+		*why = mem_printf(
+			"%s; name a provider in PMIxFabProvider or SLURM_PMIX_FAB_PROVIDER to use libfabric without one",
+			cause);
+		free(cause);
+		return NULL;
+	}
+	for (size_t i = 0; domain && i < devices->usable; i++)
+		if (domain_matches(domain, devices->list[i].name))
+			device = &devices->list[i];
+	return mem_strdup(device_provider(device->kind));
+}
+
+char *provider_name(const struct fabric_config *config,
+		    const struct devices *devices, char **why)
+{
+	char *name = spell(config->provider ? config->provider : "");
+
+	if (!*name) {
+		free(name);
+		return name_for_device(config->domain, devices, why);
+	}
+	*why = check_name(name);
+	if (*why) {
+		free(name);
+		return NULL;
+	}
+	return name;
+}
+
+static struct fi_info *hints_create(const char *name)
+{
+	/* Only the library knows how long its structures have become. */
+	struct fi_info *hints = mem_check(libfabric.dupinfo(NULL));
+
+	hints->caps = FI_MSG | FI_REMOTE_COMM;
+	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
+	hints->ep_attr->type = FI_EP_RDM;
+	hints->ep_attr->max_msg_size = FABRIC_MESSAGE_MAX;
+	hints->tx_attr->msg_order = FI_ORDER_SAS;
+	hints->rx_attr->msg_order = FI_ORDER_SAS;
+	hints->tx_attr->size = PROVIDER_QUEUE_SIZE;
+	hints->rx_attr->size = PROVIDER_QUEUE_SIZE;
+	hints->domain_attr->threading = FI_THREAD_DOMAIN;
+	hints->domain_attr->control_progress = FI_PROGRESS_MANUAL;
+	hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+	hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+	hints->domain_attr->av_type = FI_AV_TABLE;
+	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ALLOCATED |
+				      FI_MR_VIRT_ADDR | FI_MR_PROV_KEY |
+				      FI_MR_ENDPOINT;
+	if (!name)
+		return hints;
+
+	hints->fabric_attr->prov_name = mem_strdup(name);
+	/* Its other fabric, efa-direct, aborts when it meets this one. */
+	if (!strcmp(name, "efa"))
+		hints->fabric_attr->name = mem_strdup("efa");
+	return hints;
+}
+
+static struct fi_info *ask(struct fi_info *hints, uint64_t flags)
+{
+	struct fi_info *offers = NULL;
+
+	if (libfabric.getinfo(LIBRARY_API, NULL, NULL, flags, hints, &offers))
+		offers = NULL;
+	libfabric.freeinfo(hints);
+	return offers;
+}
+
+struct fi_info *provider_offers(const char *name)
+{
+	return ask(hints_create(name), 0);
+}
+
+static socklen_t address_length(const struct sockaddr_storage *address)
+{
+	return address->ss_family == AF_INET6 ? sizeof(struct sockaddr_in6) :
+						sizeof(struct sockaddr_in);
+}
+
+static struct fi_info *offers_at(const char *name,
+				 const struct sockaddr_storage *source)
+{
+	struct fi_info *hints = hints_create(name);
+
+	hints->src_addrlen = address_length(source);
+	hints->src_addr = mem_copy(source, hints->src_addrlen);
+	if (source->ss_family == AF_INET6) {
+		hints->addr_format = FI_SOCKADDR_IN6;
+		((struct sockaddr_in6 *) hints->src_addr)->sin6_port = 0;
+	} else {
+		hints->addr_format = FI_SOCKADDR_IN;
+		((struct sockaddr_in *) hints->src_addr)->sin_port = 0;
+	}
+	return ask(hints, 0);
+}
+
+static int offer_family(const struct fi_info *offer)
+{
+	switch (offer->addr_format) {
+	case FI_SOCKADDR_IN:
+		return AF_INET;
+	case FI_SOCKADDR_IN6:
+		return AF_INET6;
+	default:
+		return AF_UNSPEC;
+	}
+}
+
+/* The first offer in a domain, of the given address family if possible. */
+static const struct fi_info *offer_in(const struct fi_info *offers,
+				      const char *domain, int family)
+{
+	const struct fi_info *found = NULL;
+
+	for (; offers; offers = offers->next) {
+		if (!domain_matches(offers->domain_attr->name, domain))
+			continue;
+		if (offer_family(offers) == family)
+			return offers;
+		if (!found)
+			found = offers;
+	}
+	return found;
+}
+
+static const struct fi_info *offer_on_device(const struct fi_info *offers,
+					     const struct devices *devices,
+					     int family)
+{
+	const struct fi_info *found = NULL;
+
+	for (size_t i = 0; i < devices->usable && !found; i++)
+		found = offer_in(offers, devices->list[i].name, family);
+	return found;
+}
+
+static const char *provider_of(const struct fi_info *offer)
+{
+	return offer->fabric_attr->prov_name;
+}
+
+static const char *domain_of(const struct fi_info *offer)
+{
+	return offer->domain_attr->name;
+}
+
+/* The distinct values of one field, as "a, b, c". */
+static char *list_field(const struct fi_info *offers,
+			const char *(*field)(const struct fi_info *offer))
+{
+	char *list = mem_strdup(offers ? "" : "none");
+
+	for (const struct fi_info *offer = offers; offer; offer = offer->next) {
+		const struct fi_info *first = offers;
+		char *longer;
+
+		while (strcmp(field(first), field(offer)) != 0)
+			first = first->next;
+		if (first != offer)
+			continue;
+		longer = mem_printf("%s%s%s", list, *list ? ", " : "",
+				    field(offer));
+		free(list);
+		list = longer;
+	}
+	return list;
+}
+
+static bool library_knows(const char *name)
+{
+	struct fi_info *providers = ask(NULL, FI_PROV_ATTR_ONLY);
+	bool known = false;
+
+	for (const struct fi_info *one = providers; one; one = one->next)
+		known |= has_core(name, provider_of(one));
+	libfabric.freeinfo(providers);
+	return known;
+}
+
+/* Why the hardware that provider `name` drives is of no use, if it is not. */
+static char *explain_hardware(const char *name, const struct devices *devices)
+{
+	for (enum device_kind kind = DEVICE_EFA; kind <= DEVICE_VERBS; kind++) {
+		if (!has_core(name, device_provider(kind)))
+			continue;
+		if (!devices->usable)
+			return devices_explain(devices);
+		for (size_t i = 0; i < devices->usable; i++)
+			if (devices->list[i].kind == kind)
+				return NULL;
+		return mem_strdup(
+			"the node's RDMA devices are of another kind");
+	}
+	return NULL;
+}
+
+static char *explain_provider(const char *name, const struct devices *devices)
+{
+	char *cause = explain_hardware(name, devices);
+
+	if (cause)
+		return cause;
+	if (getenv("FI_PROVIDER"))
+		return mem_strdup("FI_PROVIDER is set, and may hide it");
+	if (!library_knows(name))
+		return mem_strdup(
+			"it has none of that name, or that one failed to start");
+	if (has_core(name, "verbs"))
+		return mem_strdup(
+			"it needs the rdma_ucm module and an IP address on the RDMA interface");
+	return mem_strdup(
+		"it offers no RDM endpoint for ordered messages between nodes");
+}
+
+static char *explain_no_offer(const char *name, const struct devices *devices)
+{
+	struct fi_info *others = provider_offers(NULL);
+	char *usable = list_field(others, provider_of);
+	char *cause = explain_provider(name, devices);
+	char *why = mem_printf(
+		"libfabric %u.%u cannot use provider %s: %s (usable: %s); run pmix-fab info on the node",
+		FI_MAJOR(libfabric.version()), FI_MINOR(libfabric.version()),
+		name, cause, usable);
+
+	free(cause);
+	free(usable);
+	libfabric.freeinfo(others);
+	return why;
+}
+
+static char *explain_no_domain(const char *name, const char *domain,
+			       const struct fi_info *offers)
+{
+	char *domains = list_field(offers, domain_of);
+	char *why = mem_printf(
+		"provider %s has no domain %.64s (it has %s); correct PMIxFabDomain",
+		name, domain, domains);
+
+	free(domains);
+	return why;
+}
+
+static char *explain_no_address(const char *name,
+				const struct sockaddr_storage *source)
+{
+	char host[NI_MAXHOST] = "the node's address";
+
+	getnameinfo((const struct sockaddr *) source, address_length(source),
+		    host, sizeof(host), NULL, 0, NI_NUMERICHOST);
+	return mem_printf(
+		"provider %s cannot use %s; choose a network with PMIxFabInterface or PMIxFabDomain",
+		name, host);
+}
+
+struct fi_info *provider_choose(const char *name,
+				const struct fabric_config *config,
+				const struct devices *devices, char **why)
+{
+	struct fi_info *offers = provider_offers(name), *copy = NULL;
+	int family = config->source.ss_family;
+	const struct fi_info *chosen;
+
+	if (!offers) {
+		*why = explain_no_offer(name, devices);
+		return NULL;
+	}
+
+	if (config->domain) {
+		chosen = offer_in(offers, config->domain, family);
+		if (!chosen)
+			*why = explain_no_domain(name, config->domain, offers);
+	} else if ((chosen = offer_on_device(offers, devices, family))) {
+		/* An RDMA interface has an address of its own. */
+	} else if (family != AF_UNSPEC && offer_family(offers) != AF_UNSPEC) {
+		libfabric.freeinfo(offers);
+		chosen = offers = offers_at(name, &config->source);
+		if (!chosen)
+			*why = explain_no_address(name, &config->source);
+	} else {
+		chosen = offers;
+	}
+
+	if (chosen)
+		copy = mem_check(libfabric.dupinfo(chosen));
+	libfabric.freeinfo(offers);
+	return copy;
+}

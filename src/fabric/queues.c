@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "fabric/queues.h"
+
+#include "common/log.h"
+#include "common/mem.h"
+
+#define EVENTS_PER_TURN 64
+
+/* The EFA device's completion statuses, which efa gives as prov_errno. */
+enum {
+	EFA_BAD_DESTINATION_QP = 9,
+	EFA_UNRESPONSIVE_REMOTE = 13,
+	EFA_UNREACHABLE_REMOTE = 15,
+};
+
+static const char *efa_cause(int status)
+{
+	switch (status) {
+	case EFA_BAD_DESTINATION_QP:
+		return "the peer's EFA endpoint is closed";
+	case EFA_UNRESPONSIVE_REMOTE:
+		return "the peer's EFA device stopped answering; check the security group and the peer's health";
+	case EFA_UNREACHABLE_REMOTE:
+		return "the peer's EFA device never answered; the security group must allow all traffic to and from itself";
+	default:
+		return NULL;
+	}
+}
+
+static char *describe(const struct endpoint *endpoint, int error, int detail)
+{
+	const char *cause = NULL;
+
+	if (endpoint->info->addr_format == FI_ADDR_EFA)
+		cause = efa_cause(detail);
+	if (cause)
+		return mem_strdup(cause);
+	return mem_printf("%s (code %d of provider %s)",
+			  libfabric.strerror(abs(error)), detail,
+			  endpoint->info->fabric_attr->prov_name);
+}
+
+char *queue_take_error(struct endpoint *endpoint, struct buffer **buffer)
+{
+	/* Later releases have lengthened the entry. */
+	union {
+		struct fi_cq_err_entry entry;
+		char room[256];
+	} error = { .room = { 0 } };
+
+	if (fi_cq_readerr(endpoint->cq, &error.entry, 0) <= 0)
+		return NULL;
+	*buffer = error.entry.op_context;
+	return describe(endpoint, error.entry.err, error.entry.prov_errno);
+}
+
+static bool drain_event(struct endpoint *endpoint)
+{
+	struct fi_eq_err_entry error = { 0 };
+	struct fi_eq_entry entry;
+	uint32_t kind;
+	ssize_t result =
+		fi_eq_read(endpoint->eq, &kind, &entry, sizeof(entry), 0);
+	char *why;
+
+	if (result != -FI_EAVAIL)
+		return result > 0;
+	if (fi_eq_readerr(endpoint->eq, &error, 0) <= 0)
+		return false;
+
+	why = describe(endpoint, error.err, error.prov_errno);
+	log_debug("fabric: error event: %s", why);
+	free(why);
+	return true;
+}
+
+void queue_drain_events(struct endpoint *endpoint)
+{
+	for (int i = 0; i < EVENTS_PER_TURN; i++)
+		if (!drain_event(endpoint))
+			break;
+}

@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "station.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <netinet/in.h>
+#include <string.h>
+
+#include "common/mem.h"
+
+#define HANG_LIMIT SECONDS(40)
+
+struct header {
+	uint32_t sender, number;
+};
+
+struct event_base *station_base;
+
+static struct station stations[STATION_STREAMS];
+static uint32_t station_count;
+static uint8_t noise[FABRIC_MESSAGE_MAX + 256];
+static struct event *heartbeat;
+static usec_t began;
+
+static size_t body_length(uint32_t number)
+{
+	const size_t most = FABRIC_MESSAGE_MAX - sizeof(struct header);
+	uint64_t seed = number;
+
+	switch (number % 8) {
+	case 1:
+		return 0;
+	case 2:
+		return most;
+	case 3:
+	case 4:
+		return unit_random(&seed, most);
+	default:
+		return unit_random(&seed, 300);
+	}
+}
+
+static uint8_t *body(const struct header *header)
+{
+	return noise + (header->sender + header->number) % 256;
+}
+
+static void pump(struct station *station, struct stream *stream)
+{
+	while (stream->sent < stream->wanted) {
+		struct header header = { station->id, stream->sent };
+		struct iovec parts[] = {
+			{ &header, sizeof(header) },
+			{ body(&header), body_length(header.number) },
+		};
+		int error = fabric_send(station->fabric, stream->peer, parts,
+					ARRAY_SIZE(parts));
+
+		if (error == -EAGAIN)
+			return;
+		ck_assert_int_eq(error, 0);
+		stream->sent++;
+	}
+}
+
+static void after_callback(struct station *station)
+{
+	if (station->close_in_callback)
+		station_close(station);
+}
+
+static void on_opened(void *arg)
+{
+	struct station *station = arg;
+
+	station->opened = true;
+	after_callback(station);
+}
+
+static void on_failed(void *arg, const char *why)
+{
+	struct station *station = arg;
+
+	ck_assert_ptr_null(station->failure);
+	station->failure = mem_strdup(why);
+	after_callback(station);
+}
+
+static void on_receive(void *arg, const void *data, size_t len)
+{
+	struct station *station = arg;
+	struct header header;
+
+	ck_assert_ptr_nonnull(station->fabric);
+	/* First, since `data` must outlast a close. */
+	after_callback(station);
+
+	ck_assert_uint_ge(len, sizeof(header));
+	memcpy(&header, data, sizeof(header));
+	ck_assert_uint_lt(header.sender, station_count);
+	ck_assert_uint_eq(len - sizeof(header), body_length(header.number));
+	ck_assert(!memcmp((const char *) data + sizeof(header), body(&header),
+			  len - sizeof(header)));
+	station->received++;
+	station->received_from[header.sender]++;
+}
+
+static void on_writable(void *arg)
+{
+	struct station *station = arg;
+
+	station->writable_calls++;
+	for (size_t i = 0; i < station->stream_count; i++)
+		pump(station, &station->streams[i]);
+	after_callback(station);
+}
+
+static void on_peer_failed(void *arg, fabric_addr_t peer, const char *why)
+{
+	struct station *station = arg;
+
+	free(station->peer_failure);
+	station->peer_failure = mem_strdup(why);
+	station->failed_peer = peer;
+	after_callback(station);
+}
+
+static void on_heartbeat(evutil_socket_t fd, short what, void *arg)
+{
+}
+
+void stations_set_up(void)
+{
+	const struct timeval period = clock_timeval(MILLISECONDS(50));
+	uint64_t seed = 1;
+
+	for (size_t i = 0; i < sizeof(noise); i++)
+		noise[i] = (uint8_t) unit_random(&seed, 256);
+	fabric_prepare_environment();
+	station_base = event_base_new();
+	heartbeat = event_new(station_base, -1, EV_PERSIST, on_heartbeat, NULL);
+	event_add(heartbeat, &period);
+	began = clock_now();
+}
+
+void stations_tear_down(void)
+{
+	for (uint32_t i = 0; i < station_count; i++) {
+		station_close(&stations[i]);
+		free(stations[i].failure);
+		free(stations[i].peer_failure);
+	}
+	memset(stations, 0, sizeof(stations));
+	station_count = 0;
+	await_side_threads();
+	event_free(heartbeat);
+	event_base_free(station_base);
+}
+
+struct fabric_config station_config(const char *provider)
+{
+	struct fabric_config config = { .provider = provider,
+					.peer_count = STATION_STREAMS };
+	struct sockaddr_in *source = (struct sockaddr_in *) &config.source;
+
+	source->sin_family = AF_INET;
+	source->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	return config;
+}
+
+struct station *station_start(const struct fabric_config *config)
+{
+	static const struct fabric_ops ops = { on_opened, on_failed, on_receive,
+					       on_writable, on_peer_failed };
+	struct station *station;
+
+	ck_assert_uint_lt(station_count, ARRAY_SIZE(stations));
+	station = &stations[station_count];
+	station->id = station_count++;
+	station->fabric = fabric_open(station_base, config, &ops, station);
+	return station;
+}
+
+struct station *station_open(const struct fabric_config *config)
+{
+	struct station *station = station_start(config);
+
+	RUN_UNTIL(station->opened || station->failure);
+	ck_assert_msg(station->opened, "%s", station->failure);
+	return station;
+}
+
+void station_expect_failure(const struct fabric_config *config,
+			    const char *part_of_why)
+{
+	struct station *station = station_start(config);
+
+	RUN_UNTIL(station->opened || station->failure);
+	ck_assert_msg(!station->opened, "opened, rather than \"%s\"",
+		      part_of_why);
+	assert_contains(station->failure, part_of_why);
+	station_close(station);
+}
+
+void station_close(struct station *station)
+{
+	fabric_close(station->fabric);
+	station->fabric = NULL;
+}
+
+struct stream *station_connect(struct station *from, const struct station *to)
+{
+	struct stream *stream = &from->streams[from->stream_count++];
+	size_t len;
+	const void *name = fabric_name(to->fabric, &len);
+
+	ck_assert_int_eq(
+		fabric_add_peer(from->fabric, name, len, &stream->peer), 0);
+	return stream;
+}
+
+void station_send(struct station *from, struct stream *stream, uint32_t count)
+{
+	stream->wanted += count;
+	pump(from, stream);
+}
+
+void stations_turn(void)
+{
+	if (clock_now() - began > HANG_LIMIT)
+		ck_abort_msg("what the test waits for never happened");
+	event_base_loop(station_base, EVLOOP_ONCE);
+}
+
+unsigned int stations_run_for(usec_t span)
+{
+	usec_t end = clock_now() + span;
+	unsigned int turns = 0;
+
+	for (; clock_now() < end; turns++)
+		stations_turn();
+	return turns;
+}
+
+int count_entries(const char *path)
+{
+	DIR *directory = opendir(path);
+	const struct dirent *entry;
+	int count = 0;
+
+	ck_assert_ptr_nonnull(directory);
+	while ((entry = readdir(directory)))
+		count += entry->d_name[0] != '.';
+	closedir(directory);
+	return count;
+}
+
+void await_side_threads(void)
+{
+	const struct timespec pause = { .tv_nsec = 1000000 };
+
+	while (count_entries("/proc/self/task") > 1) {
+		if (clock_now() - began > HANG_LIMIT)
+			ck_abort_msg("a side thread never ended");
+		nanosleep(&pause, NULL);
+	}
+}

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * For tests of src/fabric: endpoints on the loopback address that send each
+ * other numbered messages and check every byte that they receive.
+ */
+#ifndef PMIX_FAB_STATION_H
+#define PMIX_FAB_STATION_H
+
+#include "common/clock.h"
+#include "fabric/fabric.h"
+#include "unit.h"
+
+/* Messages from a station to one peer. */
+struct stream {
+	fabric_addr_t peer;
+	uint32_t sent, wanted;
+};
+
+#define STATION_STREAMS 40
+
+struct station {
+	struct fabric *fabric;
+	uint32_t id;
+	bool opened, close_in_callback;
+	char *failure, *peer_failure;
+	fabric_addr_t failed_peer;
+	struct stream streams[STATION_STREAMS];
+	size_t stream_count;
+	/* In all, and by the sender's id. */
+	uint32_t received, received_from[STATION_STREAMS];
+	uint32_t writable_calls;
+};
+
+extern struct event_base *station_base;
+
+/* A checked fixture. Tearing down waits for the side threads. */
+void stations_set_up(void);
+void stations_tear_down(void);
+
+struct fabric_config station_config(const char *provider);
+
+struct station *station_start(const struct fabric_config *config);
+/* These run the loop until the outcome is known, and assert it. */
+struct station *station_open(const struct fabric_config *config);
+void station_expect_failure(const struct fabric_config *config,
+			    const char *part_of_why);
+
+/* Closes its fabric. The station itself lasts until the test ends. */
+void station_close(struct station *station);
+
+struct stream *station_connect(struct station *from, const struct station *to);
+
+/* Sends `count` more messages of mixed sizes, as fast as there is room. */
+void station_send(struct station *from, struct stream *stream, uint32_t count);
+
+/* One turn of the loop. Fails the test if it has gone on for too long. */
+void stations_turn(void);
+
+/* Returns how many turns the loop took. */
+unsigned int stations_run_for(usec_t span);
+
+#define RUN_UNTIL(condition) \
+	while (!(condition)) \
+	stations_turn()
+
+#define assert_contains(text, part) \
+	ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)
+
+/* The number of entries in a directory, such as /proc/self/fd. */
+int count_entries(const char *path);
+
+/* Waits until this is the only thread. */
+void await_side_threads(void);
+
+#endif

@@ -1,0 +1,346 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* src/fabric on libfabric's software providers, over the loopback address. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/mem.h"
+#include "fabric/library.h"
+#include "fabric/pace.h"
+#include "station.h"
+
+enum {
+	RXD,
+	RXM,
+	NATIVE,
+	PROVIDER_COUNT
+};
+
+static const char *provider(int which)
+{
+	if (which != NATIVE)
+		return which == RXD ? "udp;ofi_rxd" : "tcp;ofi_rxm";
+
+	ck_assert_ptr_null(library_enter());
+	library_leave();
+	return libfabric.version() < FI_VERSION(1, 18) ? "net" : "tcp";
+}
+
+static struct station *open_on(int which)
+{
+	struct fabric_config config = station_config(provider(which));
+
+	return station_open(&config);
+}
+
+static void exchange(struct station *a, struct station *b, uint32_t count)
+{
+	station_send(a, station_connect(a, b), count);
+	station_send(b, station_connect(b, a), count);
+	RUN_UNTIL(a->received == count && b->received == count);
+}
+
+START_TEST(messages_of_all_sizes_arrive_and_then_it_rests)
+{
+	struct station *a = open_on(_i), *b = open_on(_i);
+
+	ck_assert_str_eq(fabric_provider(a->fabric), provider(_i));
+	exchange(a, b, 300);
+	ck_assert_uint_gt(a->writable_calls, 0);
+
+	/* A descriptor that stayed readable would give thousands of turns. */
+	stations_run_for(MILLISECONDS(50));
+	ck_assert_uint_lt(stations_run_for(MILLISECONDS(100)), 30);
+	ck_assert_uint_eq(a->received + b->received, 600);
+}
+END_TEST
+
+START_TEST(many_strangers_send_to_one)
+{
+	struct station *hub = open_on(_i);
+	const uint32_t senders = 20, each = 10;
+
+	for (uint32_t i = 0; i < senders; i++) {
+		struct station *sender = open_on(_i);
+
+		station_connect(sender, hub);
+		station_send(sender, &sender->streams[0], each);
+	}
+	RUN_UNTIL(hub->received == senders * each);
+	for (uint32_t id = 1; id <= senders; id++)
+		ck_assert_uint_eq(hub->received_from[id], each);
+}
+END_TEST
+
+START_TEST(dead_peers_take_no_room_and_no_cpu)
+{
+	struct station *a = open_on(_i), *b = open_on(_i), *dead[10];
+
+	for (size_t i = 0; i < ARRAY_SIZE(dead); i++)
+		dead[i] = open_on(_i);
+	for (size_t i = 0; i < ARRAY_SIZE(dead); i++) {
+		struct stream *stream = station_connect(a, dead[i]);
+
+		station_close(dead[i]);
+		station_send(a, stream, 1000);
+	}
+	exchange(a, b, 50);
+
+	stations_run_for(MILLISECONDS(200));
+	ck_assert_uint_lt(stations_run_for(MILLISECONDS(100)), 200);
+}
+END_TEST
+
+START_TEST(ipv6_works)
+{
+	struct fabric_config config = { .provider = provider(_i) };
+	struct sockaddr_in6 *source = (struct sockaddr_in6 *) &config.source;
+	struct station *a, *b;
+
+	source->sin6_family = AF_INET6;
+	source->sin6_addr = in6addr_loopback;
+	/* Two endpoints could not share it. */
+	source->sin6_port = htons(6820);
+	a = station_open(&config);
+	b = station_open(&config);
+	exchange(a, b, 10);
+}
+END_TEST
+
+START_TEST(bad_arguments_are_refused)
+{
+	static char big[FABRIC_MESSAGE_MAX];
+	struct iovec parts[] = { { big, sizeof(big) }, { big, 1 } };
+	struct station *a = open_on(NATIVE);
+	fabric_addr_t self = station_connect(a, a)->peer, other;
+	size_t len;
+
+	fabric_name(a->fabric, &len);
+	ck_assert_uint_eq(station_connect(a, a)->peer, self);
+	ck_assert_int_eq(fabric_add_peer(a->fabric, big, 0, &other), -EINVAL);
+	ck_assert_int_eq(fabric_add_peer(a->fabric, big, len + 1, &other),
+			 -EINVAL);
+	ck_assert_int_eq(fabric_add_peer(a->fabric, big, len, &other),
+			 -EHOSTUNREACH);
+	ck_assert_int_eq(fabric_send(a->fabric, self, parts, 2), -EMSGSIZE);
+	parts[1].iov_len = SIZE_MAX;
+	ck_assert_int_eq(fabric_send(a->fabric, self, parts, 2), -EMSGSIZE);
+	ck_assert_int_eq(fabric_send(a->fabric, self + 1, parts, 1), -EINVAL);
+}
+END_TEST
+
+START_TEST(names_are_taken_as_people_type_them)
+{
+	static const char *const names[][2] = {
+		{ " TCP; ofi_RXM ", "tcp;ofi_rxm" },
+		{ "tcp;rxm", "tcp;ofi_rxm" },
+		{ "Udp", "udp;ofi_rxd" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct fabric_config config = station_config(names[i][0]);
+
+		ck_assert_str_eq(fabric_provider(station_open(&config)->fabric),
+				 names[i][1]);
+	}
+}
+END_TEST
+
+START_TEST(a_wrong_setting_is_named)
+{
+	static const char *const cases[][2] = {
+		{ "nosuch", "cannot use provider nosuch: it has none of that" },
+		{ "nosuch", "udp;ofi_rxd" },
+		{ "shm", "offers no RDM endpoint" },
+		{ "efa", "provider efa: the node has no RDMA device" },
+		{ "efa-direct", "name the provider efa" },
+		{ "^tcp", "malformed" },
+		{ "tcp;", "malformed" },
+		{ "tcp\033[2J", "malformed" },
+		{ " ", "no RDMA device; name a provider" },
+	};
+	struct fabric_config config;
+
+	setenv("SYSFS_PATH", "/nonexistent", 1);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		config = station_config(cases[i][0]);
+		station_expect_failure(&config, cases[i][1]);
+	}
+
+	config = station_config("udp");
+	config.domain = "nosuch0";
+	station_expect_failure(&config, "has no domain nosuch0 (it has ");
+	config.domain = "lo";
+	station_open(&config);
+}
+END_TEST
+
+static bool is_loaded(const char *soname)
+{
+	return dlopen(soname, RTLD_LAZY | RTLD_NOLOAD) != NULL;
+}
+
+START_TEST(without_a_device_nothing_is_loaded)
+{
+	struct fabric_config config = station_config(NULL);
+
+	setenv("SYSFS_PATH", "/nonexistent", 1);
+	ck_assert(!fabric_device_present());
+	station_expect_failure(&config, "the node has no RDMA device");
+	ck_assert(!is_loaded("libibverbs.so.1"));
+	ck_assert(!is_loaded("libfabric.so.1"));
+}
+END_TEST
+
+START_TEST(the_admins_environment_is_kept)
+{
+	unsetenv("FI_EFA_FORK_SAFE");
+	unsetenv("FI_EFA_MR_CACHE_ENABLE");
+	setenv("FI_EFA_USE_HUGE_PAGE", "1", 1);
+	fabric_prepare_environment();
+	ck_assert_pstr_eq(getenv("FI_EFA_USE_HUGE_PAGE"), "1");
+	ck_assert_pstr_eq(getenv("FI_EFA_FORK_SAFE"), NULL);
+	ck_assert_pstr_eq(getenv("FI_EFA_MR_CACHE_ENABLE"), "0");
+}
+END_TEST
+
+START_TEST(signal_handlers_are_put_back)
+{
+	struct sigaction action;
+
+	unsetenv("IPATH_NO_BACKTRACE");
+	unsetenv("HFI_NO_BACKTRACE");
+	ck_assert(signal(SIGTERM, SIG_IGN) != SIG_ERR);
+	open_on(RXD);
+	sigaction(SIGTERM, NULL, &action);
+	ck_assert(action.sa_handler == SIG_IGN);
+}
+END_TEST
+
+START_TEST(a_close_does_not_wait_for_the_library)
+{
+	struct fabric_config config = station_config("udp");
+	struct station *station;
+
+	/* The side thread cannot get past this. */
+	ck_assert_ptr_null(library_enter());
+	station = station_start(&config);
+	stations_run_for(MILLISECONDS(10));
+	station_close(station);
+	library_leave();
+
+	await_side_threads();
+	stations_run_for(MILLISECONDS(1));
+	ck_assert(!station->opened && !station->failure);
+	fabric_close(NULL);
+}
+END_TEST
+
+START_TEST(a_close_from_any_state_leaves_nothing)
+{
+	struct fabric_config config = station_config(provider(_i));
+	struct station *a, *b;
+	int descriptors;
+
+	station_close(open_on(_i));
+	await_side_threads();
+	descriptors = count_entries("/proc/self/fd");
+
+	/* While it opens, and when it is open but has not said so. */
+	station_close(station_start(&config));
+	a = station_start(&config);
+	await_side_threads();
+	station_close(a);
+
+	a = station_start(&config);
+	a->close_in_callback = true;
+	RUN_UNTIL(a->opened);
+
+	/* While connecting, then from callbacks with messages under way. */
+	a = open_on(_i);
+	b = open_on(_i);
+	station_send(a, station_connect(a, b), 100);
+	station_close(a);
+	a = open_on(_i);
+	station_send(a, station_connect(a, b), 1000);
+	b->close_in_callback = true;
+	RUN_UNTIL(!b->fabric);
+	station_close(a);
+
+	a = open_on(_i);
+	station_send(a, station_connect(a, open_on(_i)), 1000);
+	a->close_in_callback = true;
+	RUN_UNTIL(!a->fabric);
+	station_close(a + 1);
+
+	config.provider = "nosuch";
+	a = station_start(&config);
+	a->close_in_callback = true;
+	RUN_UNTIL(a->failure);
+
+	await_side_threads();
+	ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
+}
+END_TEST
+
+START_TEST(it_says_when_descriptors_run_out)
+{
+	struct fabric_config config = station_config("udp");
+	struct rlimit before, none;
+	struct station *station;
+
+	getrlimit(RLIMIT_NOFILE, &before);
+	none = (struct rlimit){ 0, before.rlim_max };
+	setrlimit(RLIMIT_NOFILE, &none);
+	station = station_start(&config);
+	setrlimit(RLIMIT_NOFILE, &before);
+
+	ck_assert_ptr_null(station->failure);
+	RUN_UNTIL(station->failure);
+	assert_contains(station->failure, strerror(EMFILE));
+}
+END_TEST
+
+START_TEST(polling_is_quick_when_busy_and_backs_off)
+{
+	struct pace pace = { .polled = true, .busy = true };
+
+	ck_assert_uint_le(pace_next_poll(&pace), 50);
+	pace.quiet = MILLISECONDS(400);
+	ck_assert_uint_le(pace_next_poll(&pace), MILLISECONDS(1));
+	pace.quiet = SECONDS(600);
+	ck_assert_uint_eq(pace_next_poll(&pace), MILLISECONDS(10));
+	pace.busy = false;
+	ck_assert_uint_eq(pace_next_poll(&pace), MILLISECONDS(100));
+	pace.polled = false;
+	ck_assert_uint_eq(pace_next_poll(&pace), SECONDS(1));
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, stations_set_up, stations_tear_down);
+	tcase_add_loop_test(tests,
+			    messages_of_all_sizes_arrive_and_then_it_rests, 0,
+			    PROVIDER_COUNT);
+	tcase_add_loop_test(tests, many_strangers_send_to_one, 0,
+			    PROVIDER_COUNT);
+	tcase_add_loop_test(tests, dead_peers_take_no_room_and_no_cpu, 0,
+			    PROVIDER_COUNT);
+	tcase_add_loop_test(tests, ipv6_works, 0, PROVIDER_COUNT);
+	tcase_add_loop_test(tests, a_close_from_any_state_leaves_nothing, 0,
+			    PROVIDER_COUNT);
+	tcase_add_test(tests, bad_arguments_are_refused);
+	tcase_add_test(tests, names_are_taken_as_people_type_them);
+	tcase_add_test(tests, a_wrong_setting_is_named);
+	tcase_add_test(tests, without_a_device_nothing_is_loaded);
+	tcase_add_test(tests, the_admins_environment_is_kept);
+	tcase_add_test(tests, signal_handlers_are_put_back);
+	tcase_add_test(tests, a_close_does_not_wait_for_the_library);
+	tcase_add_test(tests, it_says_when_descriptors_run_out);
+	tcase_add_test(tests, polling_is_quick_when_busy_and_backs_off);
+}
