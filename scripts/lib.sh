@@ -134,11 +134,12 @@ fetch_slurm_source() {
 	rm -rf "$work"
 }
 
-# Install what building and the test cluster need, and set SLURM_SOURCE.
+# set_up GROUP...: install what building needs, and those groups of packages.
+# Set SLURM_SOURCE.
 set_up() {
 	local version
 
-	install_packages build cluster "$@"
+	install_packages build "$@"
 	SLURM_SOURCE=${PMIX_FAB_SLURM_SOURCE-}
 	[[ ! $SLURM_SOURCE ]] || return 0
 	version=$(dpkg-query -Wf '${source:Upstream-Version}' libslurm-dev)
@@ -177,4 +178,27 @@ configure_build() {
 # run_make [TARGET]...
 run_make() {
 	quietly make -C "$BUILD" -j "$(nproc)" "$@"
+}
+
+# run_part TALLIES COMMAND...: run a command whose last line is a tally of tests,
+# and add that line to the file TALLIES. Any other failure counts as one test.
+run_part() {
+	local tallies=$1 log tally status=0
+
+	log=$(mktemp)
+	"${@:2}" 2>&1 </dev/null | tee "$log" || status=$?
+	tally=$(sed -nE '${/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/p}' "$log")
+	rm "$log"
+	echo "$tally" >>"$tallies"
+	if ((status)) && [[ ! $tally || $tally == *' 0 failed'* ]]; then
+		echo "0 passed, 1 failed, 0 skipped" >>"$tallies"
+	fi
+}
+
+# Add up the tallies on the standard input, and fail if a test did.
+sum_tallies() {
+	awk '{ passed += $1; failed += $3; skipped += $5 } END {
+		printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
+		exit failed > 0
+	}'
 }

@@ -100,3 +100,12 @@ list_scratch_files() {
 			-printf "$host: file /%p\n")
 	done
 }
+
+# libfabric's own RDM provider over TCP, which was called net up to 1.17.
+native_provider() {
+	if [[ $(fi_info --version) == *'libfabric: 1.17'* ]]; then
+		echo net
+	else
+		echo tcp
+	fi
+}

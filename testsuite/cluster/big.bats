@@ -1,0 +1,26 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# The largest jobs that the test cluster takes.
+# cluster: --nodes 32
+# transports: tcp fabric
+
+load helper
+
+# shellcheck disable=SC2034 # for the helper
+STEP_SECONDS=400
+
+@test "Open MPI on 32 nodes" {
+	step -N32 -n32 mpi_sum
+	expect_clean 32
+}
+
+@test "1,120 ranks" {
+	local hosts=()
+
+	for _ in {1..35}; do
+		hosts+=(n{1..32})
+	done
+	step -N32 -n1120 -m cyclic pmix_layout "${hosts[@]}"
+	expect_clean 1120
+}

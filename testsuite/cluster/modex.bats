@@ -1,0 +1,28 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Direct modex: getting a remote rank's value with no fence before.
+# cluster: --nodes 4
+# transports: tcp fabric
+
+load helper
+
+@test "every rank gets every other's value" {
+	step -N4 -n8 -m cyclic pmix_modex 1000
+	expect_clean 8
+}
+
+@test "values of 2 MB" {
+	step -N3 -n3 pmix_modex $((2 << 20))
+	expect_clean 3
+}
+
+@test "a request is held until its target commits" {
+	step -N4 -n8 pmix_modex 1000 held
+	expect_clean 8
+}
+
+@test "special ranks and unknown jobs are refused" {
+	step -N2 -n4 pmix_modex 100 special
+	expect_ranks 4
+}
