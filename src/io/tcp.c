@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "io/tcp.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "common/util.h"
+
+#define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
+#define KEEPALIVE_PROBES 5
+#define KEEPALIVE_SECONDS_MAX 32767
+/* Tries in a row that must go unanswered before a machine counts as silent. */
+#define UNANSWERED_MIN 3
+
+/* These options only tune, and a TCP socket takes them all. */
+static void set_option(int fd, int level, int name, int value)
+{
+	(void) setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static int whole_seconds(usec_t span)
+{
+	return (int) MIN(MAX(span / SECONDS(1), 1), KEEPALIVE_SECONDS_MAX);
+}
+
+static socklen_t address_len(const struct sockaddr_storage *address)
+{
+	return address->ss_family == AF_INET ? sizeof(struct sockaddr_in) :
+					       sizeof(struct sockaddr_in6);
+}
+
+int tcp_connect(const struct sockaddr_storage *address)
+{
+	int fd = socket(address->ss_family, SOCK_STREAM | SOCKET_FLAGS, 0);
+	int error;
+
+	if (fd < 0)
+		return -errno;
+	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	if (!connect(fd, (const struct sockaddr *) address,
+		     address_len(address)) ||
+	    errno == EINPROGRESS)
+		return fd;
+
+	error = errno;
+	close(fd);
+	return -error;
+}
+
+int tcp_connect_result(int fd)
+{
+	int error = 0;
+	socklen_t len = sizeof(error);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &len))
+		return -errno;
+	return -error;
+}
+
+int tcp_accept(int listener)
+{
+	int fd = accept4(listener, NULL, NULL, SOCKET_FLAGS);
+
+	if (fd < 0)
+		return -errno;
+	set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	return fd;
+}
+
+void tcp_defer_accept(int listener, usec_t limit)
+{
+	set_option(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT,
+		   whole_seconds(limit));
+}
+
+void tcp_keep_alive(int fd, usec_t limit)
+{
+	int idle = whole_seconds(limit / 2);
+	int interval = whole_seconds(limit / 2 / KEEPALIVE_PROBES);
+	int probes = (whole_seconds(limit) - idle) / interval;
+
+	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle);
+	set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
+	set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, MAX(probes, 2));
+	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+/*
+ * TCP_USER_TIMEOUT will not do here: it also ends a connection whose window
+ * stays shut, which is how a stopped process looks.
+ */
+enum tcp_health tcp_check(int fd, usec_t limit)
+{
+	struct tcp_info info;
+	socklen_t len = sizeof(info);
+	int queued = 0;
+	bool unanswered;
+
+	if (ioctl(fd, SIOCOUTQ, &queued) || !queued ||
+	    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len))
+		return TCP_HEALTH_IDLE;
+
+	/* A receiver that is out of memory drops data, but it answers. */
+	unanswered = info.tcpi_probes >= UNANSWERED_MIN ||
+		     (info.tcpi_retransmits >= UNANSWERED_MIN &&
+		      MILLISECONDS(info.tcpi_last_data_sent) + limit / 4 <
+			      MILLISECONDS(info.tcpi_last_ack_recv));
+	if (unanswered && MILLISECONDS(info.tcpi_last_ack_recv) >= limit)
+		return TCP_HEALTH_SILENT;
+	return TCP_HEALTH_SENDING;
+}
+
+void tcp_address_set_port(struct sockaddr_storage *address, uint16_t port)
+{
+	if (address->ss_family == AF_INET)
+		((struct sockaddr_in *) address)->sin_port = htons(port);
+	else if (address->ss_family == AF_INET6)
+		((struct sockaddr_in6 *) address)->sin6_port = htons(port);
+}
+
+struct tcp_address_text
+tcp_address_format(const struct sockaddr_storage *address)
+{
+	struct tcp_address_text out = { "an unknown address" };
+	char host[INET6_ADDRSTRLEN], port[sizeof("65535")];
+
+	if (!getnameinfo((const struct sockaddr *) address,
+			 address_len(address), host, sizeof(host), port,
+			 sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV))
+		snprintf(out.text, sizeof(out.text),
+			 address->ss_family == AF_INET ? "%s:%s" : "[%s]:%s",
+			 host, port);
+	return out;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Connected TCP sockets: non-blocking, close-on-exec and without Nagle's
+ * delay. Functions that return an int give -errno on failure.
+ */
+#ifndef PMIX_FAB_TCP_H
+#define PMIX_FAB_TCP_H
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "common/clock.h"
+
+struct tcp_address_text {
+	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+};
+
+enum tcp_health {
+	/* The other machine has all that was written. */
+	TCP_HEALTH_IDLE,
+	/* Not yet; perhaps its process does not read. */
+	TCP_HEALTH_SENDING,
+	/* The other machine does not answer. */
+	TCP_HEALTH_SILENT,
+};
+
+/* Starts connecting. The socket turns writable when the outcome is known. */
+int tcp_connect(const struct sockaddr_storage *address);
+int tcp_connect_result(int fd);
+
+int tcp_accept(int listener);
+
+/* Have the kernel hold a connection back until it has sent something. */
+void tcp_defer_accept(int listener, usec_t limit);
+
+/*
+ * Have the kernel fail an idle connection whose other machine has been silent
+ * for `limit`. While there is data to send it does not: ask tcp_check() then.
+ */
+void tcp_keep_alive(int fd, usec_t limit);
+enum tcp_health tcp_check(int fd, usec_t limit);
+
+void tcp_address_set_port(struct sockaddr_storage *address, uint16_t port);
+struct tcp_address_text
+tcp_address_format(const struct sockaddr_storage *address);
+
+#endif
