@@ -23,7 +23,10 @@ CLEANFILES =
 EXTRA_DIST = README.md
 
 include src/common/local.mk
+include src/io/local.mk
 include src/fabric/local.mk
+include src/link/local.mk
 include src/coll/local.mk
 include testsuite/unit/local.mk
+include testsuite/unit/link.mk
 include testsuite/programs/local.mk

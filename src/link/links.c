@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Joins a mesh to the event loop, TCP sockets and the fabric endpoint. */
+#include "link/links.h"
+
+#include <sodium.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/listen.h"
+#include "io/tcp.h"
+#include "link/sockets.h"
+
+#define DEFAULT_SILENCE_LIMIT SECONDS(20)
+
+struct links {
+	struct event_base *base;
+	struct mesh *mesh;
+	struct sockets *sockets;
+	struct event *timer, *deferred;
+
+	bool expects_fabric, fabric_is_open, is_busy, is_leaving;
+	struct fabric_config fabric_config;
+	struct fabric *fabric;
+};
+
+static usec_t io_now(void *arg)
+{
+	return clock_now();
+}
+
+static void io_set_timer(void *arg, usec_t when)
+{
+	struct links *links = arg;
+	usec_t now = clock_now();
+	struct timeval timeout = clock_timeval(when > now ? when - now : 0);
+
+	if (evtimer_add(links->timer, &timeout))
+		mem_exhausted();
+}
+
+static void io_defer(void *arg)
+{
+	struct links *links = arg;
+
+	event_active(links->deferred, 0, 0);
+}
+
+static struct conn *io_dial(void *arg, const struct sockaddr_storage *address,
+			    bool is_head)
+{
+	struct links *links = arg;
+
+	return sockets_dial(links->sockets, address, is_head);
+}
+
+static void io_queue(void *arg, struct conn *conn,
+		     const struct engine_message *frame)
+{
+	sockets_queue(conn, frame);
+}
+
+static void io_flush(void *arg, struct conn *conn)
+{
+	sockets_flush(conn);
+}
+
+static size_t io_backlog(void *arg, const struct conn *conn)
+{
+	const struct links *links = arg;
+
+	return sockets_backlog(links->sockets, conn);
+}
+
+static void io_close(void *arg, struct conn *conn)
+{
+	sockets_close(conn);
+}
+
+static int io_fabric_add_peer(void *arg, const void *name, size_t len,
+			      fabric_addr_t *peer)
+{
+	struct links *links = arg;
+
+	return fabric_add_peer(links->fabric, name, len, peer);
+}
+
+static int io_fabric_send(void *arg, fabric_addr_t peer,
+			  const struct iovec *parts, size_t count)
+{
+	struct links *links = arg;
+
+	return fabric_send(links->fabric, peer, parts, count);
+}
+
+static const struct mesh_io real_io = {
+	.now = io_now,
+	.set_timer = io_set_timer,
+	.defer = io_defer,
+	.dial = io_dial,
+	.queue = io_queue,
+	.flush = io_flush,
+	.backlog = io_backlog,
+	.close = io_close,
+	.fabric_add_peer = io_fabric_add_peer,
+	.fabric_send = io_fabric_send,
+};
+
+static void on_timer(evutil_socket_t fd, short what, void *arg)
+{
+	struct links *links = arg;
+
+	mesh_expire(links->mesh);
+}
+
+static void on_deferred(evutil_socket_t fd, short what, void *arg)
+{
+	struct links *links = arg;
+
+	mesh_settle(links->mesh);
+}
+
+static void update_polling(struct links *links)
+{
+	if (links->fabric_is_open)
+		fabric_set_busy(links->fabric,
+				links->is_busy || links->is_leaving);
+}
+
+static void on_fabric_opened(void *arg)
+{
+	struct links *links = arg;
+	size_t len;
+	const void *name = fabric_name(links->fabric, &len);
+
+	links->fabric_is_open = true;
+	update_polling(links);
+	mesh_fabric_opened(links->mesh, fabric_provider(links->fabric), name,
+			   len);
+}
+
+static void on_fabric_failed(void *arg, const char *why)
+{
+	struct links *links = arg;
+
+	links->fabric_is_open = false;
+	mesh_fabric_failed(links->mesh, why);
+}
+
+static void on_fabric_receive(void *arg, const void *data, size_t len)
+{
+	struct links *links = arg;
+
+	mesh_fabric_receive(links->mesh, data, len);
+}
+
+static void on_fabric_writable(void *arg)
+{
+	struct links *links = arg;
+
+	mesh_fabric_writable(links->mesh);
+}
+
+static void on_fabric_peer_failed(void *arg, fabric_addr_t peer,
+				  const char *why)
+{
+	struct links *links = arg;
+
+	mesh_fabric_peer_failed(links->mesh, peer, why);
+}
+
+static bool calls_for_fabric(const struct links_config *config)
+{
+	if (config->self == LINK_HEAD || config->node_count < 2)
+		return false;
+	return config->transport == LINK_TRANSPORT_FABRIC ||
+	       (config->transport == LINK_TRANSPORT_AUTO &&
+		(config->provider || fabric_device_present()));
+}
+
+static char *copy_setting(const char *text)
+{
+	return text ? mem_strdup(text) : NULL;
+}
+
+struct links *links_create(struct event_base *base,
+			   const struct links_config *config,
+			   const struct links_ops *ops, void *arg)
+{
+	struct links *links = mem_new(struct links);
+	bool is_head = config->self == LINK_HEAD;
+	int listener = config->listener;
+	struct mesh_config mesh = { .self = config->self,
+				    .node_count = config->node_count,
+				    .transport = config->transport,
+				    .head = config->head,
+				    .expects_fabric =
+					    calls_for_fabric(config) };
+
+	if (listener >= 0 && !is_head) {
+		if (config->transport == LINK_TRANSPORT_RELAY) {
+			close(listener);
+			listener = -1;
+		} else {
+			mesh.address = config->address;
+			tcp_address_set_port(&mesh.address, tcp_port(listener));
+		}
+	}
+
+	links->base = base;
+	links->timer = mem_check(evtimer_new(base, on_timer, links));
+	links->deferred = mem_check(evtimer_new(base, on_deferred, links));
+	links->expects_fabric = mesh.expects_fabric;
+	links->fabric_config = (struct fabric_config){
+		.provider = copy_setting(config->provider),
+		.domain = copy_setting(config->domain),
+		.source = config->address,
+		.peer_count = config->node_count,
+	};
+	tcp_address_set_port(&links->fabric_config.source, 0);
+
+	links->sockets =
+		sockets_create(base,
+			       config->silence_limit ? config->silence_limit :
+						       DEFAULT_SILENCE_LIMIT,
+			       is_head);
+	memcpy(mesh.key, config->key, sizeof(mesh.key));
+	links->mesh = mesh_create(&mesh, &real_io, links, ops, arg);
+	sodium_memzero(mesh.key, sizeof(mesh.key));
+	sockets_serve(links->sockets, links->mesh, listener);
+	return links;
+}
+
+void links_destroy(struct links *links)
+{
+	if (!links)
+		return;
+	/* First, so that a slow close of the fabric keeps nobody waiting. */
+	sockets_destroy(links->sockets);
+	fabric_close(links->fabric);
+	mesh_destroy(links->mesh);
+	event_free(links->timer);
+	event_free(links->deferred);
+	free((char *) links->fabric_config.provider);
+	free((char *) links->fabric_config.domain);
+	free(links);
+}
+
+void links_open_fabric(struct links *links)
+{
+	static const struct fabric_ops ops = {
+		.opened = on_fabric_opened,
+		.failed = on_fabric_failed,
+		.receive = on_fabric_receive,
+		.writable = on_fabric_writable,
+		.peer_failed = on_fabric_peer_failed,
+	};
+
+	if (links->expects_fabric && !links->fabric)
+		links->fabric = fabric_open(links->base, &links->fabric_config,
+					    &ops, links);
+}
+
+void links_prepare(struct links *links, const uint32_t *nodes, size_t count)
+{
+	mesh_prepare(links->mesh, nodes, count);
+}
+
+void links_watch(struct links *links, uint32_t node)
+{
+	mesh_watch(links->mesh, node);
+}
+
+void links_send(struct links *links, uint32_t peer, uint8_t type,
+		struct blob *const *parts, size_t count)
+{
+	mesh_send(links->mesh, peer, LANE_NORMAL, type, parts, count);
+}
+
+void links_send_urgent(struct links *links, uint32_t peer, uint8_t type,
+		       struct blob *const *parts, size_t count)
+{
+	mesh_send(links->mesh, peer, LANE_URGENT, type, parts, count);
+}
+
+void links_put_card(const struct links *links, struct writer *out)
+{
+	mesh_put_card(links->mesh, out);
+}
+
+void links_get_card(struct links *links, struct reader *in)
+{
+	mesh_get_card(links->mesh, in);
+}
+
+void links_set_busy(struct links *links, bool busy)
+{
+	links->is_busy = busy;
+	update_polling(links);
+}
+
+size_t links_backlog(const struct links *links)
+{
+	return mesh_backlog(links->mesh);
+}
+
+enum link_way links_way(const struct links *links, uint32_t peer)
+{
+	return mesh_way(links->mesh, peer);
+}
+
+void links_get_stats(const struct links *links, struct links_stats *stats)
+{
+	mesh_get_stats(links->mesh, stats);
+}
+
+void links_leave(struct links *links)
+{
+	links->is_leaving = true;
+	update_polling(links);
+	mesh_leave(links->mesh);
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * All of the links' logic, with no I/O or clock of its own. links.c runs it on
+ * sockets and libfabric; tests run thousands in one process, in virtual time.
+ */
+#ifndef PMIX_FAB_MESH_H
+#define PMIX_FAB_MESH_H
+
+#include "fabric/fabric.h"
+#include "link/frame.h"
+
+struct mesh;
+struct peer;
+
+/* A connection's part that is the mesh's. It starts zeroed. */
+struct conn {
+	/* NULL until a hello has shown who dialled it. */
+	struct peer *peer;
+};
+
+/* None of these may call a mesh_ function. */
+struct mesh_io {
+	/* Never 0. */
+	usec_t (*now)(void *arg);
+	/* Call mesh_expire() at that time, instead of any set before. */
+	void (*set_timer)(void *arg, usec_t when);
+	/* Call mesh_settle() once the events at hand have been dealt with. */
+	void (*defer)(void *arg);
+
+	/* mesh_conn_ready() or mesh_conn_closed() follows. */
+	struct conn *(*dial)(void *arg, const struct sockaddr_storage *address,
+			     bool is_head);
+	void (*queue)(void *arg, struct conn *conn,
+		      const struct engine_message *frame);
+	void (*flush)(void *arg, struct conn *conn);
+	/* Bytes that wait for `conn`, or for all connections if it is NULL. */
+	size_t (*backlog)(void *arg, const struct conn *conn);
+	/* The mesh hears no more of it. */
+	void (*close)(void *arg, struct conn *conn);
+
+	/* As in fabric.h. */
+	int (*fabric_add_peer)(void *arg, const void *name, size_t len,
+			       fabric_addr_t *peer);
+	int (*fabric_send)(void *arg, fabric_addr_t peer,
+			   const struct iovec *parts, size_t count);
+};
+
+struct mesh_config {
+	uint32_t self;
+	uint32_t node_count;
+	uint8_t key[LINK_KEY_BYTES];
+	enum link_transport transport;
+	struct sockaddr_storage head;
+	/* With the port; AF_UNSPEC without a listener. */
+	struct sockaddr_storage address;
+	/* Whether mesh_fabric_opened() or mesh_fabric_failed() is to come. */
+	bool expects_fabric;
+};
+
+struct mesh *mesh_create(const struct mesh_config *config,
+			 const struct mesh_io *io, void *io_arg,
+			 const struct links_ops *ops, void *arg);
+
+/* Leaves the connections to their maker. Accepts NULL. */
+void mesh_destroy(struct mesh *mesh);
+
+/* As their namesakes in links.h. */
+void mesh_prepare(struct mesh *mesh, const uint32_t *nodes, size_t count);
+void mesh_watch(struct mesh *mesh, uint32_t node);
+void mesh_send(struct mesh *mesh, uint32_t peer, enum lane_id lane,
+	       uint8_t type, struct blob *const *parts, size_t count);
+void mesh_put_card(const struct mesh *mesh, struct writer *out);
+void mesh_get_card(struct mesh *mesh, struct reader *in);
+size_t mesh_backlog(const struct mesh *mesh);
+enum link_way mesh_way(const struct mesh *mesh, uint32_t peer);
+void mesh_get_stats(const struct mesh *mesh, struct links_stats *stats);
+void mesh_leave(struct mesh *mesh);
+
+/* Events. Only these lead to calls of links_ops. */
+void mesh_expire(struct mesh *mesh);
+void mesh_settle(struct mesh *mesh);
+
+void mesh_conn_ready(struct mesh *mesh, struct conn *conn);
+/* The length of the payload behind `header`, or -errno to close `conn`. */
+ssize_t mesh_conn_measure(const struct conn *conn, const uint8_t *header);
+/* `payload` has that length, and is NULL for 0. */
+void mesh_conn_receive(struct mesh *mesh, struct conn *conn,
+		       const uint8_t *header, struct blob *payload);
+/* It had a backlog after a flush, and now has none. */
+void mesh_conn_drained(struct mesh *mesh, struct conn *conn);
+/* `error` is an errno value, or 0. The mesh then calls io->close. */
+void mesh_conn_closed(struct mesh *mesh, struct conn *conn, int error);
+void mesh_accept_failed(struct mesh *mesh, int error);
+
+void mesh_fabric_opened(struct mesh *mesh, const char *provider,
+			const void *name, size_t len);
+void mesh_fabric_failed(struct mesh *mesh, const char *why);
+void mesh_fabric_receive(struct mesh *mesh, const void *data, size_t len);
+void mesh_fabric_writable(struct mesh *mesh);
+void mesh_fabric_peer_failed(struct mesh *mesh, fabric_addr_t address,
+			     const char *why);
+
+#endif

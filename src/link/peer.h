@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The state that the files behind mesh.h share:
+ *
+ *   mesh.c      the caller's requests, timers, ends and leaving
+ *   outbound.c  the choice of way, and frames going out
+ *   inbound.c   frames coming in
+ *   dial.c      which connection a peer has
+ *   reach.c     cards, and whether the fabric reaches a peer
+ *   control.c   the links' own messages between a node and the head
+ *   relay.c     frames that the head passes on
+ *
+ * A peer lasts as long as its mesh, so a pointer to one never dangles, and an
+ * ended peer's old frames stay refused.
+ */
+#ifndef PMIX_FAB_PEER_H
+#define PMIX_FAB_PEER_H
+
+#include "common/map.h"
+#include "link/card.h"
+#include "link/channel.h"
+#include "link/mesh.h"
+#include "link/probe.h"
+
+#define WAYS (LINK_WAY_FABRIC + 1)
+#define WAY_BIT(way) (1U << (way))
+
+/* The type of a ping, and of its answer. */
+enum ping_purpose {
+	PING_FABRIC,
+	PING_WITNESS,
+	/* After a failed dial: is the peer there at all? */
+	PING_RELAY,
+};
+
+enum watch_state {
+	WATCH_NONE,
+	/* In the mesh's next question to the head. */
+	WATCH_QUEUED,
+	WATCH_ASKED,
+};
+
+struct peer {
+	uint32_t id;
+	struct mesh *mesh;
+	SLIST_ENTRY(peer) all_entry;
+	SLIST_ENTRY(peer) timed_entry, blocked_entry;
+	STAILQ_ENTRY(peer) dirty_entry;
+	bool is_timed, is_blocked, is_dirty;
+
+	struct channel channel;
+	struct frame_key key_out, key_in;
+	uint64_t nonces[WAYS];
+	struct replay_filter filters[WAYS];
+
+	/* The ways by which data came that has yet to be acknowledged. */
+	unsigned acks_owed;
+	uint32_t owed_chunks;
+	size_t owed_bytes;
+	bool ack_now, is_hurried, hurry_due;
+	usec_t ack_at;
+
+	struct blob *card;
+	uint8_t edition;
+	enum watch_state watch;
+	/* We mean to send to it, so ways to it are worth opening. */
+	bool is_wanted;
+
+	/* Both exist only until simultaneous dials have been resolved. */
+	struct conn *dialled, *accepted;
+	bool dial_is_ready;
+	uint8_t unanswered_dials;
+	usec_t dial_at;
+	bool listens, dial_due, has_relayed;
+	/* Why we have stopped dialling, or 0. */
+	int dial_error;
+	bool relay_ping_due;
+
+	struct probe probe;
+	bool has_fabric_address, pong_due;
+	fabric_addr_t fabric_address;
+	uint64_t pong_epoch;
+	char *fabric_error;
+
+	/* On the head: news for this node, and senders that it has held up. */
+	struct writer news;
+	struct map held_up;
+	STAILQ_HEAD(, held_sender) held_order;
+	usec_t resume_at;
+
+	bool has_joined, was_told_goodbye, has_ended, has_fallen_back;
+	/* An end that waits for the peer's last frames. */
+	enum link_end coming_end;
+	usec_t end_at;
+	unsigned troubles_told;
+};
+
+enum mesh_phase {
+	MESH_RUNNING,
+	MESH_LEAVING,
+	MESH_SAID_GOODBYE,
+	MESH_LEFT,
+};
+
+struct mesh {
+	struct mesh_config config;
+	const struct mesh_io *io;
+	void *io_arg;
+	const struct links_ops *ops;
+	void *arg;
+	enum mesh_phase phase;
+	uint64_t first_nonce;
+
+	struct map peers;
+	SLIST_HEAD(peer_list, peer) all;
+	/* Those with a deadline, and those that wait for room on the fabric. */
+	struct peer_list timed, blocked;
+	/* Those that may have something to send. */
+	STAILQ_HEAD(, peer) dirty;
+	STAILQ_HEAD(, notice) notices;
+	bool is_deferred;
+	usec_t timer_at;
+	unsigned troubles_told;
+
+	size_t backlog;
+	uint64_t bytes_by_way[WAYS];
+	uint32_t fallbacks;
+
+	/* On a node. */
+	struct peer *head;
+	struct blob *card;
+	uint8_t edition;
+	/* NULL unless the endpoint is open. */
+	char *provider;
+	struct map peers_by_address;
+	struct writer questions;
+	usec_t ask_at;
+	/* While leaving: the peer that was last seen to hold us up. */
+	struct peer *awaited;
+
+	/* On the head. */
+	struct directory *directory;
+	size_t connected_nodes;
+};
+
+static inline usec_t mesh_now(const struct mesh *mesh)
+{
+	return mesh->io->now(mesh->io_arg);
+}
+
+static inline bool mesh_is_head(const struct mesh *mesh)
+{
+	return mesh->config.self == LINK_HEAD;
+}
+
+/* Whether the link joins two nodes, rather than a node and the head. */
+static inline bool peer_is_fellow(const struct peer *peer)
+{
+	return peer->id != LINK_HEAD && !mesh_is_head(peer->mesh);
+}
+
+/* mesh.c */
+bool mesh_is_other_node(const struct mesh *mesh, uint32_t id);
+struct peer *mesh_find_peer(const struct mesh *mesh, uint32_t id);
+struct peer *mesh_peer(struct mesh *mesh, uint32_t id);
+void mesh_defer(struct mesh *mesh);
+void mesh_wake_by(struct mesh *mesh, usec_t when);
+/* `peer` is NULL for trouble of our own. */
+void mesh_trouble(struct mesh *mesh, struct peer *peer,
+		  enum link_trouble trouble, const char *format, ...)
+	PRINTF_LIKE(4, 5);
+/* Have outbound_pump() called before the loop next waits. */
+void peer_touch(struct peer *peer);
+/* Call after setting one of the peer's deadlines. */
+void peer_schedule(struct peer *peer);
+void peer_queue(struct peer *peer, enum lane_id lane, uint8_t type,
+		struct blob *const *parts, size_t count);
+void peer_count_fallback(struct peer *peer);
+void peer_end(struct peer *peer, enum link_end end, const char *why);
+/* The head says that it has ended. */
+void peer_end_as_told(struct peer *peer, enum link_end end);
+
+/* outbound.c */
+enum link_way outbound_way(const struct peer *peer);
+/* Send all that is due and can be sent. */
+void outbound_pump(struct peer *peer);
+void outbound_hello(struct peer *peer, struct conn *conn);
+void outbound_pong(struct peer *peer, const struct frame *ping);
+/* Frames may have been lost: send again all that is unanswered. */
+void outbound_recover(struct peer *peer);
+/* Acknowledge by `way` at once, whether or not data came by it. */
+void outbound_force_ack(struct peer *peer, enum link_way way);
+
+/* dial.c */
+/* The connection to send on, or NULL. */
+struct conn *dial_conn(const struct peer *peer);
+bool dial_is_possible(const struct peer *peer);
+/* Dial, unless there is a connection, a dial or no hope. */
+void dial_ensure(struct peer *peer);
+void dial_accept(struct peer *peer, struct conn *conn);
+void dial_note_relay_pong(struct peer *peer);
+void dial_hang_up(struct peer *peer);
+
+/* reach.c */
+void reach_publish(struct mesh *mesh, enum card_fabric fabric, const void *name,
+		   size_t len);
+/* Returns the card's peer; NULL for our own card, and with `in` failed. */
+struct peer *reach_read_card(struct mesh *mesh, struct reader *in);
+/* Open the fabric to the peer, or give it up, as the cards now allow. */
+void reach_review(struct peer *peer);
+void reach_note_error(struct peer *peer, const char *why);
+void reach_expire(struct peer *peer, usec_t now);
+
+/* control.c */
+void control_init(struct mesh *mesh);
+void control_send_card(struct mesh *mesh);
+/* Ask the head to keep us posted on the peer, at once or with the next. */
+void control_watch(struct peer *peer, bool at_once);
+void control_ask(struct mesh *mesh);
+void control_tell_resend(struct peer *sender, uint32_t target);
+void control_send_news(struct peer *peer);
+void control_send_goodbye(struct peer *peer);
+/* Returns false for a message that no sound peer sends. */
+bool control_receive(struct peer *peer, uint8_t type, struct blob *message);
+
+/* relay.c */
+void relay_forward(struct peer *sender, const struct frame *frame,
+		   const uint8_t *header, struct blob *payload);
+/* Let some of the senders that `target` has held up try again. */
+void relay_resume(struct peer *target);
+void relay_forget(struct peer *target);
+
+#endif

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "link/probe.h"
+
+#include "common/util.h"
+
+/* Well above the time for which a receiver holds an acknowledgement back. */
+#define QUIET_LIMIT SECONDS(1)
+/* A first ping usually returns within this, and then needs no witness. */
+#define FIRST_WAIT MILLISECONDS(500)
+#define ROUND_WAIT MILLISECONDS(200)
+#define ROUNDS 8
+#define ROUNDS_AFTER_ERROR 2
+
+void probe_start(struct probe *probe, usec_t now)
+{
+	probe->state = PROBE_TESTING;
+	probe->epoch++;
+	probe->rounds_left = ROUNDS;
+	probe->ping_due = true;
+	probe->awaits_witness = probe->witness_due = false;
+	probe->deadline = now + (probe->was_up ? ROUND_WAIT : FIRST_WAIT);
+}
+
+void probe_note_error(struct probe *probe, usec_t now)
+{
+	if (probe->state == PROBE_UP)
+		probe_start(probe, now);
+	if (probe->state != PROBE_TESTING)
+		return;
+	probe->rounds_left = MIN(probe->rounds_left, ROUNDS_AFTER_ERROR);
+}
+
+static void conclude(struct probe *probe, enum probe_state state)
+{
+	probe->state = state;
+	probe->ping_due = probe->witness_due = probe->awaits_witness = false;
+	probe->deadline = 0;
+}
+
+void probe_note_pong(struct probe *probe, uint64_t epoch)
+{
+	if (probe->state != PROBE_TESTING || epoch != probe->epoch)
+		return;
+	conclude(probe, PROBE_UP);
+	probe->was_up = true;
+}
+
+void probe_note_witness(struct probe *probe, uint64_t epoch, usec_t now)
+{
+	if (!probe->awaits_witness || epoch != probe->epoch)
+		return;
+	probe->awaits_witness = probe->witness_due = false;
+	probe->rounds_left--;
+	probe->ping_due = true;
+	probe->deadline = now + ROUND_WAIT;
+}
+
+void probe_note_backlog(struct probe *probe, bool waiting, bool progress,
+			usec_t now)
+{
+	if (probe->state != PROBE_UP)
+		return;
+	if (!waiting)
+		probe->deadline = 0;
+	else if (progress || !probe->deadline)
+		probe->deadline = now + QUIET_LIMIT;
+}
+
+void probe_repeat_witness(struct probe *probe)
+{
+	probe->witness_due = probe->awaits_witness;
+}
+
+void probe_expire(struct probe *probe, usec_t now)
+{
+	if (!probe->deadline || now < probe->deadline)
+		return;
+	if (probe->state == PROBE_UP) {
+		probe_start(probe, now);
+	} else if (!probe->rounds_left) {
+		conclude(probe, PROBE_DOWN);
+	} else {
+		/* No deadline: the peer answers, or the head tells its end. */
+		probe->awaits_witness = probe->witness_due = true;
+		probe->deadline = 0;
+	}
+}
+
+void probe_stop(struct probe *probe)
+{
+	conclude(probe, PROBE_DOWN);
+}

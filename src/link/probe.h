@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Whether the fabric reaches one peer, as a state machine that is told the
+ * time.
+ *
+ * The fabric is trusted once a ping has come back, and doubted again when data
+ * goes unacknowledged. But a peer that is stopped, busy or gone is quiet too.
+ * So the fabric is blamed only after several rounds in which the peer answered
+ * a witness, which is a ping by another way, and still none over the fabric.
+ */
+#ifndef PMIX_FAB_PROBE_H
+#define PMIX_FAB_PROBE_H
+
+#include <stdbool.h>
+
+#include "common/clock.h"
+
+enum probe_state {
+	PROBE_UNTRIED,
+	PROBE_TESTING,
+	PROBE_UP,
+	PROBE_DOWN,
+};
+
+/* Starts zeroed. */
+struct probe {
+	enum probe_state state;
+	/* Numbers the tests; a ping carries it, and its answer echoes it. */
+	uint32_t epoch;
+	uint8_t rounds_left;
+	bool was_up;
+	bool awaits_witness;
+	/* To be sent; the owner clears them. */
+	bool ping_due, witness_due;
+	/* When probe_expire() is due, or 0. */
+	usec_t deadline;
+};
+
+/* Begin a test: at first, or when there is reason for doubt. */
+void probe_start(struct probe *probe, usec_t now);
+
+/* The provider reported a failed delivery. */
+void probe_note_error(struct probe *probe, usec_t now);
+
+void probe_note_pong(struct probe *probe, uint64_t epoch);
+void probe_note_witness(struct probe *probe, uint64_t epoch, usec_t now);
+
+/* Say whether data waits to be acknowledged, and whether some just was. */
+void probe_note_backlog(struct probe *probe, bool waiting, bool progress,
+			usec_t now);
+
+/* The way that the witness took has broken. */
+void probe_repeat_witness(struct probe *probe);
+
+void probe_expire(struct probe *probe, usec_t now);
+
+/* Give the fabric up for this peer. */
+void probe_stop(struct probe *probe);
+
+#endif

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <string.h>
+
+#include "common/log.h"
+#include "link/peer.h"
+
+void reach_publish(struct mesh *mesh, enum card_fabric fabric, const void *name,
+		   size_t len)
+{
+	struct card card = { .node = mesh->config.self,
+			     .edition = ++mesh->edition,
+			     .address = mesh->config.address,
+			     .fabric = fabric,
+			     .provider = mesh->provider,
+			     .name = name,
+			     .name_len = len };
+
+	blob_unref(mesh->card);
+	mesh->card = card_encode(&card);
+	control_send_card(mesh);
+}
+
+void mesh_put_card(const struct mesh *mesh, struct writer *out)
+{
+	const struct blob *card = mesh->card;
+
+	put_bytes(out, card ? card->data : NULL, card ? card->len : 0);
+}
+
+struct peer *reach_read_card(struct mesh *mesh, struct reader *in)
+{
+	size_t len = 0;
+	const void *bytes = get_bytes(in, &len);
+	struct peer *peer;
+	struct card card;
+
+	if (in->failed || !card_decode(&card, bytes, len) ||
+	    card.node >= mesh->config.node_count) {
+		in->failed = true;
+		return NULL;
+	}
+	if (card.node == mesh->config.self || mesh_is_head(mesh))
+		return NULL;
+
+	peer = mesh_peer(mesh, card.node);
+	if (card.edition > peer->edition && !peer->has_ended) {
+		blob_unref(peer->card);
+		peer->card = blob_copy(bytes, len);
+		peer->edition = card.edition;
+		peer->listens = card.address.ss_family != AF_UNSPEC;
+		reach_review(peer);
+	}
+	return peer;
+}
+
+void mesh_get_card(struct mesh *mesh, struct reader *in)
+{
+	reach_read_card(mesh, in);
+}
+
+static bool is_fabric_only(const struct mesh *mesh)
+{
+	return mesh->config.transport == LINK_TRANSPORT_FABRIC;
+}
+
+/* Act on what the probe has made of an event. */
+static void follow_probe(struct peer *peer, enum probe_state before)
+{
+	if (before == PROBE_UP && peer->probe.state != PROBE_UP) {
+		log_debug("link to %u: leaving the fabric", peer->id);
+		outbound_recover(peer);
+	}
+	peer_touch(peer);
+}
+
+static void give_fabric_up(struct peer *peer)
+{
+	enum probe_state before = peer->probe.state;
+
+	if (before == PROBE_UP && !is_fabric_only(peer->mesh))
+		peer_count_fallback(peer);
+	probe_stop(&peer->probe);
+	peer->has_fabric_address = peer->pong_due = false;
+	follow_probe(peer, before);
+}
+
+static void blame_fabric(struct peer *peer, const char *what, const char *why)
+{
+	struct mesh *mesh = peer->mesh;
+
+	if (!is_fabric_only(mesh))
+		peer_count_fallback(peer);
+	mesh_trouble(mesh, peer, LINK_TROUBLE_FABRIC_PEER, "%s %s%s%s",
+		     mesh->provider, what, why ? ": " : "", why ? why : "");
+}
+
+static void open_fabric_to(struct peer *peer, const struct card *card)
+{
+	struct mesh *mesh = peer->mesh;
+	int rc = mesh->io->fabric_add_peer(mesh->io_arg, card->name,
+					   card->name_len,
+					   &peer->fabric_address);
+
+	if (rc) {
+		give_fabric_up(peer);
+		blame_fabric(peer, "refuses the peer's address", strerror(-rc));
+		return;
+	}
+	peer->has_fabric_address = true;
+	map_put(&mesh->peers_by_address, &peer->fabric_address,
+		sizeof(peer->fabric_address), peer);
+	probe_start(&peer->probe, mesh_now(mesh));
+}
+
+void reach_review(struct peer *peer)
+{
+	struct mesh *mesh = peer->mesh;
+	struct card card;
+
+	if (!peer->is_wanted || !peer->card)
+		return;
+	peer_touch(peer);
+	if (!mesh->provider ||
+	    !card_decode(&card, peer->card->data, peer->card->len) ||
+	    card.fabric == CARD_FABRIC_OPENING)
+		return;
+
+	if (card.fabric == CARD_FABRIC_NONE) {
+		give_fabric_up(peer);
+		if (is_fabric_only(mesh))
+			blame_fabric(peer, "cannot reach a node with no fabric",
+				     NULL);
+	} else if (strcmp(card.provider, mesh->provider) != 0) {
+		give_fabric_up(peer);
+		if (is_fabric_only(mesh))
+			blame_fabric(peer, "cannot reach another provider",
+				     card.provider);
+	} else if (peer->probe.state == PROBE_UNTRIED) {
+		open_fabric_to(peer, &card);
+	}
+}
+
+void reach_note_error(struct peer *peer, const char *why)
+{
+	enum probe_state before = peer->probe.state;
+
+	if (before != PROBE_UP && before != PROBE_TESTING)
+		return;
+	free(peer->fabric_error);
+	peer->fabric_error = mem_strdup(why);
+	probe_note_error(&peer->probe, mesh_now(peer->mesh));
+	if (before == PROBE_UP)
+		follow_probe(peer, before);
+}
+
+void reach_expire(struct peer *peer, usec_t now)
+{
+	struct probe *probe = &peer->probe;
+	enum probe_state before = probe->state;
+
+	if (!probe->deadline || now < probe->deadline)
+		return;
+	probe_expire(probe, now);
+	follow_probe(peer, before);
+	if (probe->state == PROBE_DOWN)
+		blame_fabric(
+			peer,
+			probe->was_up ?
+				"stopped getting answers, though TCP does" :
+				"gets no answer, though TCP does",
+			peer->fabric_error);
+}
+
+void mesh_fabric_opened(struct mesh *mesh, const char *provider,
+			const void *name, size_t len)
+{
+	struct peer *peer;
+
+	if (!len || len + strlen(provider) > CARD_BYTES_MAX / 2) {
+		mesh_fabric_failed(mesh,
+				   "the endpoint's name is empty or too long");
+		return;
+	}
+	mesh->provider = mem_strdup(provider);
+	reach_publish(mesh, CARD_FABRIC_OPEN, name, len);
+	SLIST_FOREACH(peer, &mesh->all, all_entry)
+	reach_review(peer);
+}
+
+void mesh_fabric_failed(struct mesh *mesh, const char *why)
+{
+	struct peer *peer;
+
+	free(mesh->provider);
+	mesh->provider = NULL;
+	mesh_trouble(mesh, NULL, LINK_TROUBLE_NO_FABRIC, "%s", why);
+	reach_publish(mesh, CARD_FABRIC_NONE, NULL, 0);
+	SLIST_FOREACH(peer, &mesh->all, all_entry)
+	if (peer->has_fabric_address)
+		give_fabric_up(peer);
+	mesh_fabric_writable(mesh);
+}
+
+void mesh_fabric_writable(struct mesh *mesh)
+{
+	struct peer *peer;
+
+	SLIST_FOREACH(peer, &mesh->blocked, blocked_entry)
+	{
+		peer->is_blocked = false;
+		peer_touch(peer);
+	}
+	SLIST_INIT(&mesh->blocked);
+}
+
+void mesh_fabric_peer_failed(struct mesh *mesh, fabric_addr_t address,
+			     const char *why)
+{
+	struct peer *peer =
+		map_get(&mesh->peers_by_address, &address, sizeof(address));
+
+	if (peer)
+		reach_note_error(peer, why);
+}

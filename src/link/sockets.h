@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A mesh's connections, as TCP sockets: the listener, dials and their health.
+ */
+#ifndef PMIX_FAB_SOCKETS_H
+#define PMIX_FAB_SOCKETS_H
+
+#include "link/mesh.h"
+
+/* Connections that have yet to show the key. One more drops the oldest. */
+#define SOCKETS_STRANGERS_MAX 128
+
+struct sockets;
+
+struct sockets *sockets_create(struct event_base *base, usec_t silence_limit,
+			       bool is_head);
+
+/* Call before the loop runs. Takes over `listener`, which may be -1. */
+void sockets_serve(struct sockets *sockets, struct mesh *mesh, int listener);
+
+/* Closes all, and does not tell the mesh. */
+void sockets_destroy(struct sockets *sockets);
+
+/* As in struct mesh_io. */
+struct conn *sockets_dial(struct sockets *sockets,
+			  const struct sockaddr_storage *address, bool is_head);
+void sockets_queue(struct conn *conn, const struct engine_message *frame);
+void sockets_flush(struct conn *conn);
+size_t sockets_backlog(const struct sockets *sockets, const struct conn *conn);
+void sockets_close(struct conn *conn);
+
+#endif
