@@ -64,13 +64,16 @@ all_nodes_idle() {
 }
 
 start_slurm() {
-	local i
+	local i service=/sys/fs/cgroup/system.slice/slurmd.service join=()
 
+	if [[ -d $service ]]; then
+		join=(sh -c "echo 0 >$service/cgroup.procs && exec \"\$@\"" -)
+	fi
 	start_daemon slurmctld slurmctld -D -c
 	await slurmctld is_listening 6817
 	for i in $(seq "$CLUSTER_NODES"); do
 		start_daemon "n$i" nsenter --target "$(host_pid "n$i")" \
-			--net --uts --ipc --mount slurmd -D -c
+			--net --uts --ipc --mount "${join[@]}" slurmd -D -c
 	done
 	await "the nodes to register" all_nodes_idle
 }

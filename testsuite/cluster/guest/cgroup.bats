@@ -1,0 +1,73 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Steps under cgroup v2 and proctrack/cgroup; run by scripts/guest. Slurm kills,
+# or waits for, all that it tracks in a step. It drains the node if that wait
+# times out, which the check after each test would see.
+# cluster: --nodes 3 --cgroups --conf UnkillableStepTimeout=60
+
+load ../helper
+
+# shellcheck disable=SC2034 # for the helper
+STEP_SECONDS=300
+
+teardown() {
+	common_teardown
+	output=$(cluster-logs)
+	refute_match 'STEPD TERMINATED|[Uu]nkillable|Kill task failed|error.*cgroup'
+}
+
+cgroup_of() {
+	sed 's/^0:://' "/proc/$1/cgroup"
+}
+
+@test "the agent is outside the step's cgroup, and the tasks are inside" {
+	local job agent task
+
+	step -N2 -n2 sh -c 'pmix_fence 1 100 && echo $$ >>tasks &&
+		until [ -e seen ]; do sleep 1; done' &
+	job=$!
+	poll "$STEP_SECONDS" test -s tasks
+	agent=$(cgroup_of "$(node-pids n1 pmix-fab-agent)")
+	task=$(cgroup_of "$(head -n 1 tasks)")
+	touch seen
+	wait "$job"
+
+	echo "agent: $agent, task: $task"
+	[[ $agent == *slurmstepd.scope/system ]]
+	[[ $task == *slurmstepd.scope/*/step_0/user/* ]]
+}
+
+@test "steps end without Slurm waiting for the agent" {
+	step -N3 -n3 pmix_fence 2 1000
+	expect_clean 3
+	step -N3 -n3 true
+	expect_status 0
+}
+
+@test "an agent outlives its tasks to pass a large result on" {
+	step -N3 -n3 pmix_fence 1 $((2 << 20))
+	expect_clean 3
+}
+
+@test "over libfabric" {
+	use_fabric "$(native_provider)"
+	step -N3 -n3 pmix_fence 2 100000
+	expect_clean 3
+}
+
+@test "abort" {
+	step -N3 -n3 pmix_end 1 abort 7 text
+	expect_status 7
+	expect_line "pmix_fab: rank 1 on n2 aborted with code 7: text"
+}
+
+@test "scancel" {
+	local job
+
+	step -N2 -n2 sh -c 'pmix_fence 1 100 && touch fenced && sleep 1000' &
+	job=$!
+	poll "$STEP_SECONDS" test -e fenced
+	scancel --user alice
+	wait "$job"
+}
