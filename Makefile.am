@@ -30,3 +30,5 @@ include src/coll/local.mk
 include testsuite/unit/local.mk
 include testsuite/unit/link.mk
 include testsuite/programs/local.mk
+include testsuite/efa/local.mk
+include examples/local.mk

@@ -29,6 +29,8 @@ struct verbs {
 			    struct ibv_device_attr *attr);
 	int (*query_port)(struct ibv_context *context, uint8_t port,
 			  struct ibv_port_attr *attr);
+	typeof(ibv_create_cq) *create_cq;
+	typeof(ibv_destroy_cq) *destroy_cq;
 };
 
 /* SYSFS_PATH is rdma-core's setting, and we must see what it sees. */
@@ -102,7 +104,8 @@ static bool verbs_load(struct verbs *verbs)
 	return dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_GLOBAL) &&
 	       RESOLVE(get_device_list) && RESOLVE(free_device_list) &&
 	       RESOLVE(open_device) && RESOLVE(close_device) &&
-	       RESOLVE(query_device) && RESOLVE(query_port);
+	       RESOLVE(query_device) && RESOLVE(query_port) &&
+	       RESOLVE(create_cq) && RESOLVE(destroy_cq);
 #undef RESOLVE
 }
 
@@ -119,8 +122,19 @@ static bool has_active_port(const struct verbs *verbs,
 	return false;
 }
 
+/* libfabric 1.17's efa crashes if it is the one to find out. */
+static bool has_queue_left(const struct verbs *verbs,
+			   struct ibv_context *context)
+{
+	struct ibv_cq *cq = verbs->create_cq(context, 1, NULL, NULL, 0);
+
+	if (cq)
+		verbs->destroy_cq(cq);
+	return cq != NULL;
+}
+
 static void examine(struct device *device, const struct verbs *verbs,
-		    struct ibv_device *handle)
+		    struct ibv_device *handle, bool thorough)
 {
 	struct ibv_context *context = verbs->open_device(handle);
 	struct ibv_device_attr attr = { 0 };
@@ -141,10 +155,14 @@ static void examine(struct device *device, const struct verbs *verbs,
 			mem_printf("cannot be queried (%s)", strerror(error));
 	else if (!has_active_port(verbs, context, attr.phys_port_cnt))
 		device->problem = mem_strdup("has no active port");
+	else if (thorough && !has_queue_left(verbs, context))
+		device->problem = mem_printf(
+			"cannot create a completion queue (%m); other programs may hold them all, or the limit on locked memory is too low");
 	verbs->close_device(context);
 }
 
-static void find_verbs(struct devices *devices, size_t enough)
+/* Unless `thorough`, it stops at the first device with an active port. */
+static void find_verbs(struct devices *devices, bool thorough)
 {
 	struct ibv_device **list;
 	struct verbs verbs;
@@ -165,12 +183,12 @@ static void find_verbs(struct devices *devices, size_t enough)
 	if (!list)
 		return;
 
-	for (int i = 0; i < count && devices->usable < enough; i++) {
+	for (int i = 0; i < count && (thorough || !devices->usable); i++) {
 		struct device *device = devices_add(
 			devices, list[i]->name, mem_strdup(list[i]->ibdev_path),
 			DEVICE_VERBS);
 
-		examine(device, &verbs, list[i]);
+		examine(device, &verbs, list[i], thorough);
 		if (!device->problem)
 			devices->usable++;
 	}
@@ -229,7 +247,7 @@ void devices_find(struct devices *devices)
 {
 	*devices = (struct devices){ 0 };
 	find_cxi(devices);
-	find_verbs(devices, SIZE_MAX);
+	find_verbs(devices, true);
 
 	if (devices->usable > 1) {
 		int cpu = sched_getcpu();
@@ -262,7 +280,7 @@ bool fabric_device_present(void)
 
 	find_cxi(&devices);
 	if (!devices.usable)
-		find_verbs(&devices, 1);
+		find_verbs(&devices, false);
 	present = devices.usable > 0;
 	devices_clear(&devices);
 	return present;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "fabric/endpoint.h"
 
-#include <arpa/inet.h>
-#include <endian.h>
 #include <poll.h>
 #include <rdma/fi_cm.h>
 #include <string.h>
@@ -10,19 +8,12 @@
 #include "common/log.h"
 #include "common/mem.h"
 #include "fabric/buffer.h"
+#include "fabric/efa.h"
 #include "fabric/provider.h"
+#include "fabric/queues.h"
 
 /* Address vectors grow, and an agent seldom has more peers than this. */
 #define AV_SIZE_HINT 256
-
-/* What fi_getname() gives for efa, with numbers in little-endian order. */
-struct efa_name {
-	uint8_t gid[16];
-	uint16_t qpn;
-	uint16_t padding;
-	uint32_t qkey;
-	uint64_t reserved;
-};
 
 #define CLOSE(object)                             \
 	do {                                      \
@@ -75,6 +66,10 @@ static int open_cq_with(struct endpoint *endpoint, enum fi_wait_obj wait_obj)
 		      fi_cq_open(endpoint->domain, &attr, &endpoint->cq, NULL));
 }
 
+/* Wait sets are deprecated in 2.x, which has no need of this way round. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
 bool endpoint_may_wait(struct endpoint *endpoint)
 {
 	struct fid *cq = &endpoint->cq->fid;
@@ -114,9 +109,15 @@ static bool open_cq_in_wait_set(struct endpoint *endpoint)
 	return false;
 }
 
+#pragma GCC diagnostic pop
+
 static int open_completion_queue(struct endpoint *endpoint)
 {
-	if (!open_cq_with(endpoint, FI_WAIT_FD)) {
+	/*
+	 * efa has a descriptor from 2.5 on, but only fi_cq_sread() rearms it:
+	 * after the first message it stays readable.
+	 */
+	if (!is_efa(endpoint->info) && !open_cq_with(endpoint, FI_WAIT_FD)) {
 		if (wait_fd_works(endpoint, &endpoint->cq->fid))
 			return 0;
 		CLOSE(endpoint->cq);
@@ -157,7 +158,11 @@ static int bind_endpoint(struct endpoint *endpoint)
 
 static int enable_endpoint(struct endpoint *endpoint)
 {
-	return fi_enable(endpoint->ep);
+	int error = fi_enable(endpoint->ep);
+
+	if (error && is_efa(endpoint->info) && !efa_survives_failed_enable())
+		endpoint->ep = NULL;
+	return error;
 }
 
 static int read_name(struct endpoint *endpoint)
@@ -172,6 +177,8 @@ static int read_name(struct endpoint *endpoint)
 		error = fi_getname(&endpoint->ep->fid, endpoint->name, &len);
 	}
 	endpoint->name_len = len;
+	if (!error && is_efa(endpoint->info) && len == EFA_NAME_BYTES)
+		efa_unlink_shared_memory(endpoint->name);
 	return error;
 }
 
@@ -181,10 +188,12 @@ static int post_receives(struct endpoint *endpoint)
 
 	if (!error)
 		error = buffers_post(endpoint);
+	if (error)
+		return error;
+
 	/* efa gives the device its buffers only at the first progress. */
-	if (!error)
-		fi_cq_read(endpoint->cq, NULL, 0);
-	return error;
+	fi_cq_read(endpoint->cq, NULL, 0);
+	return queue_drain_events(endpoint);
 }
 
 static const struct {
@@ -314,26 +323,14 @@ void endpoint_close(struct endpoint *endpoint)
 	free(endpoint);
 }
 
-static char *describe_efa(const void *bytes)
-{
-	char gid[INET6_ADDRSTRLEN] = "";
-	struct efa_name name;
-
-	memcpy(&name, bytes, sizeof(name));
-	inet_ntop(AF_INET6, name.gid, gid, sizeof(gid));
-	return mem_printf("GID %s QPN %u QKEY 0x%08x", gid, le16toh(name.qpn),
-			  le32toh(name.qkey));
-}
-
 char *endpoint_describe(const struct endpoint *endpoint, const void *name,
 			size_t len)
 {
 	char text[256] = "";
 	size_t room = sizeof(text) - 1;
 
-	if (endpoint->info->addr_format == FI_ADDR_EFA &&
-	    len == sizeof(struct efa_name))
-		return describe_efa(name);
+	if (is_efa(endpoint->info) && len == EFA_NAME_BYTES)
+		return efa_describe_name(name);
 	fi_av_straddr(endpoint->av, name, text, &room);
 	return mem_strdup(text);
 }

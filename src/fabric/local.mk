@@ -4,10 +4,11 @@ libfab_a_SOURCES = \
 	src/fabric/aside.c src/fabric/aside.h \
 	src/fabric/buffer.c src/fabric/buffer.h \
 	src/fabric/device.c src/fabric/device.h \
+	src/fabric/efa.c src/fabric/efa.h \
 	src/fabric/endpoint.c src/fabric/endpoint.h \
 	src/fabric/fabric.c src/fabric/fabric.h \
 	src/fabric/library.c src/fabric/library.h \
 	src/fabric/pace.c src/fabric/pace.h \
 	src/fabric/provider.c src/fabric/provider.h \
 	src/fabric/queues.c src/fabric/queues.h
-FAB_LIBS = $(HWLOC_LIBS) $(EVENT_LIBS) -ldl
+FAB_LIBS = $(HWLOC_LIBS) $(EVENT_LIBS) -ldl -lrt

@@ -3,36 +3,16 @@
 
 #include "common/log.h"
 #include "common/mem.h"
+#include "fabric/efa.h"
 
 #define EVENTS_PER_TURN 64
-
-/* The EFA device's completion statuses, which efa gives as prov_errno. */
-enum {
-	EFA_BAD_DESTINATION_QP = 9,
-	EFA_UNRESPONSIVE_REMOTE = 13,
-	EFA_UNREACHABLE_REMOTE = 15,
-};
-
-static const char *efa_cause(int status)
-{
-	switch (status) {
-	case EFA_BAD_DESTINATION_QP:
-		return "the peer's EFA endpoint is closed";
-	case EFA_UNRESPONSIVE_REMOTE:
-		return "the peer's EFA device stopped answering; check the security group and the peer's health";
-	case EFA_UNREACHABLE_REMOTE:
-		return "the peer's EFA device never answered; the security group must allow all traffic to and from itself";
-	default:
-		return NULL;
-	}
-}
 
 static char *describe(const struct endpoint *endpoint, int error, int detail)
 {
 	const char *cause = NULL;
 
-	if (endpoint->info->addr_format == FI_ADDR_EFA)
-		cause = efa_cause(detail);
+	if (is_efa(endpoint->info))
+		cause = efa_describe_error(detail);
 	if (cause)
 		return mem_strdup(cause);
 	return mem_printf("%s (code %d of provider %s)",
@@ -54,7 +34,7 @@ char *queue_take_error(struct endpoint *endpoint, struct buffer **buffer)
 	return describe(endpoint, error.entry.err, error.entry.prov_errno);
 }
 
-static bool drain_event(struct endpoint *endpoint)
+static bool drain_event(struct endpoint *endpoint, int *last_error)
 {
 	struct fi_eq_err_entry error = { 0 };
 	struct fi_eq_entry entry;
@@ -68,15 +48,19 @@ static bool drain_event(struct endpoint *endpoint)
 	if (fi_eq_readerr(endpoint->eq, &error, 0) <= 0)
 		return false;
 
+	*last_error = -abs(error.err);
 	why = describe(endpoint, error.err, error.prov_errno);
 	log_debug("fabric: error event: %s", why);
 	free(why);
 	return true;
 }
 
-void queue_drain_events(struct endpoint *endpoint)
+int queue_drain_events(struct endpoint *endpoint)
 {
+	int last_error = 0;
+
 	for (int i = 0; i < EVENTS_PER_TURN; i++)
-		if (!drain_event(endpoint))
+		if (!drain_event(endpoint, &last_error))
 			break;
+	return last_error;
 }

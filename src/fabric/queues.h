@@ -11,7 +11,7 @@
  */
 char *queue_take_error(struct endpoint *endpoint, struct buffer **buffer);
 
-/* Events name no peer, so they are only logged. */
-void queue_drain_events(struct endpoint *endpoint);
+/* Logs the events, which name no peer. Returns the last error, or 0. */
+int queue_drain_events(struct endpoint *endpoint);
 
 #endif

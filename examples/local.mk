@@ -1,0 +1,5 @@
+check_PROGRAMS += ring
+ring_SOURCES = examples/ring.c
+ring_CFLAGS = $(PLAIN_CFLAGS)
+ring_LDADD = $(PMIX_LIBS) $(FABRIC_LIBS)
+test-programs: ring$(EXEEXT)

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "fabric/efa.h"
+
+#include <arpa/inet.h>
+#include <endian.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/mem.h"
+
+/* The device's completion statuses, then two that 2.x makes of the second. */
+enum {
+	BAD_DESTINATION_QP = 9,
+	UNRESPONSIVE = 13,
+	UNREACHABLE = 15,
+	UNRESPONSIVE_AFTER_HANDSHAKE = 4124,
+	UNRESPONSIVE_BEFORE_HANDSHAKE = 4126,
+};
+
+struct name {
+	char gid[INET6_ADDRSTRLEN];
+	uint16_t qpn;
+	uint32_t qkey;
+};
+
+static struct name name_parse(const void *bytes)
+{
+	struct {
+		uint8_t gid[16];
+		uint16_t qpn, padding;
+		uint32_t qkey;
+		uint64_t reserved;
+	} raw;
+	struct name name = { 0 };
+
+	_Static_assert(sizeof(raw) == EFA_NAME_BYTES, "efa's raw address");
+	memcpy(&raw, bytes, sizeof(raw));
+	inet_ntop(AF_INET6, raw.gid, name.gid, sizeof(name.gid));
+	name.qpn = le16toh(raw.qpn);
+	name.qkey = le32toh(raw.qkey);
+	return name;
+}
+
+bool is_efa(const struct fi_info *info)
+{
+	return info->addr_format == FI_ADDR_EFA;
+}
+
+char *efa_describe_name(const void *bytes)
+{
+	struct name name = name_parse(bytes);
+
+	return mem_printf("GID %s QPN %u QKEY 0x%08x", name.gid, name.qpn,
+			  name.qkey);
+}
+
+const char *efa_describe_error(int code)
+{
+	switch (code) {
+	case BAD_DESTINATION_QP:
+		return "the peer's EFA endpoint is closed";
+	case UNRESPONSIVE:
+	case UNRESPONSIVE_AFTER_HANDSHAKE:
+	case UNRESPONSIVE_BEFORE_HANDSHAKE:
+		return "the peer's EFA device stopped answering; check the security group and the peer's health";
+	case UNREACHABLE:
+		return "the peer's EFA device never answered; the security group must allow all traffic to and from itself";
+	default:
+		return NULL;
+	}
+}
+
+/* 1.17 keeps a pointer to the queue pair that it has just freed. */
+bool efa_survives_failed_enable(void)
+{
+	return libfabric.version() >= FI_VERSION(2, 0);
+}
+
+void efa_unlink_shared_memory(const void *bytes)
+{
+	struct name name = name_parse(bytes);
+	char *file = mem_printf("%s_%04x_%08x_%04x", name.gid, name.qpn,
+				name.qkey, getuid());
+
+	shm_unlink(file);
+	free(file);
+}

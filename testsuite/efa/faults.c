@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The node's file "faults": one line of NAME=VALUE words. It is read again
+ * whenever it matters and our copy has aged, so an idle device costs nothing.
+ */
+#include <arpa/inet.h>
+
+#include "emulator.h"
+
+#define FRESH_FOR MILLISECONDS(5)
+/* The real device's is not published. */
+#define DEFAULT_TIMEOUT SECONDS(5)
+
+static struct faults faults;
+static char parsed_line[2048];
+static usec_t read_at;
+
+static unsigned int number(const char *text)
+{
+	char *end;
+	unsigned long value = strtoul(text, &end, 10);
+
+	if (end == text || *end || value > UINT32_MAX)
+		emulator_die("faults: '%s' is not a number", text);
+	return (unsigned int) value;
+}
+
+static void parse_drop(const char *peer)
+{
+	if (!strcmp(peer, "all"))
+		faults.drop_all = true;
+	else if (faults.dropped_count == ARRAY_SIZE(faults.dropped) ||
+		 !inet_aton(peer, &faults.dropped[faults.dropped_count++]))
+		emulator_die("faults: cannot drop '%s'", peer);
+}
+
+static void parse_word(char *value)
+{
+	const char *name = strsep(&value, "=");
+
+	if (!value)
+		emulator_die("faults: '%s' has no value", name);
+	else if (!strcmp(name, "delay_us"))
+		faults.delay = number(value);
+	else if (!strcmp(name, "reorder_us"))
+		faults.reorder = number(value);
+	else if (!strcmp(name, "timeout_ms"))
+		faults.timeout = MILLISECONDS(number(value));
+	else if (!strcmp(name, "no_receives"))
+		faults.no_receives = number(value);
+	else if (!strcmp(name, "drop"))
+		parse_drop(value);
+	else if (!strcmp(name, "fail"))
+		(void) snprintf(faults.fail, sizeof(faults.fail), "%s", value);
+	else if (!strcmp(name, "fail_after"))
+		faults.fail_after = number(value);
+	else
+		emulator_die("faults: '%s' is unknown", name);
+}
+
+const struct faults *faults_now(void)
+{
+	char line[sizeof(parsed_line)], *rest = line, *word;
+	usec_t now = emulator_now();
+	bool first = !read_at;
+
+	if (!first && now - read_at < FRESH_FOR)
+		return &faults;
+	read_at = now;
+	node_read(line, sizeof(line), "faults");
+	if (!first && !strcmp(line, parsed_line))
+		return &faults;
+
+	memcpy(parsed_line, line, strlen(line) + 1);
+	faults = (struct faults){ .timeout = DEFAULT_TIMEOUT };
+	while ((word = strsep(&rest, " ")))
+		if (*word)
+			parse_word(word);
+	return &faults;
+}
+
+bool faults_drop(struct in_addr peer)
+{
+	bool drop = faults_now()->drop_all;
+
+	for (size_t i = 0; i < faults.dropped_count; i++)
+		drop |= faults.dropped[i].s_addr == peer.s_addr;
+	if (drop)
+		counter_add(COUNT_DROPPED, 1);
+	return drop;
+}
+
+bool faults_fail(const char *call)
+{
+	bool fails;
+
+	emulator_lock();
+	fails = !strcmp(faults_now()->fail, call);
+	if (fails && faults.fail_after) {
+		faults.fail_after--;
+		fails = false;
+	}
+	emulator_unlock();
+
+	if (fails)
+		errno = strcmp(call, "open_device") ? ENOMEM : EACCES;
+	return fails;
+}

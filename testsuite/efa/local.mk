@@ -1,0 +1,23 @@
+EMULATOR_FILES = \
+	testsuite/efa/counters.c testsuite/efa/cq.c testsuite/efa/device.c \
+	testsuite/efa/emulator.h testsuite/efa/faults.c testsuite/efa/memory.c \
+	testsuite/efa/nic.c testsuite/efa/node.c testsuite/efa/qp.c \
+	testsuite/efa/refusals.c
+EXTRA_DIST += testsuite/efa/make-node
+
+# For LD_PRELOAD. Without -rpath, libtool would make only an archive.
+check_LTLIBRARIES += efa_emulator.la
+efa_emulator_la_SOURCES = $(EMULATOR_FILES)
+efa_emulator_la_CFLAGS = $(PLAIN_CFLAGS)
+efa_emulator_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+test-programs: efa_emulator.la
+
+# A program's own symbols go before any library's, as a preloaded one's do.
+check_PROGRAMS += test_efa
+TESTS += test_efa
+test_efa_SOURCES = testsuite/unit/test_efa.c $(EMULATOR_FILES) \
+	testsuite/unit/station.c testsuite/unit/station.h
+test_efa_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DMAKE_NODE='"$(abs_srcdir)/testsuite/efa/make-node"'
+test_efa_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
+test_efa_LDADD = libfab.a $(UNIT_LIBS) $(FAB_LIBS)
