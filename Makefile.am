@@ -25,6 +25,7 @@ EXTRA_DIST = README.md
 include src/common/local.mk
 include src/io/local.mk
 include src/fabric/local.mk
+include src/cli/local.mk
 include src/link/local.mk
 include src/coll/local.mk
 include testsuite/unit/local.mk
