@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <netinet/in.h>
+#include <rdma/fabric.h>
 #include <string.h>
 
 #include "common/mem.h"
@@ -21,6 +22,15 @@ static uint32_t station_count;
 static uint8_t noise[FABRIC_MESSAGE_MAX + 256];
 static struct event *heartbeat;
 static usec_t began;
+
+#if FI_MAJOR_VERSION < 2
+/* 1.17 leaks for each endpoint and connection. On 2.x nothing is excused. */
+const char *leak_suppressions(void) __asm__("__lsan_default_suppressions");
+const char *leak_suppressions(void)
+{
+	return "leak:libfabric.so";
+}
+#endif
 
 static size_t body_length(uint32_t number)
 {
