@@ -28,6 +28,7 @@ include src/fabric/local.mk
 include src/cli/local.mk
 include src/link/local.mk
 include src/coll/local.mk
+include src/pmi/local.mk
 include testsuite/unit/local.mk
 include testsuite/unit/link.mk
 include testsuite/programs/local.mk

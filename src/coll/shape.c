@@ -28,7 +28,8 @@ static uint32_t depth_at(uint32_t width, uint32_t count)
 /* As few levels as allowed, and then no wider than they need to be. */
 static uint32_t width_for(const struct shape_tuning *tuning, uint32_t count)
 {
-	uint32_t width = MIN(tuning->width_max, MAX(count - 1, 1));
+	uint32_t width =
+		count > 2 ? MAX(MIN(tuning->width_max, count - 1), 2) : 1;
 	uint32_t depth = depth_at(width, count);
 
 	while (width > 2 && depth_at(width - 1, count) == depth)

@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The PMI-1.1 and PMI-2.0 wire protocols for the ranks of one node, as MPICH
+ * and Slurm's libpmi2 speak them. It has no I/O or clock: deadlines are the
+ * caller's, and so is not reading from a rank that leaves its answers unread.
+ *
+ * Ranks are named by `local`, their index on this node. Each needs PMI_FD,
+ * PMI_RANK and PMI_SIZE in its environment, and PMI_SPAWNED=1 if it was
+ * spawned. Text from ranks is passed on as it came, so escape it to print it.
+ */
+#ifndef PMIX_FAB_PMI_SERVER_H
+#define PMIX_FAB_PMI_SERVER_H
+
+#include "common/blob.h"
+
+/* Limits in bytes. A rank that passes one gets a protocol error. */
+#define PMI_LINE_MAX (64 << 10)
+/* A PMI-2 message, or all lines of a PMI-1 spawn. */
+#define PMI_MESSAGE_MAX (512 << 10)
+/* A key, or the name of a service. */
+#define PMI_KEY_MAX 256
+/* A value, or a port. */
+#define PMI_VALUE_MAX 1024
+/* What a node's ranks put between two barriers; also its node attributes. */
+#define PMI_NODE_BYTES_MAX ((size_t) 256 << 20)
+#define PMI_STORE_MAX ((size_t) 4000 << 20)
+/* A count: the requests of one rank's threads that wait for an answer. */
+#define PMI_WAITING_MAX 64
+
+#define PMI_JOB_NAME_MAX 255
+
+struct pmi_server;
+
+struct pmi_config {
+	/* Names the key-value space. Letters, digits and ".-_@:" are safe. */
+	const char *job_name;
+	/* The job that spawned this one, or NULL. */
+	const char *parent_name;
+	uint32_t size;
+	uint32_t universe_size;
+	uint32_t local_count;
+	/* By local index. `app_numbers` may be NULL, for all 0. */
+	const uint32_t *ranks;
+	const uint32_t *app_numbers;
+	/* The most memory for the key-value space. 0: PMI_STORE_MAX. */
+	size_t store_max;
+};
+
+struct pmi_pair {
+	const char *key, *value;
+};
+
+struct pmi_app {
+	const char *command;
+	uint32_t process_count;
+	/* Without the command. */
+	const char **args;
+	size_t arg_count;
+	/* MPI_Info, such as "wdir", "host" and "path". */
+	struct pmi_pair *info;
+	size_t info_count;
+};
+
+struct pmi_spawn {
+	struct pmi_app *apps;
+	size_t app_count;
+	/* For pmi_server_set() on each node of the new job. */
+	struct pmi_pair *preset;
+	size_t preset_count;
+};
+
+/*
+ * Their arguments last for the call. All but `write` and `node_of` may call any
+ * function here but pmi_server_receive() and pmi_server_destroy(). A `ticket`
+ * is for pmi_server_answer(), then or later.
+ */
+struct pmi_ops {
+	/* One whole answer for the rank's socket. */
+	void (*write)(void *arg, uint32_t local, const void *bytes, size_t len);
+	/* Asked of every rank of the job, when the first here initialises. */
+	uint32_t (*node_of)(void *arg, uint32_t rank);
+
+	/* They alternate; a task may run several programs in turn. */
+	void (*initialised)(void *arg, uint32_t local);
+	void (*finalised)(void *arg, uint32_t local);
+	/*
+	 * `text` may be empty. `code` is NULL if the client sent none, as
+	 * libpmi2 does; that one exits with its code straight afterwards.
+	 */
+	void (*aborted)(void *arg, uint32_t local, const int *code,
+			const char *text);
+	/* A protocol error. The rank has been told, and is now ignored. */
+	void (*failed)(void *arg, uint32_t local, const char *why);
+
+	/* The first rank of this node has entered a barrier. */
+	void (*barrier_opened)(void *arg);
+	/*
+	 * The last has. `pairs`, which may be empty, is this node's share in
+	 * pmi_server_fence_done(). Take a reference to keep it.
+	 */
+	void (*fence)(void *arg, struct blob *pairs);
+
+	/*
+	 * A rank waits for a node attribute. The server answers when that is
+	 * put; the ticket is for refusing at a deadline.
+	 */
+	void (*attribute_awaited)(void *arg, uint32_t local, uint64_t ticket,
+				  const char *key);
+	void (*publish)(void *arg, uint32_t local, uint64_t ticket,
+			const char *service, const char *port);
+	/* Its answer is the port. It does not wait for the service. */
+	void (*lookup)(void *arg, uint32_t local, uint64_t ticket,
+		       const char *service);
+	void (*unpublish)(void *arg, uint32_t local, uint64_t ticket,
+			  const char *service);
+	/* Its answer is the name of the new job. */
+	void (*spawn)(void *arg, uint32_t local, uint64_t ticket,
+		      const struct pmi_spawn *spawn);
+};
+
+/* Copies the configuration. Costs little until a rank speaks. */
+struct pmi_server *pmi_server_create(const struct pmi_config *config,
+				     const struct pmi_ops *ops,
+				     void *arg) NEVER_NULL;
+
+/* Makes no callback. Accepts NULL. */
+void pmi_server_destroy(struct pmi_server *server);
+
+/* Sets a key on this node alone. Returns false if it passes a limit. */
+bool pmi_server_set(struct pmi_server *server, const char *key,
+		    const char *value);
+
+/* What was read from a rank's socket, cut anywhere. */
+void pmi_server_receive(struct pmi_server *server, uint32_t local,
+			const void *bytes, size_t len);
+
+/* The rank has gone: nothing more is written to it, and its tickets lapse. */
+void pmi_server_close(struct pmi_server *server, uint32_t local);
+
+/* The same, and open and later barriers go on without it. */
+void pmi_server_excuse(struct pmi_server *server, uint32_t local);
+
+/*
+ * Ends the barrier with all nodes' `pairs`, end to end. Returns 0, or fails the
+ * barrier and returns -ENOSPC for a full store or -EPROTO for unsound pairs.
+ */
+int pmi_server_fence_done(struct pmi_server *server, const struct blob *all);
+
+/* Fails the open barrier, whether or not ops->fence has been called. */
+void pmi_server_fence_failed(struct pmi_server *server, const char *why);
+
+/* Whether a barrier is open, and whether that rank has entered it. */
+bool pmi_server_barrier_is_open(const struct pmi_server *server);
+bool pmi_server_in_barrier(const struct pmi_server *server, uint32_t local);
+
+/*
+ * Both return whether the ticket was still open. `value` is NULL for a request
+ * whose answer has none.
+ */
+bool pmi_server_answer(struct pmi_server *server, uint64_t ticket,
+		       const char *value);
+bool pmi_server_refuse(struct pmi_server *server, uint64_t ticket,
+		       const char *why);
+
+#endif
