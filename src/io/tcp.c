@@ -91,6 +91,19 @@ void tcp_keep_alive(int fd, usec_t limit)
 	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+/* A receiver that is out of memory drops data too, but it answers each try. */
+static bool goes_unanswered(const struct tcp_info *info, usec_t slack)
+{
+	usec_t since_try = MILLISECONDS(info->tcpi_last_data_sent);
+	bool tried_since_answer =
+		since_try + slack < MILLISECONDS(info->tcpi_last_ack_recv);
+	bool cannot_even_try = since_try > info->tcpi_rto + slack;
+
+	return info->tcpi_probes >= UNANSWERED_MIN ||
+	       (info->tcpi_retransmits >= UNANSWERED_MIN &&
+		(tried_since_answer || cannot_even_try));
+}
+
 /*
  * TCP_USER_TIMEOUT will not do here: it also ends a connection whose window
  * stays shut, which is how a stopped process looks.
@@ -100,18 +113,13 @@ enum tcp_health tcp_check(int fd, usec_t limit)
 	struct tcp_info info;
 	socklen_t len = sizeof(info);
 	int queued = 0;
-	bool unanswered;
 
 	if (ioctl(fd, SIOCOUTQ, &queued) || !queued ||
 	    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len))
 		return TCP_HEALTH_IDLE;
 
-	/* A receiver that is out of memory drops data, but it answers. */
-	unanswered = info.tcpi_probes >= UNANSWERED_MIN ||
-		     (info.tcpi_retransmits >= UNANSWERED_MIN &&
-		      MILLISECONDS(info.tcpi_last_data_sent) + limit / 4 <
-			      MILLISECONDS(info.tcpi_last_ack_recv));
-	if (unanswered && MILLISECONDS(info.tcpi_last_ack_recv) >= limit)
+	if (MILLISECONDS(info.tcpi_last_ack_recv) >= limit &&
+	    goes_unanswered(&info, limit / 4))
 		return TCP_HEALTH_SILENT;
 	return TCP_HEALTH_SENDING;
 }

@@ -16,7 +16,7 @@ struct wire_header {
 	uint8_t version, kind, way, flags, type, reserved;
 	uint32_t source, target, len, total;
 	uint64_t nonce, sequence, acks[LANES];
-	uint8_t tag[crypto_onetimeauth_poly1305_BYTES];
+	uint8_t tag[FRAME_TAG_BYTES];
 };
 
 #define TAG_OFFSET offsetof(struct wire_header, tag)
@@ -24,6 +24,8 @@ struct wire_header {
 _Static_assert(sizeof(struct wire_header) == FRAME_HEADER_BYTES, "padding");
 _Static_assert(FRAME_HEADER_BYTES <= ENGINE_HEADER_MAX, "header too long");
 _Static_assert(LINK_KEY_BYTES == crypto_kdf_KEYBYTES, "key size");
+_Static_assert(FRAME_TAG_BYTES == crypto_onetimeauth_poly1305_BYTES,
+	       "tag size");
 
 void frame_key_derive(struct frame_key *key, const uint8_t *step_key,
 		      uint32_t source, uint32_t target)
@@ -127,7 +129,7 @@ bool frame_is_authentic(const struct frame *frame, const uint8_t *header,
 			const uint8_t *payload, const struct frame_key *key)
 {
 	struct span span = { .data = payload, .len = frame->len };
-	uint8_t tag[crypto_onetimeauth_poly1305_BYTES];
+	uint8_t tag[FRAME_TAG_BYTES];
 
 	compute_tag(tag, frame, header, key, &span, frame->len ? 1 : 0);
 	return !crypto_verify_16(tag, header + TAG_OFFSET);

@@ -8,6 +8,8 @@
 
 #define FRAME_VERSION 1
 #define FRAME_HEADER_BYTES 72
+/* The end of the header. */
+#define FRAME_TAG_BYTES 16
 #define FRAME_PAYLOAD_MAX 65536
 #define FRAME_SPANS_MAX 64
 

@@ -138,6 +138,7 @@ struct peer *mesh_peer(struct mesh *mesh, uint32_t id)
 		peer->nonces[way] = mesh->first_nonce;
 	map_put(&mesh->peers, &id, sizeof(id), peer);
 	SLIST_INSERT_HEAD(&mesh->all, peer, all_entry);
+	reach_use_spare_card(peer);
 	return peer;
 }
 
@@ -285,6 +286,7 @@ void mesh_destroy(struct mesh *mesh)
 		return;
 	notices_drain(mesh, false);
 	map_clear(&mesh->peers_by_address, NULL);
+	map_clear(&mesh->spare_cards, free);
 	map_clear(&mesh->peers, peer_destroy);
 	directory_destroy(mesh->directory);
 	blob_unref(mesh->card);
@@ -410,8 +412,9 @@ void mesh_leave(struct mesh *mesh)
 			continue;
 		peer->hurry_due = !channel_is_settled(&peer->channel);
 		peer->ack_now = true;
-		if (peer->hurry_due)
-			control_watch(peer, false);
+		/* With no connection to close, only the head shows its end. */
+		if (peer->hurry_due && !dial_conn(peer))
+			control_watch(peer, true);
 		peer_touch(peer);
 	}
 }

@@ -82,7 +82,8 @@ static bool send_on_fabric(struct peer *peer, struct frame *frame,
 
 	rc = mesh->io->fabric_send(mesh->io_arg, peer->fabric_address, parts,
 				   1 + count);
-	if (rc == -EAGAIN) {
+	/* Having given the fabric up, we answer on it only if that is easy. */
+	if (rc == -EAGAIN && peer->probe.state != PROBE_DOWN) {
 		peer->is_blocked = true;
 		SLIST_INSERT_HEAD(&mesh->blocked, peer, blocked_entry);
 	} else if (rc) {
@@ -306,8 +307,9 @@ void outbound_pump(struct peer *peer)
 		flush(peer, LINK_WAY_RELAY);
 	if (way == LINK_WAY_FABRIC)
 		probe_note_backlog(&peer->probe,
-				   !channel_is_settled(&peer->channel), false,
-				   mesh_now(peer->mesh));
+				   peer->is_blocked ||
+					   !channel_is_settled(&peer->channel),
+				   false, mesh_now(peer->mesh));
 	peer_schedule(peer);
 }
 

@@ -133,6 +133,7 @@ struct mesh {
 	/* NULL unless the endpoint is open. */
 	char *provider;
 	struct map peers_by_address;
+	struct map spare_cards;
 	struct writer questions;
 	usec_t ask_at;
 	/* While leaving: the peer that was last seen to hold us up. */
@@ -206,6 +207,7 @@ void reach_publish(struct mesh *mesh, enum card_fabric fabric, const void *name,
 		   size_t len);
 /* Returns the card's peer; NULL for our own card, and with `in` failed. */
 struct peer *reach_read_card(struct mesh *mesh, struct reader *in);
+void reach_use_spare_card(struct peer *peer);
 /* Open the fabric to the peer, or give it up, as the cards now allow. */
 void reach_review(struct peer *peer);
 void reach_note_error(struct peer *peer, const char *why);

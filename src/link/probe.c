@@ -82,6 +82,7 @@ void probe_expire(struct probe *probe, usec_t now)
 	} else {
 		/* No deadline: the peer answers, or the head tells its end. */
 		probe->awaits_witness = probe->witness_due = true;
+		probe->ping_due = false;
 		probe->deadline = 0;
 	}
 }

@@ -4,6 +4,13 @@
 #include "common/log.h"
 #include "link/peer.h"
 
+/* A fence brings every node's card, and few of those nodes become peers. */
+struct spare_card {
+	uint8_t edition;
+	uint16_t len;
+	uint8_t bytes[];
+};
+
 void reach_publish(struct mesh *mesh, enum card_fabric fabric, const void *name,
 		   size_t len)
 {
@@ -27,35 +34,82 @@ void mesh_put_card(const struct mesh *mesh, struct writer *out)
 	put_bytes(out, card ? card->data : NULL, card ? card->len : 0);
 }
 
+/* Returns whether the card is that of another node. */
+static bool read_card(const struct mesh *mesh, struct reader *in,
+		      struct card *card, struct reader *bytes)
+{
+	bytes->next = get_bytes(in, &bytes->left);
+	if (in->failed || !card_decode(card, bytes->next, bytes->left) ||
+	    card->node >= mesh->config.node_count)
+		in->failed = true;
+	return !in->failed && card->node != mesh->config.self &&
+	       !mesh_is_head(mesh);
+}
+
+static void take_card(struct peer *peer, const struct card *card,
+		      const void *bytes, size_t len)
+{
+	if (card->edition <= peer->edition || peer->has_ended)
+		return;
+	blob_unref(peer->card);
+	peer->card = blob_copy(bytes, len);
+	peer->edition = card->edition;
+	peer->listens = card->address.ss_family != AF_UNSPEC;
+	reach_review(peer);
+}
+
 struct peer *reach_read_card(struct mesh *mesh, struct reader *in)
 {
-	size_t len = 0;
-	const void *bytes = get_bytes(in, &len);
+	struct reader bytes = { 0 };
 	struct peer *peer;
 	struct card card;
 
-	if (in->failed || !card_decode(&card, bytes, len) ||
-	    card.node >= mesh->config.node_count) {
-		in->failed = true;
+	if (!read_card(mesh, in, &card, &bytes))
 		return NULL;
-	}
-	if (card.node == mesh->config.self || mesh_is_head(mesh))
-		return NULL;
-
 	peer = mesh_peer(mesh, card.node);
-	if (card.edition > peer->edition && !peer->has_ended) {
-		blob_unref(peer->card);
-		peer->card = blob_copy(bytes, len);
-		peer->edition = card.edition;
-		peer->listens = card.address.ss_family != AF_UNSPEC;
-		reach_review(peer);
-	}
+	take_card(peer, &card, bytes.next, bytes.left);
 	return peer;
+}
+
+static void keep_spare(struct mesh *mesh, const struct card *card,
+		       const void *bytes, size_t len)
+{
+	struct spare_card *spare =
+		map_get(&mesh->spare_cards, &card->node, sizeof(card->node));
+
+	if (spare && spare->edition >= card->edition)
+		return;
+	spare = mem_resize(spare, 1, sizeof(*spare) + len);
+	spare->edition = card->edition;
+	spare->len = (uint16_t) len;
+	memcpy(spare->bytes, bytes, len);
+	map_put(&mesh->spare_cards, &card->node, sizeof(card->node), spare);
 }
 
 void mesh_get_card(struct mesh *mesh, struct reader *in)
 {
-	reach_read_card(mesh, in);
+	struct reader bytes = { 0 };
+	struct peer *peer;
+	struct card card;
+
+	if (!read_card(mesh, in, &card, &bytes))
+		return;
+	peer = mesh_find_peer(mesh, card.node);
+	if (peer)
+		take_card(peer, &card, bytes.next, bytes.left);
+	else
+		keep_spare(mesh, &card, bytes.next, bytes.left);
+}
+
+void reach_use_spare_card(struct peer *peer)
+{
+	struct spare_card *spare = map_remove(&peer->mesh->spare_cards,
+					      &peer->id, sizeof(peer->id));
+	struct card card;
+
+	if (spare && card_decode(&card, spare->bytes, spare->len))
+		take_card(peer, &card, spare->bytes, spare->len);
+	free(spare);
 }
 
 static bool is_fabric_only(const struct mesh *mesh)
