@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The links' choice of way under faults, in virtual time. LINK_SCHEDULES in
+ * the environment raises the number of seeded schedules.
+ */
+#include <string.h>
+
+#include "link_step.h"
+
+#define NO_WAIT MILLISECONDS(50)
+
+static uint64_t schedules(void)
+{
+	const char *count = getenv("LINK_SCHEDULES");
+
+	return count ? strtoull(count, NULL, 10) : 200;
+}
+
+static bool blames_fabric(struct test_step *step, uint32_t node, uint32_t peer)
+{
+	return user_peer(user_of(step, node), peer)
+		->troubles[LINK_TROUBLE_FABRIC_PEER];
+}
+
+START_TEST(cuts_at_random_moments_lose_nothing)
+{
+	for (uint64_t run = 0, seed = 0; run < schedules(); run++) {
+		struct test_step *step =
+			test_step_pair(run, LINK_TRANSPORT_AUTO, "fake");
+		uint64_t sides = 1 + unit_random(&seed, 3);
+		enum fabric_fault fault =
+			1 + unit_random(&seed, FABRIC_FAULTS - 1);
+
+		for (uint32_t i = 0; i < 8; i++)
+			test_step_send(step, i % 2, !(i % 2), i >= 6,
+				       unit_random(&seed, 200000));
+		for (uint64_t i = unit_random(&seed, 50); i; i--)
+			link_net_step(step->net);
+		for (uint32_t i = 0; i < 2; i++) {
+			if (sides >> i & 1)
+				host_at(step, i)->fabric_fault = fault;
+			test_step_send(step, i, !i, LANE_NORMAL, 20000);
+		}
+
+		link_net_run_for(step->net, SECONDS(2));
+		ck_assert_msg(test_step_delivered(step, 0, 1) &&
+				      test_step_delivered(step, 1, 0),
+			      "run %lu is late", run);
+		test_step_settle(step);
+		for (uint32_t i = 0; i < 2; i++) {
+			ck_assert_uint_eq(mesh_backlog(mesh_of(step, i)), 0);
+			if (!(sides >> i & 1))
+				continue;
+			ck_assert_msg(blames_fabric(step, i, !i), "run %lu",
+				      run);
+			ck_assert_uint_eq(stats_at(step, i).fallbacks, 1);
+		}
+		test_step_destroy(step);
+	}
+}
+END_TEST
+
+static void do_anything(struct test_step *step, uint64_t *seed, bool *stopped)
+{
+	uint32_t node = unit_random(seed, step->node_count);
+	struct link_host *host = host_at(step, node);
+
+	switch (unit_random(seed, 12)) {
+	case 0:
+		host->fabric_fault = unit_random(seed, FABRIC_FAULTS);
+		break;
+	case 1:
+		host->fabric_fault = FABRIC_FAULT_NONE;
+		break;
+	case 2:
+		link_net_reset_conns(step->net, node);
+		break;
+	case 3:
+		host->firewall = unit_random(seed, FIREWALL_DROPS + 1);
+		break;
+	case 4:
+		stopped[node] = !stopped[node];
+		link_net_stop(step->net, node, stopped[node]);
+		break;
+	case 5:
+		link_net_run_for(step->net, unit_random(seed, SECONDS(2)));
+		break;
+	default:
+		if (!stopped[node])
+			test_step_send(step, node,
+				       unit_random(seed, step->node_count),
+				       unit_random(seed, LANES),
+				       unit_random(seed, 10) ? 50 : 140000);
+	}
+	link_net_run_for(step->net, unit_random(seed, MILLISECONDS(3)));
+}
+
+START_TEST(any_mix_of_faults_loses_nothing)
+{
+	for (uint64_t run = 0; run < schedules(); run++) {
+		uint32_t count = 2 + run % 3;
+		struct test_step *step = test_step_create(count, run);
+		bool stopped[4] = { false };
+		uint64_t seed = ~run;
+
+		for (uint32_t i = 0; i < count; i++)
+			test_step_start(step, i, LINK_TRANSPORT_AUTO,
+					run % 5 ? "fake" : NULL);
+		for (int i = 0; i < 80; i++)
+			do_anything(step, &seed, stopped);
+		for (uint32_t i = 0; i < count; i++)
+			link_net_stop(step->net, i, false);
+		test_step_settle(step);
+
+		for (uint32_t i = 0; i < count * count; i++)
+			if (!test_step_delivered(step, i / count, i % count) ||
+			    mesh_backlog(mesh_of(step, i / count)) ||
+			    user_of(step, i / count)->ended)
+				ck_abort_msg("run %lu: from %u to %u", run,
+					     i / count, i % count);
+		test_step_destroy(step);
+	}
+}
+END_TEST
+
+START_TEST(a_blocked_fabric_delays_nothing)
+{
+	struct test_step *step = test_step_create(2, _i);
+
+	for (uint32_t i = 0; i < 2; i++) {
+		host_at(step, i)->fabric_fault = _i;
+		test_step_start(step, i, LINK_TRANSPORT_AUTO, "fake");
+	}
+	for (int i = 0; i < 100; i++) {
+		test_step_send(step, 0, 1, LANE_NORMAL, 10);
+		link_net_run_for(step->net, NO_WAIT);
+		ck_assert(test_step_delivered(step, 0, 1));
+	}
+	ck_assert_int_eq(blames_fabric(step, 0, 1),
+			 _i != FABRIC_FAULT_LOSES_LONG);
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(fabric_only_never_falls_back)
+{
+	struct test_step *step =
+		test_step_pair(_i, LINK_TRANSPORT_FABRIC, "fake");
+	struct links_stats stats;
+
+	host_at(step, 0)->fabric_fault = _i;
+	test_step_send(step, 0, 1, LANE_NORMAL, 20000);
+	test_step_send(step, 0, LINK_HEAD, LANE_NORMAL, 10);
+	link_net_run_for(step->net, SECONDS(4));
+	ck_assert(blames_fabric(step, 0, 1));
+	ck_assert(test_step_delivered(step, 0, LINK_HEAD));
+	ck_assert_uint_eq(user_of(step, 1)->received, 0);
+	stats = stats_at(step, 0);
+	ck_assert_uint_eq(stats.tcp_bytes + stats.relayed_bytes, 0);
+	ck_assert_uint_eq(stats.fallbacks, 0);
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(fabric_only_names_a_peer_that_cannot_match)
+{
+	struct test_step *step = test_step_create(2, 1);
+
+	test_step_start(step, 0, LINK_TRANSPORT_FABRIC, "one");
+	test_step_start(step, 1, LINK_TRANSPORT_AUTO, _i ? "other" : NULL);
+	test_step_send(step, 0, 1, LANE_NORMAL, 10);
+	link_net_run_for(step->net, NO_WAIT);
+	ck_assert(blames_fabric(step, 0, 1));
+	ck_assert_ptr_nonnull(
+		strstr(user_of(step, 0)->last_why, _i ? "other" : "no fabric"));
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(a_short_outage_is_ridden_out)
+{
+	struct test_step *step = test_step_pair(
+		1, _i ? LINK_TRANSPORT_FABRIC : LINK_TRANSPORT_AUTO, "fake");
+
+	host_at(step, 0)->fabric_fault = FABRIC_FAULT_LOSES;
+	test_step_send(step, 0, 1, LANE_NORMAL, 200000);
+	link_net_run_for(step->net, MILLISECONDS(1500));
+	host_at(step, 0)->fabric_fault = FABRIC_FAULT_NONE;
+	test_step_settle(step);
+	ck_assert(test_step_delivered(step, 0, 1));
+	ck_assert_int_eq(mesh_way(mesh_of(step, 0), 1), LINK_WAY_FABRIC);
+	ck_assert_uint_eq(test_step_troubles(step), 0);
+	test_step_destroy(step);
+}
+END_TEST
+
+/* Each node gets a moment's work done every few seconds, or once an hour. */
+START_TEST(stopped_and_starved_nodes_raise_no_alarm)
+{
+	for (uint64_t run = 0, seed = 0; run < 50; run++) {
+		struct test_step *step = test_step_create(2, run);
+
+		for (uint32_t i = 0; i < 2; i++)
+			test_step_start(step, i,
+					_i ? LINK_TRANSPORT_FABRIC :
+					     LINK_TRANSPORT_AUTO,
+					"fake");
+		for (int i = 0; i < 40; i++) {
+			uint32_t node = unit_random(&seed, 2);
+
+			test_step_send(step, node, !node, LANE_NORMAL, 1000);
+			link_net_run_for(step->net, unit_random(&seed, 5000));
+			node = unit_random(&seed, 2);
+			link_net_stop(step->net, node, true);
+			link_net_run_for(
+				step->net,
+				i == 20 ? SECONDS(3600) :
+					  unit_random(&seed, SECONDS(3)));
+			link_net_stop(step->net, node, false);
+		}
+		test_step_settle(step);
+		ck_assert_uint_eq(test_step_troubles(step), 0);
+		ck_assert(test_step_delivered(step, 0, 1));
+		ck_assert(test_step_delivered(step, 1, 0));
+		ck_assert_int_eq(mesh_way(mesh_of(step, 0), 1),
+				 LINK_WAY_FABRIC);
+		test_step_destroy(step);
+	}
+}
+END_TEST
+
+START_TEST(an_endpoint_may_break_within_a_message)
+{
+	struct test_step *step = test_step_pair(1, LINK_TRANSPORT_AUTO, "fake");
+
+	test_step_send(step, 0, 1, LANE_NORMAL, 3 << 20);
+	test_step_send(step, 1, 0, LANE_NORMAL, 3 << 20);
+	link_net_run_for(step->net, MILLISECONDS(1));
+	mesh_fabric_failed(mesh_of(step, 0), "broken");
+	link_net_run_for(step->net, MILLISECONDS(100));
+	ck_assert(test_step_delivered(step, 0, 1));
+	ck_assert(test_step_delivered(step, 1, 0));
+	test_step_settle(step);
+	ck_assert(user_peer(user_of(step, 0), 0)
+			  ->troubles[LINK_TROUBLE_NO_FABRIC]);
+	ck_assert_uint_eq(test_step_troubles(step), 1);
+	ck_assert_ptr_null(stats_at(step, 0).provider);
+	test_step_destroy(step);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	if (getenv("LINK_SCHEDULES"))
+		tcase_set_timeout(tests, 0);
+	tcase_add_test(tests, cuts_at_random_moments_lose_nothing);
+	tcase_add_test(tests, any_mix_of_faults_loses_nothing);
+	tcase_add_loop_test(tests, a_blocked_fabric_delays_nothing, 1,
+			    FABRIC_FAULTS);
+	tcase_add_loop_test(tests, fabric_only_never_falls_back, 1,
+			    FABRIC_FAULTS);
+	tcase_add_loop_test(tests, fabric_only_names_a_peer_that_cannot_match,
+			    0, 2);
+	tcase_add_loop_test(tests, a_short_outage_is_ridden_out, 0, 2);
+	tcase_add_loop_test(tests, stopped_and_starved_nodes_raise_no_alarm, 0,
+			    2);
+	tcase_add_test(tests, an_endpoint_may_break_within_a_message);
+}
