@@ -34,3 +34,4 @@ include testsuite/unit/link.mk
 include testsuite/programs/local.mk
 include testsuite/efa/local.mk
 include examples/local.mk
+include testsuite/fuzz/local.mk

@@ -1,0 +1,19 @@
+# libFuzzer targets. They link only in the build that scripts/fuzz makes.
+# Starting inputs for fuzz_NAME may be put in testsuite/fuzz/seeds/NAME/.
+EXTRA_PROGRAMS = $(FUZZ_TARGETS)
+FUZZ_TARGETS =
+FUZZ_LIBS = libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS) $(FUZZ_ENGINE)
+CLEANFILES += $(FUZZ_TARGETS)
+EXTRA_DIST += testsuite/fuzz/fuzz.h
+
+FUZZ_TARGETS += fuzz_card
+fuzz_card_SOURCES = testsuite/fuzz/fuzz_card.c
+fuzz_card_LDADD = liblink.a $(FUZZ_LIBS)
+
+FUZZ_TARGETS += fuzz_frame
+fuzz_frame_SOURCES = testsuite/fuzz/fuzz_frame.c
+fuzz_frame_LDADD = liblink.a libio.a $(FUZZ_LIBS)
+
+FUZZ_TARGETS += fuzz_mesh
+fuzz_mesh_SOURCES = testsuite/fuzz/fuzz_mesh.c
+fuzz_mesh_LDADD = liblink.a libio.a $(FUZZ_LIBS)
