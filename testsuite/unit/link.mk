@@ -32,3 +32,8 @@ check_PROGRAMS += test_failover
 TESTS += test_failover
 test_failover_SOURCES = testsuite/unit/test_failover.c
 test_failover_LDADD = $(LINK_TEST_LIBS)
+
+check_PROGRAMS += test_sockets
+TESTS += test_sockets
+test_sockets_SOURCES = testsuite/unit/test_sockets.c
+test_sockets_LDADD = $(LINK_TEST_LIBS)

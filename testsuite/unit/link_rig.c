@@ -2,6 +2,7 @@
 #include "link_rig.h"
 
 #include <arpa/inet.h>
+#include <dirent.h>
 #include <string.h>
 
 #include "io/listen.h"
@@ -125,4 +126,49 @@ void party_kill(struct party *party)
 {
 	links_destroy(party->links);
 	party->links = NULL;
+}
+
+void party_send_all_sizes(struct party *from, const struct party *to)
+{
+	static const size_t sizes[] = { 0,     1,     100,     16384,
+					65536, 65537, 5 << 20, 7 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		party_send(from, to->user.self, LANE_NORMAL, sizes[i]);
+	party_send(from, to->user.self, LANE_URGENT, 70000);
+}
+
+void rig_exchange(struct rig *rig, struct party *a, struct party *b)
+{
+	party_send_all_sizes(a, b);
+	party_send_all_sizes(b, a);
+	RIG_RUN_UNTIL(rig, user_has_all(&a->user, &b->user) &&
+				   user_has_all(&b->user, &a->user));
+}
+
+int open_descriptors(void)
+{
+	DIR *dir = opendir("/proc/self/fd");
+	int count = 0;
+
+	ck_assert_ptr_nonnull(dir);
+	while (readdir(dir))
+		count++;
+	closedir(dir);
+	return count;
+}
+
+rlim_t set_file_limit(rlim_t count)
+{
+	struct rlimit limit;
+	rlim_t old;
+
+	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
+	ck_assert_msg(count <= limit.rlim_max,
+		      "this test needs a limit of %lu open files",
+		      (unsigned long) count);
+	old = limit.rlim_cur;
+	limit.rlim_cur = count;
+	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
+	return old;
 }

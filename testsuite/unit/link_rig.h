@@ -3,6 +3,8 @@
 #ifndef PMIX_FAB_LINK_RIG_H
 #define PMIX_FAB_LINK_RIG_H
 
+#include <sys/resource.h>
+
 #include "link_user.h"
 #include "unit.h"
 
@@ -43,7 +45,15 @@ void rig_run_for(struct rig *rig, usec_t span);
 int rig_connect(const struct rig *rig, const struct party *party);
 
 void party_send(struct party *from, uint32_t to, enum lane_id lane, size_t len);
+void party_send_all_sizes(struct party *from, const struct party *to);
 /* As if its process died. */
 void party_kill(struct party *party);
+
+/* Messages of all sizes, both ways, until all have arrived. */
+void rig_exchange(struct rig *rig, struct party *a, struct party *b);
+
+int open_descriptors(void);
+/* Returns the limit before. */
+rlim_t set_file_limit(rlim_t count);
 
 #endif

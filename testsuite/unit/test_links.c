@@ -1,45 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The links on real sockets. Their logic has more tests in virtual time. */
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "fake_fabric.h"
 #include "io/tcp.h"
-#include "link/sockets.h"
 #include "link_rig.h"
-
-static const size_t sizes[] = { 0, 1, 100, 16384, 65536, 65537, 5 << 20, 7 };
-
-static int open_descriptors(void)
-{
-	DIR *dir = opendir("/proc/self/fd");
-	int count = 0;
-
-	ck_assert_ptr_nonnull(dir);
-	while (readdir(dir))
-		count++;
-	closedir(dir);
-	return count;
-}
-
-static void send_all_sizes(struct party *from, const struct party *to)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
-		party_send(from, to->user.self, LANE_NORMAL, sizes[i]);
-	party_send(from, to->user.self, LANE_URGENT, 70000);
-}
-
-static void exchange(struct rig *rig, struct party *a, struct party *b)
-{
-	send_all_sizes(a, b);
-	send_all_sizes(b, a);
-	RIG_RUN_UNTIL(rig, user_has_all(&a->user, &b->user) &&
-				   user_has_all(&b->user, &a->user));
-}
 
 static struct links_stats stats_of(const struct party *party)
 {
@@ -54,20 +22,20 @@ START_TEST(a_step_runs_and_leaves)
 	struct rig *rig = rig_create(_i ? AF_INET6 : AF_INET, 2);
 	struct party *a = rig_start(rig, 0), *b, *head = rig->head;
 
-	send_all_sizes(a, &(struct party){ .user.self = 1 });
+	party_send_all_sizes(a, &(struct party){ .user.self = 1 });
 	party_send(head, 1, LANE_NORMAL, 10);
 	RIG_RUN_UNTIL(rig, a->user.joined);
 	b = rig_start(rig, 1);
-	exchange(rig, a, b);
-	exchange(rig, a, head);
-	exchange(rig, a, a);
+	rig_exchange(rig, a, b);
+	rig_exchange(rig, a, head);
+	rig_exchange(rig, a, a);
 	ck_assert(user_has_all(&b->user, &head->user));
 	ck_assert_int_eq(links_way(a->links, 1), LINK_WAY_TCP);
 	ck_assert_uint_eq(stats_of(a).tcp_bytes,
 			  user_peer(&a->user, 1)->sent_bytes);
 
-	send_all_sizes(a, b);
-	send_all_sizes(a, head);
+	party_send_all_sizes(a, b);
+	party_send_all_sizes(a, head);
 	links_leave(a->links);
 	RIG_RUN_UNTIL(rig, a->user.left);
 	party_kill(a);
@@ -77,7 +45,7 @@ START_TEST(a_step_runs_and_leaves)
 	ck_assert_int_eq(user_peer(&b->user, 0)->end, LINK_END_LEFT);
 	ck_assert_int_eq(user_peer(&head->user, 0)->end, LINK_END_LEFT);
 
-	send_all_sizes(head, b);
+	party_send_all_sizes(head, b);
 	links_leave(head->links);
 	RIG_RUN_UNTIL(rig, head->user.left && b->user.ended == 2);
 	ck_assert(user_has_all(&b->user, &head->user));
@@ -93,7 +61,7 @@ START_TEST(deaths_are_seen)
 	struct rig *rig = rig_create(AF_INET, 2);
 	struct party *a = rig_start(rig, 0), *b = rig_start(rig, 1);
 
-	exchange(rig, a, b);
+	rig_exchange(rig, a, b);
 	party_send(b, 0, LANE_URGENT, 100);
 	party_send(b, LINK_HEAD, LANE_URGENT, 100);
 	party_kill(b);
@@ -122,7 +90,7 @@ START_TEST(a_node_without_a_head_still_talks_to_itself)
 	a = rig_start(rig, 0);
 	RIG_RUN_UNTIL(rig, a->user.ended);
 	ck_assert_ptr_nonnull(strstr(a->user.last_why, "cannot connect to"));
-	exchange(rig, a, a);
+	rig_exchange(rig, a, a);
 	party_send(a, 1, LANE_NORMAL, 10);
 	links_leave(a->links);
 	RIG_RUN_UNTIL(rig, a->user.left);
@@ -138,9 +106,9 @@ START_TEST(simultaneous_dials_leave_one_connection)
 
 	RIG_RUN_UNTIL(rig, a->user.joined && b->user.joined);
 	before = open_descriptors();
-	exchange(rig, a, b);
+	rig_exchange(rig, a, b);
 	RIG_RUN_UNTIL(rig, open_descriptors() == before + 2);
-	exchange(rig, a, b);
+	rig_exchange(rig, a, b);
 	ck_assert_int_eq(open_descriptors(), before + 2);
 	ck_assert_uint_eq(stats_of(a).relayed_bytes + stats_of(b).relayed_bytes,
 			  0);
@@ -184,7 +152,7 @@ START_TEST(the_head_relays_past_a_firewall)
 	int fds[2];
 
 	b = start_behind_firewall(rig, _i, fds);
-	send_all_sizes(a, b);
+	party_send_all_sizes(a, b);
 	RIG_RUN_UNTIL(rig, user_has_all(&b->user, &a->user));
 	ck_assert(user_peer(&a->user, 1)->troubles[LINK_TROUBLE_TCP_PEER]);
 	ck_assert_ptr_nonnull(strstr(a->user.last_why,
@@ -214,126 +182,19 @@ START_TEST(traffic_moves_to_the_fabric_and_back)
 	links_prepare(a->links, (uint32_t[]){ 1, 2 }, 2);
 	RIG_RUN_UNTIL(rig, links_way(a->links, 1) == LINK_WAY_FABRIC &&
 				   links_way(b->links, 0) == LINK_WAY_FABRIC);
-	exchange(rig, a, b);
+	rig_exchange(rig, a, b);
 	sent = user_peer(&a->user, 1)->sent_bytes;
 	ck_assert_uint_eq(stats_of(a).fabric_bytes, sent);
 	ck_assert_uint_ge(fake_fabric.delivered_bytes, 2 * sent);
 	ck_assert_str_eq(stats_of(a).provider, "fake");
 
-	exchange(rig, a, c);
+	rig_exchange(rig, a, c);
 	ck_assert(user_peer(&c->user, 2)->troubles[LINK_TROUBLE_NO_FABRIC]);
 	ck_assert_uint_eq(a->user.troubles, 0);
 
 	fake_fabric.is_cut = true;
-	exchange(rig, a, b);
+	rig_exchange(rig, a, b);
 	ck_assert_int_eq(links_way(a->links, 1), LINK_WAY_TCP);
-	rig_destroy(rig);
-}
-END_TEST
-
-START_TEST(another_key_is_not_let_in)
-{
-	struct rig *rig = rig_create(AF_INET, 2);
-	struct party *impostor, *a;
-
-	rig->config.key[0] ^= 1;
-	impostor = rig_start(rig, 0);
-	party_send(impostor, LINK_HEAD, LANE_NORMAL, 10);
-	RIG_RUN_UNTIL(rig, impostor->user.ended);
-	ck_assert_ptr_nonnull(strstr(impostor->user.last_why, "another step"));
-	ck_assert_uint_eq(rig->head->user.peers.count, 0);
-
-	rig->config.key[0] ^= 1;
-	a = rig_start(rig, 0);
-	exchange(rig, a, rig->head);
-	rig_destroy(rig);
-}
-END_TEST
-
-static bool is_closed(int fd)
-{
-	char byte;
-	ssize_t got = recv(fd, &byte, 1, MSG_DONTWAIT);
-
-	ck_assert_msg(got <= 0, "a stranger was answered");
-	return !got || errno != EAGAIN;
-}
-
-START_TEST(strangers_are_bounded_and_hold_nobody_up)
-{
-	struct rig *rig = rig_create(AF_INET, 1);
-	uint8_t garbage[4096];
-	int before = open_descriptors(), fds[3 * SOCKETS_STRANGERS_MAX];
-	const int count = ARRAY_SIZE(fds);
-	uint64_t seed = 1;
-	struct party *a;
-
-	for (size_t i = 0; i < sizeof(garbage); i++)
-		garbage[i] = (uint8_t) unit_random(&seed, 256);
-	/* Garbage, the start of a header, and silence. */
-	for (int i = 0; i < count; i++) {
-		size_t len = i % 4 == 0 ? sizeof(garbage) : i % 4 != 1;
-
-		fds[i] = rig_connect(rig, rig->head);
-		ck_assert_int_eq(write(fds[i], garbage, len), len);
-		event_base_loop(rig->base, EVLOOP_NONBLOCK);
-		ck_assert_int_le(open_descriptors(),
-				 before + i + 1 + SOCKETS_STRANGERS_MAX);
-	}
-	a = rig_start(rig, 0);
-	exchange(rig, a, rig->head);
-
-	for (int i = 0; i < count; i++) {
-		if (i % 4 != 1)
-			RIG_RUN_UNTIL(rig, is_closed(fds[i]));
-		close(fds[i]);
-	}
-	/* The node's listener, and both ends of its connection. */
-	RIG_RUN_UNTIL(rig, open_descriptors() == before + 3);
-	ck_assert_uint_eq(rig->head->user.peers.count, 1);
-	rig_destroy(rig);
-}
-END_TEST
-
-static rlim_t set_file_limit(rlim_t count)
-{
-	struct rlimit limit;
-	rlim_t old;
-
-	ck_assert_int_eq(getrlimit(RLIMIT_NOFILE, &limit), 0);
-	ck_assert_msg(count <= limit.rlim_max,
-		      "this test needs a limit of %lu open files",
-		      (unsigned long) count);
-	old = limit.rlim_cur;
-	limit.rlim_cur = count;
-	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &limit), 0);
-	return old;
-}
-
-START_TEST(a_lack_of_descriptors_is_reported_without_spinning)
-{
-	struct rig *rig = rig_create(AF_INET, 2);
-	struct party *a = rig_start(rig, 0), *b;
-	unsigned turns = 0;
-	rlim_t old;
-
-	RIG_RUN_UNTIL(rig, a->user.joined);
-	b = rig_start(rig, 1);
-	old = set_file_limit(0);
-	RIG_RUN_UNTIL(rig, rig->head->user.troubles);
-	ck_assert_ptr_nonnull(strstr(rig->head->user.last_why, "open files"));
-	for (usec_t end = clock_now() + MILLISECONDS(400); clock_now() < end;
-	     turns++)
-		rig_turn(rig, UINT64_MAX, "");
-	ck_assert_uint_lt(turns, 50);
-
-	set_file_limit(old);
-	RIG_RUN_UNTIL(rig, b->user.joined);
-	set_file_limit(0);
-	party_send(a, 1, LANE_NORMAL, 10);
-	RIG_RUN_UNTIL(rig, a->user.troubles);
-	ck_assert(user_peer(&a->user, 1)->troubles[LINK_TROUBLE_FATAL]);
-	set_file_limit(old);
 	rig_destroy(rig);
 }
 END_TEST
@@ -352,40 +213,12 @@ START_TEST(idle_links_keep_no_timer)
 	rig->config.provider = _i ? "fake" : NULL;
 	a = rig_start(rig, 0);
 	b = rig_start(rig, 1);
-	exchange(rig, a, b);
+	rig_exchange(rig, a, b);
 	ck_assert(event_base_foreach_event(rig->base, note_timer, NULL));
 	RIG_RUN_UNTIL(rig,
 		      !event_base_foreach_event(rig->base, note_timer, NULL));
 	ck_assert_uint_eq(links_backlog(a->links) + links_backlog(b->links), 0);
 	rig_destroy(rig);
-}
-END_TEST
-
-/* The node has a loop of its own, which we stop running. */
-START_TEST(a_stopped_process_is_not_silent)
-{
-	struct rig *rig = rig_create(AF_INET, 1);
-	struct event_base *own = event_base_new(), *shared = rig->base;
-	struct party *head, *a;
-
-	party_kill(rig->head);
-	rig->config.silence_limit = SECONDS(1);
-	head = rig_start(rig, LINK_HEAD);
-	tcp_address_set_port(&rig->config.head, head->port);
-	rig->base = own;
-	a = rig_start(rig, 0);
-	rig->base = shared;
-	RIG_RUN_UNTIL(rig,
-		      (event_base_loop(own, EVLOOP_NONBLOCK), a->user.joined));
-
-	party_send(head, 0, LANE_NORMAL, 16 << 20);
-	party_send(head, 0, LANE_URGENT, 16 << 20);
-	rig_run_for(rig, MILLISECONDS(3300));
-	ck_assert_uint_eq(head->user.ended, 0);
-	RIG_RUN_UNTIL(rig, (event_base_loop(own, EVLOOP_NONBLOCK),
-			    user_has_all(&a->user, &head->user)));
-	rig_destroy(rig);
-	event_base_free(own);
 }
 END_TEST
 
@@ -438,6 +271,7 @@ static bool has_ipv6(void)
 		close(fd);
 	if (!works)
 		puts("SKIP: links over IPv6, as this machine has no ::1");
+	fflush(stdout);
 	return works;
 }
 
@@ -450,11 +284,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, simultaneous_dials_leave_one_connection);
 	tcase_add_loop_test(tests, the_head_relays_past_a_firewall, 0, 2);
 	tcase_add_test(tests, traffic_moves_to_the_fabric_and_back);
-	tcase_add_test(tests, another_key_is_not_let_in);
-	tcase_add_test(tests, strangers_are_bounded_and_hold_nobody_up);
-	tcase_add_test(tests,
-		       a_lack_of_descriptors_is_reported_without_spinning);
 	tcase_add_loop_test(tests, idle_links_keep_no_timer, 0, 2);
-	tcase_add_test(tests, a_stopped_process_is_not_silent);
 	tcase_add_test(tests, one_head_serves_4096_connections);
 }
