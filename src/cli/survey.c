@@ -112,7 +112,7 @@ static void try_endpoint(struct survey *survey, const char *provider,
 			   provider ? "the provider is named" :
 				      "an RDMA device has an active port",
 			   why_this_domain(survey, domain));
-	endpoint_close_aside(endpoint);
+	endpoint_close_aside(endpoint, CLOSE_PATIENCE);
 }
 
 void survey_take(struct survey *survey, const char *provider,

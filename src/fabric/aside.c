@@ -6,12 +6,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "common/clock.h"
 #include "common/log.h"
 #include "common/mem.h"
 
-/* A healthy close takes up to 20 ms. */
-#define CLOSE_PATIENCE MILLISECONDS(100)
 #define EXIT_PATIENCE SECONDS(5)
 
 struct opening {
@@ -177,7 +174,7 @@ void opening_release(struct opening *opening)
 	pthread_mutex_unlock(&lock);
 
 	if (done) {
-		endpoint_close_aside(opening->endpoint);
+		endpoint_close_aside(opening->endpoint, CLOSE_PATIENCE);
 		opening_free(opening);
 	}
 }
@@ -188,9 +185,9 @@ static void *run_close(void *endpoint)
 	return thread_end();
 }
 
-void endpoint_close_aside(struct endpoint *endpoint)
+void endpoint_close_aside(struct endpoint *endpoint, usec_t patience)
 {
-	struct timespec deadline = deadline_in(CLOSE_PATIENCE);
+	struct timespec deadline = deadline_in(patience);
 	pthread_t thread;
 
 	/* Without a thread it stays open until the process ends. */

@@ -7,7 +7,11 @@
 #ifndef PMIX_FAB_ASIDE_H
 #define PMIX_FAB_ASIDE_H
 
+#include "common/clock.h"
 #include "fabric/endpoint.h"
+
+/* A healthy close takes up to 20 ms. */
+#define CLOSE_PATIENCE MILLISECONDS(100)
 
 struct opening;
 
@@ -23,7 +27,7 @@ struct endpoint *opening_take(struct opening *opening, char **why);
 /* At any time. An endpoint that was not taken is closed. Accepts NULL. */
 void opening_release(struct opening *opening);
 
-/* Waits for the close only briefly. Accepts NULL. */
-void endpoint_close_aside(struct endpoint *endpoint);
+/* Waits for the close no longer than `patience`. Accepts NULL. */
+void endpoint_close_aside(struct endpoint *endpoint, usec_t patience);
 
 #endif

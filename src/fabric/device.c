@@ -286,14 +286,18 @@ bool fabric_device_present(void)
 	return present;
 }
 
+char *device_explain(const struct device *device)
+{
+	return mem_printf("RDMA device %s %s", device->name, device->problem);
+}
+
 char *devices_explain(const struct devices *devices)
 {
 	if (devices->problem)
 		return mem_strdup(devices->problem);
 	if (!devices->count)
 		return mem_strdup("the node has no RDMA device");
-	return mem_printf("RDMA device %s %s", devices->list[0].name,
-			  devices->list[0].problem);
+	return device_explain(&devices->list[0]);
 }
 
 const char *device_provider(enum device_kind kind)

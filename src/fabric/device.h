@@ -44,7 +44,8 @@ struct devices {
 void devices_find(struct devices *devices);
 void devices_clear(struct devices *devices);
 
-/* Why none is usable, to be freed. */
+/* Why it, or all of them, cannot be used. To be freed. */
+char *device_explain(const struct device *device);
 char *devices_explain(const struct devices *devices);
 
 /* The libfabric provider that drives such a device. */

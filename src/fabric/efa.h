@@ -12,7 +12,7 @@
 bool is_efa(const struct fi_info *info);
 
 /* A name as GID, QPN and QKEY, to be freed. */
-char *efa_describe_name(const void *name);
+char *efa_describe_name(const void *bytes);
 
 /* What an error's prov_errno says of the peer, or NULL. */
 const char *efa_describe_error(int code);
@@ -24,6 +24,6 @@ bool efa_survives_failed_enable(void);
  * 1.17 makes a 16 MB file in /dev/shm even when told not to use it, and only
  * fi_close() would remove it.
  */
-void efa_unlink_shared_memory(const void *name);
+void efa_unlink_shared_memory(const void *bytes);
 
 #endif

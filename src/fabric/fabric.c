@@ -32,6 +32,7 @@
 /* Then the rest of the event loop has its turn. */
 #define BATCHES_PER_TURN 8
 #define TRIM_AFTER SECONDS(1)
+#define STUCK_CLOSE_PATIENCE MILLISECONDS(5)
 #define NEVER UINT64_MAX
 
 struct peer {
@@ -88,7 +89,11 @@ static void destroy(struct fabric *fabric)
 	if (fabric->timer_fd >= 0)
 		close(fabric->timer_fd);
 	opening_release(fabric->opening);
-	endpoint_close_aside(fabric->endpoint);
+	/* A send that is still out is likely stuck, and efa would wait for it.
+	 */
+	endpoint_close_aside(fabric->endpoint, fabric->in_flight ?
+						       STUCK_CLOSE_PATIENCE :
+						       CLOSE_PATIENCE);
 	map_clear(&fabric->peers_by_name, free);
 	free(fabric->peers);
 	free(fabric);
@@ -326,10 +331,10 @@ static void on_opening(evutil_socket_t fd, short what, void *arg)
 	fabric->opening = NULL;
 
 	fabric->in_callback = true;
-	if (why)
-		fail(fabric, why);
-	else
+	if (fabric->endpoint)
 		start(fabric);
+	else
+		fail(fabric, why);
 	leave_handler(fabric);
 }
 

@@ -69,13 +69,13 @@ const char *fabric_provider(const struct fabric *fabric);
 
 /* `name` is what fabric_name() gave the peer. Returns 0 or -errno. */
 int fabric_add_peer(struct fabric *fabric, const void *name, size_t len,
-		    fabric_addr_t *peer);
+		    fabric_addr_t *handle);
 
 /*
  * Copies and sends one message. Returns 0, -EAGAIN or another -errno. A peer
  * that takes nothing cannot use up the room that other peers need.
  */
-int fabric_send(struct fabric *fabric, fabric_addr_t peer,
+int fabric_send(struct fabric *fabric, fabric_addr_t handle,
 		const struct iovec *parts, size_t count);
 
 /* While busy, a provider without a wait descriptor is polled quickly. */

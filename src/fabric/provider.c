@@ -319,6 +319,16 @@ static char *explain_no_address(const char *name,
 		name, host);
 }
 
+/* libfabric also offers devices that we have found to be of no use. */
+static char *check_device(const struct fi_info *offer,
+			  const struct devices *devices)
+{
+	for (size_t i = devices->usable; i < devices->count; i++)
+		if (domain_matches(domain_of(offer), devices->list[i].name))
+			return device_explain(&devices->list[i]);
+	return NULL;
+}
+
 struct fi_info *provider_choose(const char *name,
 				const struct fabric_config *config,
 				const struct devices *devices, char **why)
@@ -347,7 +357,7 @@ struct fi_info *provider_choose(const char *name,
 		chosen = offers;
 	}
 
-	if (chosen)
+	if (chosen && !(*why = check_device(chosen, devices)))
 		copy = mem_check(libfabric.dupinfo(chosen));
 	libfabric.freeinfo(offers);
 	return copy;

@@ -118,12 +118,12 @@ struct completion {
 };
 
 /* Both with the lock held. */
-void cq_push(struct ibv_cq *cq, const struct completion *completion);
-void cq_forget(struct ibv_cq *cq, uint32_t qp_number);
+void cq_push(struct ibv_cq *verbs, const struct completion *completion);
+void cq_forget(struct ibv_cq *verbs, uint32_t qp_number);
 
 struct ibv_cq_ex *cq_create(struct ibv_context *context,
 			    struct ibv_cq_init_attr_ex *attr);
-int cq_request_notice(struct ibv_cq *cq, int solicited_only);
+int cq_request_notice(struct ibv_cq *verbs, int solicited_only);
 
 /* qp.c */
 
@@ -145,14 +145,14 @@ enum status {
 	STATUS_UNREACHABLE = 15,
 };
 
-int qp_post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
+int qp_post_send(struct ibv_qp *verbs, struct ibv_send_wr *request,
 		 struct ibv_send_wr **bad);
-int qp_post_receive(struct ibv_qp *qp, struct ibv_recv_wr *request,
+int qp_post_receive(struct ibv_qp *verbs, struct ibv_recv_wr *request,
 		    struct ibv_recv_wr **bad);
 
 /* For nic.c, with the lock held. Delivered packets name their source. */
-enum status qp_deliver(struct ibv_qp *qp, const struct packet *packet);
-void qp_complete_send(struct ibv_qp *qp, const struct packet *packet,
+enum status qp_deliver(struct ibv_qp *verbs, const struct packet *packet);
+void qp_complete_send(struct ibv_qp *verbs, const struct packet *packet,
 		      enum status status);
 
 /* nic.c: a queue pair's socket, and the thread that works like a NIC. */

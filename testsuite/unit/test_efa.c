@@ -330,6 +330,10 @@ START_TEST(a_port_that_is_down_is_no_device)
 	make_node("efa0::DOWN", NULL, NULL);
 	ck_assert(!fabric_device_present());
 	station_expect_failure(&config, "RDMA device efa0 has no active port");
+	config.provider = "efa";
+	station_expect_failure(&config, "RDMA device efa0 has no active port");
+	config.domain = "efa0";
+	station_expect_failure(&config, "RDMA device efa0 has no active port");
 }
 END_TEST
 
