@@ -65,6 +65,7 @@ int tcp_connect_result(int fd)
 
 int tcp_accept(int listener)
 {
+	/* cppcheck-suppress nullPointer ; accept4() allows it */
 	int fd = accept4(listener, NULL, NULL, SOCKET_FLAGS);
 
 	if (fd < 0)

@@ -97,7 +97,8 @@ static struct chunk *cut_chunk(struct cursor *at)
 	chunk = mem_alloc(1, sizeof(*chunk) + count * sizeof(*spans));
 	chunk->len = (uint32_t) len;
 	chunk->span_count = count;
-	memcpy(chunk->spans, spans, count * sizeof(*spans));
+	for (size_t i = 0; i < count; i++)
+		chunk->spans[i] = spans[i];
 	return chunk;
 }
 

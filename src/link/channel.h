@@ -53,7 +53,7 @@ void channel_init(struct channel *channel);
 void channel_clear(struct channel *channel);
 
 /* The parts must not add up to more than LINK_MESSAGE_MAX. */
-void channel_queue(struct channel *channel, enum lane_id lane, uint8_t type,
+void channel_queue(struct channel *channel, enum lane_id id, uint8_t type,
 		   struct blob *const *parts, size_t count);
 
 /* The chunk to send next, unless `window` bytes are in flight already. */

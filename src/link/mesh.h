@@ -67,12 +67,12 @@ void mesh_destroy(struct mesh *mesh);
 /* As their namesakes in links.h. */
 void mesh_prepare(struct mesh *mesh, const uint32_t *nodes, size_t count);
 void mesh_watch(struct mesh *mesh, uint32_t node);
-void mesh_send(struct mesh *mesh, uint32_t peer, enum lane_id lane,
-	       uint8_t type, struct blob *const *parts, size_t count);
+void mesh_send(struct mesh *mesh, uint32_t id, enum lane_id lane, uint8_t type,
+	       struct blob *const *parts, size_t count);
 void mesh_put_card(const struct mesh *mesh, struct writer *out);
 void mesh_get_card(struct mesh *mesh, struct reader *in);
 size_t mesh_backlog(const struct mesh *mesh);
-enum link_way mesh_way(const struct mesh *mesh, uint32_t peer);
+enum link_way mesh_way(const struct mesh *mesh, uint32_t id);
 void mesh_get_stats(const struct mesh *mesh, struct links_stats *stats);
 void mesh_leave(struct mesh *mesh);
 

@@ -191,6 +191,10 @@ static void send_pings(struct peer *peer)
 	if (peer->pong_due && transmit_bare(peer, LINK_WAY_FABRIC, FRAME_PONG,
 					    PING_FABRIC, peer->pong_epoch))
 		peer->pong_due = false;
+	if (peer->witness_pong_due &&
+	    transmit_bare(peer, LINK_WAY_TCP, FRAME_PONG, PING_WITNESS,
+			  peer->witness_epoch))
+		peer->witness_pong_due = false;
 	if (probe->ping_due && ping_fabric(peer))
 		probe->ping_due = false;
 	if (probe->witness_due &&
@@ -325,17 +329,22 @@ void outbound_pong(struct peer *peer, const struct frame *ping)
 	if (ping->way == LINK_WAY_FABRIC) {
 		peer->pong_due = true;
 		peer->pong_epoch = MAX(peer->pong_epoch, ping->sequence);
-		peer_touch(peer);
+	} else if (ping->way == LINK_WAY_TCP) {
+		peer->witness_pong_due = true;
+		peer->witness_epoch = ping->sequence;
 	} else if (transmit_bare(peer, ping->way, FRAME_PONG, ping->type,
 				 ping->sequence)) {
 		flush(peer, ping->way);
 	}
+	peer_touch(peer);
 }
 
 void outbound_recover(struct peer *peer)
 {
 	channel_rewind(&peer->channel);
 	probe_repeat_witness(&peer->probe);
+	/* The peer may never have known the connection that our answer took. */
+	peer->witness_pong_due = peer->witness_epoch;
 	peer_touch(peer);
 }
 

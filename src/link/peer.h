@@ -41,11 +41,10 @@ enum watch_state {
 };
 
 struct peer {
-	uint32_t id;
 	struct mesh *mesh;
-	SLIST_ENTRY(peer) all_entry;
-	SLIST_ENTRY(peer) timed_entry, blocked_entry;
+	SLIST_ENTRY(peer) all_entry, timed_entry, blocked_entry;
 	STAILQ_ENTRY(peer) dirty_entry;
+	uint32_t id;
 	bool is_timed, is_blocked, is_dirty;
 
 	struct channel channel;
@@ -53,33 +52,34 @@ struct peer {
 	uint64_t nonces[WAYS];
 	struct replay_filter filters[WAYS];
 
-	/* The ways by which data came that has yet to be acknowledged. */
-	unsigned acks_owed;
-	uint32_t owed_chunks;
+	/* Data that we have yet to acknowledge, and the ways that it came by.
+	 */
 	size_t owed_bytes;
-	bool ack_now, is_hurried, hurry_due;
+	uint32_t owed_chunks;
+	unsigned acks_owed;
 	usec_t ack_at;
+	bool ack_now, is_hurried, hurry_due;
 
-	struct blob *card;
-	uint8_t edition;
-	enum watch_state watch;
 	/* We mean to send to it, so ways to it are worth opening. */
 	bool is_wanted;
+	enum watch_state watch;
+	struct blob *card;
+	uint8_t edition;
+	bool listens;
 
+	bool dial_due, dial_is_ready, has_relayed, relay_ping_due;
+	uint8_t unanswered_dials;
 	/* Both exist only until simultaneous dials have been resolved. */
 	struct conn *dialled, *accepted;
-	bool dial_is_ready;
-	uint8_t unanswered_dials;
 	usec_t dial_at;
-	bool listens, dial_due, has_relayed;
 	/* Why we have stopped dialling, or 0. */
 	int dial_error;
-	bool relay_ping_due;
 
-	struct probe probe;
-	bool has_fabric_address, pong_due;
+	bool has_fabric_address, pong_due, witness_pong_due;
 	fabric_addr_t fabric_address;
-	uint64_t pong_epoch;
+	struct probe probe;
+	/* The last of the peer's tests, by fabric ping and by witness. */
+	uint64_t pong_epoch, witness_epoch;
 	char *fabric_error;
 
 	/* On the head: news for this node, and senders that it has held up. */
@@ -88,11 +88,11 @@ struct peer {
 	STAILQ_HEAD(, held_sender) held_order;
 	usec_t resume_at;
 
-	bool has_joined, was_told_goodbye, has_ended, has_fallen_back;
 	/* An end that waits for the peer's last frames. */
-	enum link_end coming_end;
 	usec_t end_at;
+	enum link_end coming_end;
 	unsigned troubles_told;
+	bool has_joined, was_told_goodbye, has_ended, has_fallen_back;
 };
 
 enum mesh_phase {

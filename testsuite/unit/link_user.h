@@ -43,10 +43,10 @@ struct user_message {
 extern const struct links_ops user_ops;
 
 void user_clear(struct user *user);
-struct user_peer *user_peer(struct user *user, uint32_t peer);
+struct user_peer *user_peer(struct user *user, uint32_t id);
 
-/* The next message from `user` to `peer`; it counts as sent. */
-struct user_message user_compose(struct user *user, uint32_t peer,
+/* The next message from `user` to `id`; it counts as sent. */
+struct user_message user_compose(struct user *user, uint32_t id,
 				 enum lane_id lane, size_t len);
 void user_message_release(struct user_message *message);
 

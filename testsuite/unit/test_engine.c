@@ -384,8 +384,8 @@ START_TEST(finalising_completes_each_message_once)
 	turn(bench);
 
 	ck_assert_int_eq(engine_state(bench->engine), ENGINE_FINALISED);
-	ck_assert_mem_eq(completions, ((int[]){ 1, 1, 1 }),
-			 sizeof(completions));
+	for (size_t i = 0; i < ARRAY_SIZE(completions); i++)
+		ck_assert_int_eq(completions[i], 1);
 	ck_assert_uint_eq(bench->failed, 3);
 	ck_assert_uint_eq(bench->closed, _i > 2);
 	bench_destroy(bench);

@@ -95,31 +95,37 @@ static void do_anything(struct test_step *step, uint64_t *seed, bool *stopped)
 	link_net_run_for(step->net, unit_random(seed, MILLISECONDS(3)));
 }
 
+static void run_mix_of_faults(uint64_t run)
+{
+	uint32_t count = 2 + run % 3;
+	struct test_step *step = test_step_create(count, run);
+	bool stopped[4] = { false };
+	uint64_t seed = ~run;
+
+	for (uint32_t i = 0; i < count; i++)
+		test_step_start(step, i, LINK_TRANSPORT_AUTO,
+				run % 5 ? "fake" : NULL);
+	for (int i = 0; i < 80; i++)
+		do_anything(step, &seed, stopped);
+	for (uint32_t i = 0; i < count; i++)
+		link_net_stop(step->net, i, false);
+	test_step_settle(step);
+
+	for (uint32_t i = 0; i < count * count; i++)
+		if (!test_step_delivered(step, i / count, i % count) ||
+		    mesh_backlog(mesh_of(step, i / count)) ||
+		    user_of(step, i / count)->ended)
+			ck_abort_msg("run %lu: from %u to %u", run, i / count,
+				     i % count);
+	test_step_destroy(step);
+}
+
 START_TEST(any_mix_of_faults_loses_nothing)
 {
-	for (uint64_t run = 0; run < schedules(); run++) {
-		uint32_t count = 2 + run % 3;
-		struct test_step *step = test_step_create(count, run);
-		bool stopped[4] = { false };
-		uint64_t seed = ~run;
-
-		for (uint32_t i = 0; i < count; i++)
-			test_step_start(step, i, LINK_TRANSPORT_AUTO,
-					run % 5 ? "fake" : NULL);
-		for (int i = 0; i < 80; i++)
-			do_anything(step, &seed, stopped);
-		for (uint32_t i = 0; i < count; i++)
-			link_net_stop(step->net, i, false);
-		test_step_settle(step);
-
-		for (uint32_t i = 0; i < count * count; i++)
-			if (!test_step_delivered(step, i / count, i % count) ||
-			    mesh_backlog(mesh_of(step, i / count)) ||
-			    user_of(step, i / count)->ended)
-				ck_abort_msg("run %lu: from %u to %u", run,
-					     i / count, i % count);
-		test_step_destroy(step);
-	}
+	/* The answer to a witness is lost with a second connection. */
+	run_mix_of_faults(1148);
+	for (uint64_t run = 0; run < schedules(); run++)
+		run_mix_of_faults(run);
 }
 END_TEST
 
