@@ -82,16 +82,19 @@ static bool send_on_fabric(struct peer *peer, struct frame *frame,
 
 	rc = mesh->io->fabric_send(mesh->io_arg, peer->fabric_address, parts,
 				   1 + count);
-	/* Having given the fabric up, we answer on it only if that is easy. */
-	if (rc == -EAGAIN && peer->probe.state != PROBE_DOWN) {
+	if (!rc)
+		return true;
+	if (rc != -EAGAIN) {
+		reach_note_error(peer, strerror(-rc));
+	} else if (peer->probe.state != PROBE_DOWN &&
+		   !peer->probe.awaits_witness) {
+		/* Not for a peer that may be gone, or we would never rest. */
 		peer->is_blocked = true;
 		SLIST_INSERT_HEAD(&mesh->blocked, peer, blocked_entry);
-	} else if (rc) {
-		/* A ping or its answer is then simply lost. */
-		reach_note_error(peer, strerror(-rc));
-		return frame->kind != FRAME_DATA;
+		return false;
 	}
-	return !rc;
+	/* Any other frame is simply lost, as it may be on the way. */
+	return frame->kind != FRAME_DATA;
 }
 
 static bool queue_on_conn(struct peer *peer, struct conn *conn,
@@ -163,7 +166,7 @@ static void flush(struct peer *peer, enum link_way way)
  */
 static bool ping_fabric(struct peer *peer)
 {
-	static const uint8_t padding[FRAME_PAYLOAD_MAX - 2 * CARD_BYTES_MAX];
+	static uint8_t padding[FRAME_PAYLOAD_MAX];
 	struct frame frame = { .kind = FRAME_PING,
 			       .way = LINK_WAY_FABRIC,
 			       .type = PING_FABRIC,
@@ -176,8 +179,9 @@ static bool ping_fabric(struct peer *peer)
 	if (card.failed)
 		mem_exhausted();
 	spans[0] = (struct span){ NULL, card.data, card.len };
-	spans[1] = (struct span){ NULL, padding,
-				  peer->probe.was_up ? sizeof(padding) : 0 };
+	spans[1] = (struct span){ NULL, padding, 0 };
+	if (peer->probe.was_up)
+		spans[1].len = sizeof(padding) - card.len;
 	frame.len = (uint32_t) (spans[0].len + spans[1].len);
 	sent = transmit(peer, &frame, spans, ARRAY_SIZE(spans));
 	free(card.data);

@@ -235,6 +235,23 @@ START_TEST(stopped_and_starved_nodes_raise_no_alarm)
 }
 END_TEST
 
+/* Node 1 neither sends to node 0 nor watches it, so it is never told. */
+START_TEST(a_peer_that_pinged_and_died_is_not_retried_for_ever)
+{
+	struct test_step *step = test_step_create(2, 1);
+
+	host_at(step, 1)->fabric_fault = FABRIC_FAULT_JAMS;
+	test_step_start(step, 0, LINK_TRANSPORT_AUTO, "fake");
+	test_step_start(step, 1, LINK_TRANSPORT_AUTO, "fake");
+	test_step_send(step, 0, 1, LANE_NORMAL, 10);
+	link_net_run_for(step->net, NO_WAIT);
+	link_net_kill(step->net, 0);
+	test_step_settle(step);
+	ck_assert_uint_eq(test_step_troubles(step), 0);
+	test_step_destroy(step);
+}
+END_TEST
+
 START_TEST(an_endpoint_may_break_within_a_message)
 {
 	struct test_step *step = test_step_pair(1, LINK_TRANSPORT_AUTO, "fake");
@@ -270,5 +287,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_short_outage_is_ridden_out, 0, 2);
 	tcase_add_loop_test(tests, stopped_and_starved_nodes_raise_no_alarm, 0,
 			    2);
+	tcase_add_test(tests,
+		       a_peer_that_pinged_and_died_is_not_retried_for_ever);
 	tcase_add_test(tests, an_endpoint_may_break_within_a_message);
 }
