@@ -5,7 +5,8 @@
 #include "coll/colls.h"
 
 const struct shape_tuning shape_default_tuning = {
-	.width_max = 32,
+	.flat_max = 32,
+	.width_max = 16,
 	.eager_max = 64 << 10,
 	.wide_path_max = 4 << 20,
 	.chunk_scale = 512,
@@ -28,10 +29,11 @@ static uint32_t depth_at(uint32_t width, uint32_t count)
 /* As few levels as allowed, and then no wider than they need to be. */
 static uint32_t width_for(const struct shape_tuning *tuning, uint32_t count)
 {
-	uint32_t width =
-		count > 2 ? MAX(MIN(tuning->width_max, count - 1), 2) : 1;
+	uint32_t width = MAX(tuning->width_max, 2);
 	uint32_t depth = depth_at(width, count);
 
+	if (count - 1 <= MAX(tuning->flat_max, width))
+		return count > 2 ? count - 1 : 1;
 	while (width > 2 && depth_at(width - 1, count) == depth)
 		width--;
 	return width;
@@ -114,7 +116,7 @@ uint32_t *shape_neighbours(const struct shape_tuning *tuning, uint32_t count,
 		shape_stripe(0, count, place),
 		shape_stripe(1, count, place),
 	};
-	size_t trees = count - 1 > tuning->width_max ? ARRAY_SIZE(branches) : 1;
+	size_t trees = count - 1 > tuning->flat_max ? ARRAY_SIZE(branches) : 1;
 	uint32_t *list =
 		mem_alloc(branches[0].child_count + 3 * trees, sizeof(*list));
 

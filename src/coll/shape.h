@@ -14,7 +14,9 @@
 
 /* Alike on all nodes. Only tests and the simulator depart from the default. */
 struct shape_tuning {
-	/* The most children that a node has in the wide tree. */
+	/* The root alone serves up to this many others. */
+	uint32_t flat_max;
+	/* Beyond that, the most children that a node has in the wide tree. */
 	uint32_t width_max;
 	/* A subtree's bytes go up unasked if they are no more than this. */
 	size_t eager_max;

@@ -1,6 +1,7 @@
 # Every unit test links UNIT_LIBS, after the libraries that it tests.
 noinst_LIBRARIES += libunit.a
-libunit_a_SOURCES = testsuite/unit/unit.c testsuite/unit/unit.h
+libunit_a_SOURCES = testsuite/unit/random.c \
+	testsuite/unit/unit.c testsuite/unit/unit.h
 UNIT_LIBS = libunit.a libcommon.a $(CHECK_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS)
 
 check_PROGRAMS += test_common

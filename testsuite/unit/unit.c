@@ -7,16 +7,6 @@
 /* Only ends a test that hangs; no test is timed. */
 #define HANG_SECONDS 120
 
-uint64_t unit_random(uint64_t *state, uint64_t limit)
-{
-	/* SplitMix64 */
-	uint64_t value = *state += 0x9e3779b97f4a7c15;
-
-	value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
-	value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
-	return (value ^ (value >> 31)) % limit;
-}
-
 int main(void)
 {
 	Suite *suite = suite_create(program_invocation_short_name);
