@@ -16,3 +16,8 @@ test_coll_SOURCES = testsuite/unit/test_coll.c $(COLL_NET)
 test_coll_LDADD = libcoll.a $(UNIT_LIBS)
 test_coll_node_SOURCES = testsuite/unit/test_coll_node.c $(COLL_NET)
 test_coll_node_LDADD = libcoll.a $(UNIT_LIBS)
+
+check_PROGRAMS += test_chaos
+TESTS += test_chaos
+test_chaos_SOURCES = testsuite/unit/test_chaos.c $(COLL_NET)
+test_chaos_LDADD = libcoll.a $(LINK_TEST_LIBS)

@@ -1,0 +1,461 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The real links and collectives together, in virtual time, under delay,
+ * duplicates, cut transports, stopped agents, lost ranks and dead nodes. Nobody
+ * has a deadline: each collective must end by itself, exactly once, and may
+ * fail only if an agent has died.
+ *
+ * SCHEDULES in the environment sets how many seeds to run.
+ */
+#include <inttypes.h>
+#include <string.h>
+
+#include "coll_net.h"
+#include "link_net.h"
+#include "unit.h"
+
+#define QUICK_SCHEDULES 100
+#define SCHEDULES_PER_TEST 50
+#define NODES_MAX 14
+#define ROUNDS 5
+#define LOST_NODE_STAYS SECONDS(30)
+#define HANG_TIME SECONDS(300)
+
+#define require(step, condition)                                           \
+	do {                                                               \
+		if (!(condition))                                          \
+			ck_abort_msg("seed %" PRIu64 ": %s", (step)->seed, \
+				     #condition);                          \
+	} while (0)
+
+/* All but the first carry one byte: a round, or a node. */
+enum message_type {
+	MESSAGE_COLL,
+	MESSAGE_CANCEL,
+	MESSAGE_LOST,
+	MESSAGE_DIED,
+};
+
+enum casualties {
+	CASUALTIES_NONE,
+	CASUALTIES_RANKS,
+	CASUALTIES_AGENTS,
+	CASUALTY_KINDS
+};
+
+struct plan {
+	struct coll_id id;
+	uint32_t nodes[NODES_MAX];
+	uint32_t node_count;
+	/* Of each node's bytes. */
+	size_t size;
+	struct blob *result;
+};
+
+struct agent {
+	struct step *step;
+	uint32_t node;
+	struct mesh *mesh;
+	struct colls *colls;
+	unsigned int next_round;
+	/* Entered, and then ended; or else never to be entered. */
+	bool entered[ROUNDS], over[ROUNDS];
+	bool lost, stopped, leaving, left, gone;
+	usec_t lost_at;
+};
+
+struct step {
+	uint64_t seed, random;
+	struct link_net *net;
+	struct mesh *head;
+	uint32_t node_count;
+	enum link_transport transport;
+	bool has_fabric, is_small;
+	enum casualties casualties;
+	bool somebody_died;
+	struct plan plans[ROUNDS];
+	struct agent agents[NODES_MAX];
+};
+
+static uint32_t pick(struct step *step, uint32_t limit)
+{
+	return unit_random(&step->random, limit);
+}
+
+static void tell(struct mesh *mesh, uint32_t peer, enum message_type type,
+		 uint8_t about)
+{
+	struct blob *message = blob_copy(&about, 1);
+
+	mesh_send(mesh, peer, LANE_URGENT, type, &message, 1);
+	blob_unref(message);
+}
+
+static void tell_all(struct step *step, enum message_type type, uint8_t about)
+{
+	for (uint32_t node = 0; node < step->node_count; node++)
+		tell(step->head, node, type, about);
+}
+
+static void head_receive(void *arg, uint32_t peer, uint8_t type,
+			 struct blob *message)
+{
+	tell_all(arg, type, message->data[0]);
+}
+
+static void head_ended(void *arg, uint32_t peer, enum link_end end,
+		       const char *why)
+{
+	struct step *step = arg;
+
+	require(step, end == LINK_END_LEFT || step->somebody_died);
+	if (end != LINK_END_LEFT)
+		tell_all(step, MESSAGE_DIED, peer);
+}
+
+static void ignore_joined(void *arg, uint32_t peer)
+{
+}
+
+static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
+		       const char *why)
+{
+	if (trouble == LINK_TROUBLE_FATAL)
+		ck_abort_msg("%s", why);
+}
+
+static void agent_receive(void *arg, uint32_t peer, uint8_t type,
+			  struct blob *message)
+{
+	struct agent *agent = arg;
+	uint8_t about = message->data[0];
+
+	if (type == MESSAGE_COLL) {
+		require(agent->step,
+			!colls_receive(agent->colls, peer, message));
+	} else if (type == MESSAGE_CANCEL) {
+		colls_cancel(agent->colls, &agent->step->plans[about].id);
+		agent->over[about] = true;
+	} else if (type == MESSAGE_LOST) {
+		colls_node_lost(agent->colls, about);
+	} else if (about != agent->node) {
+		mesh_watch(agent->mesh, about);
+	}
+}
+
+static void agent_ended(void *arg, uint32_t peer, enum link_end end,
+			const char *why)
+{
+	struct agent *agent = arg;
+
+	require(agent->step, peer != LINK_HEAD);
+	colls_node_left(agent->colls, peer);
+}
+
+static void agent_left(void *arg)
+{
+	((struct agent *) arg)->left = true;
+}
+
+static void agent_send(void *arg, uint32_t node, struct blob *const *parts,
+		       size_t count)
+{
+	const struct agent *agent = arg;
+
+	mesh_send(agent->mesh, node, LANE_NORMAL, MESSAGE_COLL, parts, count);
+}
+
+static struct blob *data_of(const struct plan *plan, uint32_t node,
+			    unsigned int round)
+{
+	struct blob *data = blob_create(plan->size);
+
+	for (size_t i = 0; i < data->len; i++)
+		data->data[i] = node + i * (2 * round + 1) + (i >> 8);
+	return data;
+}
+
+static void check_result(struct step *step, unsigned int round,
+			 const struct blob *result)
+{
+	const struct plan *plan = &step->plans[round];
+	bool seen[NODES_MAX] = { false };
+
+	for (size_t at = 0; at < result->len; at += plan->size) {
+		uint8_t node = result->data[at];
+		struct blob *data = data_of(plan, node, round);
+
+		require(step, plan->size && plan->size <= result->len - at);
+		require(step, node < step->node_count && !seen[node]);
+		require(step, step->agents[node].entered[round]);
+		require(step,
+			!memcmp(result->data + at, data->data, data->len));
+		seen[node] = true;
+		blob_unref(data);
+	}
+	for (uint32_t i = 0; i < plan->node_count; i++) {
+		const struct agent *agent = &step->agents[plan->nodes[i]];
+
+		require(step, agent->lost || agent->entered[round]);
+		require(step, agent->lost || seen[agent->node] || !plan->size);
+	}
+}
+
+static void agent_complete(void *arg, void *cookie, enum coll_status status,
+			   struct blob *result)
+{
+	struct agent *agent = arg;
+	struct step *step = agent->step;
+	struct plan *plan = cookie;
+	unsigned int round = plan - step->plans;
+
+	require(step, agent->entered[round] && !agent->over[round]);
+	agent->over[round] = true;
+	if (agent->lost || agent->gone)
+		return;
+	require(step, status == COLL_OK || step->somebody_died);
+	if (status == COLL_NODE_LEFT)
+		tell(agent->mesh, LINK_HEAD, MESSAGE_CANCEL, round);
+	if (status != COLL_OK)
+		return;
+
+	if (!plan->result) {
+		check_result(step, round, result);
+		plan->result = blob_ref(result);
+	}
+	require(step, result->len == plan->result->len);
+	require(step, !memcmp(result->data, plan->result->data, result->len));
+}
+
+static void agent_start(struct agent *agent)
+{
+	static const struct links_ops links_ops = { agent_receive,
+						    ignore_joined, agent_ended,
+						    on_trouble, agent_left };
+	static const struct colls_ops colls_ops = { agent_send, agent_complete,
+						    NULL };
+	struct step *step = agent->step;
+	const struct link_start start = {
+		.transport = step->transport,
+		.provider = step->has_fabric ? "simulated" : NULL,
+		.fabric_opens_after = pick(step, MILLISECONDS(5)),
+		.ops = &links_ops,
+		.arg = agent,
+	};
+	uint32_t *neighbours;
+	size_t count;
+
+	agent->mesh = link_net_start(step->net, agent->node, &start);
+	agent->colls =
+		colls_create(agent->node, step->node_count, &colls_ops, agent);
+	if (step->is_small)
+		colls_tune(agent->colls, &net_small_tuning);
+	neighbours = colls_neighbours(agent->colls, &count);
+	mesh_prepare(agent->mesh, neighbours, count);
+	free(neighbours);
+}
+
+static void agent_enter(struct agent *agent, unsigned int round)
+{
+	struct plan *plan = &agent->step->plans[round];
+	struct coll_request request = {
+		.nodes = plan->nodes,
+		.node_count = plan->node_count,
+		.data = data_of(plan, agent->node, round),
+		.cookie = plan,
+	};
+	struct coll_id id;
+
+	memcpy(request.name, plan->id.name, COLL_NAME_BYTES);
+	agent->entered[round] = true;
+	colls_enter(agent->colls, &request, &id);
+	require(agent->step, id.generation == plan->id.generation);
+	blob_unref(request.data);
+}
+
+static void agent_exit(struct agent *agent)
+{
+	agent->gone = true;
+	colls_destroy(agent->colls);
+	link_net_kill(agent->step->net, agent->node);
+	for (unsigned int round = 0; round < ROUNDS; round++)
+		require(agent->step,
+			agent->over[round] || !agent->entered[round]);
+}
+
+static bool agent_is_done(const struct agent *agent)
+{
+	if (agent->lost)
+		return link_net_now(agent->step->net) >
+		       agent->lost_at + LOST_NODE_STAYS;
+	return agent->next_round == ROUNDS && !colls_needed(agent->colls);
+}
+
+/* One thing that its ranks, or its own life, call for. */
+static void agent_act(struct agent *agent)
+{
+	if (agent->gone || agent->stopped)
+		return;
+	if (!agent->mesh) {
+		agent_start(agent);
+	} else if (agent->left) {
+		agent_exit(agent);
+	} else if (!agent->lost && agent->next_round < ROUNDS) {
+		unsigned int round = agent->next_round++;
+
+		if (!agent->over[round])
+			agent_enter(agent, round);
+	} else if (!agent->leaving && agent_is_done(agent)) {
+		agent->leaving = true;
+		mesh_leave(agent->mesh);
+	}
+}
+
+static void strike_down(struct agent *agent)
+{
+	struct step *step = agent->step;
+
+	if (step->casualties == CASUALTIES_AGENTS &&
+	    link_net_host(step->net, agent->node)->frames_received) {
+		step->somebody_died = true;
+		agent_exit(agent);
+	} else if (step->casualties == CASUALTIES_RANKS && !agent->lost &&
+		   !agent->leaving) {
+		agent->lost = true;
+		agent->lost_at = link_net_now(step->net);
+		tell_all(step, MESSAGE_LOST, agent->node);
+	}
+}
+
+static void strike(struct agent *agent)
+{
+	struct step *step = agent->step;
+	struct link_host *host = link_net_host(step->net, agent->node);
+
+	if (!agent->mesh || agent->gone)
+		return;
+	switch (pick(step, 6)) {
+	case 0:
+		link_net_reset_conns(step->net, agent->node);
+		break;
+	case 1:
+		host->firewall = pick(step, FIREWALL_DROPS + 1);
+		break;
+	case 2:
+		host->fabric_fault = pick(step, FABRIC_FAULTS);
+		break;
+	case 3:
+		agent->stopped = !agent->stopped;
+		link_net_stop(step->net, agent->node, agent->stopped);
+		break;
+	default:
+		strike_down(agent);
+	}
+}
+
+/* Name 0 is the whole step, and name 1 its even nodes. */
+static void plan_rounds(struct step *step)
+{
+	static const size_t small[] = { 0, 20, 300 },
+			    large[] = { 0, 900, 70000 };
+	uint32_t generations[2] = { 0 };
+
+	for (unsigned int round = 0; round < ROUNDS; round++) {
+		struct plan *plan = &step->plans[round];
+		uint8_t name = !pick(step, 3);
+
+		plan->id = (struct coll_id){ { name }, generations[name]++ };
+		plan->size = (step->is_small ? small : large)[pick(step, 3)];
+		for (uint32_t node = 0; node < step->node_count; node++)
+			if (name && node % 2)
+				step->agents[node].over[round] = true;
+			else
+				plan->nodes[plan->node_count++] = node;
+	}
+}
+
+static void step_start(struct step *step, uint64_t seed)
+{
+	static const struct links_ops head_ops = { head_receive, ignore_joined,
+						   head_ended, on_trouble,
+						   NULL };
+	struct link_net_config config = { .seed = seed };
+
+	*step = (struct step){ .seed = seed, .random = ~seed };
+	step->is_small = pick(step, 10);
+	step->node_count = 2 + pick(step, step->is_small ? NODES_MAX - 1 : 3);
+	step->casualties = pick(step, CASUALTY_KINDS);
+	step->has_fabric = pick(step, 3);
+	step->transport = step->has_fabric ? LINK_TRANSPORT_AUTO :
+			  pick(step, 4)	   ? LINK_TRANSPORT_TCP :
+					     LINK_TRANSPORT_RELAY;
+	for (uint32_t node = 0; node < step->node_count; node++)
+		step->agents[node] =
+			(struct agent){ .step = step, .node = node };
+	plan_rounds(step);
+
+	config.node_count = step->node_count;
+	config.tcp_delay = 10 << pick(step, 8);
+	config.fabric_delay = 10 << pick(step, 8);
+	config.duplicate_percent = pick(step, 30);
+	step->net = link_net_create(&config);
+	step->head = link_net_start(
+		step->net, LINK_HEAD,
+		&(struct link_start){ .ops = &head_ops, .arg = step });
+}
+
+static void step_storm(struct step *step)
+{
+	for (uint32_t turn = 0; turn < step->node_count * ROUNDS * 3; turn++) {
+		agent_act(&step->agents[pick(step, step->node_count)]);
+		if (!pick(step, step->node_count))
+			strike(&step->agents[pick(step, step->node_count)]);
+		link_net_run_for(step->net, pick(step, 1U << pick(step, 13)));
+	}
+	for (uint32_t node = 0; node < step->node_count; node++) {
+		step->agents[node].stopped = false;
+		link_net_stop(step->net, node, false);
+	}
+}
+
+/* The faults of the transports stay as they are. */
+static void step_finish(struct step *step)
+{
+	uint32_t running = step->node_count;
+
+	for (usec_t span = 100; running; span = MIN(span * 2, SECONDS(1))) {
+		require(step, link_net_now(step->net) < HANG_TIME);
+		running = 0;
+		for (uint32_t node = 0; node < step->node_count; node++) {
+			agent_act(&step->agents[node]);
+			running += !step->agents[node].gone;
+		}
+		link_net_run_for(step->net, span);
+	}
+	link_net_destroy(step->net);
+	for (unsigned int round = 0; round < ROUNDS; round++) {
+		require(step, step->plans[round].result || step->casualties);
+		blob_unref(step->plans[round].result);
+	}
+}
+
+START_TEST(each_collective_ends_once_and_rightly)
+{
+	for (uint64_t i = 0; i < SCHEDULES_PER_TEST; i++) {
+		struct step step;
+
+		step_start(&step, (uint64_t) _i * SCHEDULES_PER_TEST + i);
+		step_storm(&step);
+		step_finish(&step);
+	}
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	const char *asked = getenv("SCHEDULES");
+	int count = asked ? (int) strtol(asked, NULL, 10) : QUICK_SCHEDULES;
+
+	tcase_add_loop_test(tests, each_collective_ends_once_and_rightly, 0,
+			    howmany(MAX(count, 1), SCHEDULES_PER_TEST));
+}
