@@ -17,3 +17,12 @@ fuzz_frame_LDADD = liblink.a libio.a $(FUZZ_LIBS)
 FUZZ_TARGETS += fuzz_mesh
 fuzz_mesh_SOURCES = testsuite/fuzz/fuzz_mesh.c
 fuzz_mesh_LDADD = liblink.a libio.a $(FUZZ_LIBS)
+
+FUZZ_TARGETS += fuzz_colls
+fuzz_colls_SOURCES = testsuite/fuzz/fuzz_colls.c
+fuzz_colls_LDADD = libcoll.a $(FUZZ_LIBS)
+
+FUZZ_TARGETS += fuzz_pmi
+fuzz_pmi_SOURCES = testsuite/fuzz/fuzz_pmi.c
+fuzz_pmi_LDADD = libpmiwire.a $(FUZZ_LIBS)
+EXTRA_DIST += testsuite/fuzz/seeds/pmi
