@@ -28,6 +28,10 @@ static const struct {
 	{ "FI_OFI_RXM_MSG_RX_SIZE", "128" },
 	{ "FI_OFI_RXM_MSG_TX_SIZE", "128" },
 	{ "FI_OFI_RXM_BUFFER_SIZE", "2048" },
+	/* On verbs, its receives and its queue would grow with the peers. */
+	{ "FI_OFI_RXM_USE_SRX", "1" },
+	{ "FI_UNIVERSE_SIZE", "128" },
+	/* It would look for new connections only every 10 ms. */
 	{ "FI_OFI_RXM_CM_PROGRESS_INTERVAL", "100" },
 };
 

@@ -161,43 +161,50 @@ static struct fi_info *offers_at(const char *name,
 	return ask(hints, 0);
 }
 
-static int offer_family(const struct fi_info *offer)
+static bool is_on_ip(const struct fi_info *offer)
 {
-	switch (offer->addr_format) {
-	case FI_SOCKADDR_IN:
-		return AF_INET;
-	case FI_SOCKADDR_IN6:
-		return AF_INET6;
-	default:
-		return AF_UNSPEC;
-	}
+	return offer->addr_format == FI_SOCKADDR ||
+	       offer->addr_format == FI_SOCKADDR_IN ||
+	       offer->addr_format == FI_SOCKADDR_IN6;
 }
 
-/* The first offer in a domain, of the given address family if possible. */
+/* The first offer in a domain: of that address family, else on IP, else any. */
 static const struct fi_info *offer_in(const struct fi_info *offers,
 				      const char *domain, int family)
 {
+	uint32_t format = family == AF_INET6 ? FI_SOCKADDR_IN6 : FI_SOCKADDR_IN;
 	const struct fi_info *found = NULL;
 
 	for (; offers; offers = offers->next) {
 		if (!domain_matches(offers->domain_attr->name, domain))
 			continue;
-		if (offer_family(offers) == family)
+		if (offers->addr_format == format)
 			return offers;
-		if (!found)
+		if (!found || (is_on_ip(offers) && !is_on_ip(found)))
 			found = offers;
 	}
 	return found;
 }
 
+/*
+ * The best device, but one with an IP address before any without: verbs offers
+ * those too, under addresses that only InfiniBand can resolve.
+ */
 static const struct fi_info *offer_on_device(const struct fi_info *offers,
 					     const struct devices *devices,
 					     int family)
 {
 	const struct fi_info *found = NULL;
 
-	for (size_t i = 0; i < devices->usable && !found; i++)
-		found = offer_in(offers, devices->list[i].name, family);
+	for (size_t i = 0; i < devices->usable; i++) {
+		const struct fi_info *offer =
+			offer_in(offers, devices->list[i].name, family);
+
+		if (offer && is_on_ip(offer))
+			return offer;
+		if (!found)
+			found = offer;
+	}
 	return found;
 }
 
@@ -348,7 +355,7 @@ struct fi_info *provider_choose(const char *name,
 			*why = explain_no_domain(name, config->domain, offers);
 	} else if ((chosen = offer_on_device(offers, devices, family))) {
 		/* An RDMA interface has an address of its own. */
-	} else if (family != AF_UNSPEC && offer_family(offers) != AF_UNSPEC) {
+	} else if (family != AF_UNSPEC && is_on_ip(offers)) {
 		libfabric.freeinfo(offers);
 		chosen = offers = offers_at(name, &config->source);
 		if (!chosen)

@@ -111,6 +111,36 @@ START_TEST(ipv6_works)
 }
 END_TEST
 
+START_TEST(it_binds_to_the_given_address)
+{
+	struct sockaddr_in address;
+	size_t len;
+	const void *name = fabric_name(open_on(_i)->fabric, &len);
+
+	ck_assert_uint_eq(len, sizeof(address));
+	memcpy(&address, name, len);
+	ck_assert_uint_eq(ntohl(address.sin_addr.s_addr), INADDR_LOOPBACK);
+}
+END_TEST
+
+/* Nothing is sent to these addresses. */
+START_TEST(the_address_vector_grows)
+{
+	struct station *a = open_on(_i), *b = open_on(_i);
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_port = htons(1) };
+	fabric_addr_t peer;
+
+	for (uint32_t i = 0; i < 16384; i++) {
+		address.sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1 + i);
+		ck_assert_int_eq(fabric_add_peer(a->fabric, &address,
+						 sizeof(address), &peer),
+				 0);
+	}
+	exchange(a, b, 10);
+}
+END_TEST
+
 START_TEST(bad_arguments_are_refused)
 {
 	static char big[FABRIC_MESSAGE_MAX];
@@ -339,6 +369,9 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, ipv6_works, 0, PROVIDER_COUNT);
 	tcase_add_loop_test(tests, a_close_from_any_state_leaves_nothing, 0,
 			    PROVIDER_COUNT);
+	tcase_add_loop_test(tests, it_binds_to_the_given_address, 0,
+			    PROVIDER_COUNT);
+	tcase_add_loop_test(tests, the_address_vector_grows, 0, PROVIDER_COUNT);
 	tcase_add_test(tests, bad_arguments_are_refused);
 	tcase_add_test(tests, names_are_taken_as_people_type_them);
 	tcase_add_test(tests, a_wrong_setting_is_named);
