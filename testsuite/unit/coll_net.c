@@ -65,7 +65,7 @@ long long net_allocated_bytes(void)
 {
 	struct mallinfo2 info = mallinfo2();
 
-	return (long long) (info.uordblks + info.hblkhd);
+	return (long long) info.uordblks + (long long) info.hblkhd;
 }
 #endif
 
