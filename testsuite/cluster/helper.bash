@@ -58,7 +58,7 @@ bounded() {
 	output=$(<"$file")
 	# bats shows this if the test fails.
 	echo "\$ ${*:1:20}"
-	sed '/^rank [0-9]* ok$/d' "$file" | tail -n 40
+	sed '/^rank [0-9]* ok$/d' "$file" | sed -n 1,30p
 	((SECONDS - start < STEP_SECONDS)) || complain "hung for $STEP_SECONDS s"
 }
 

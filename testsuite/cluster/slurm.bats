@@ -62,8 +62,9 @@ await_record() {
 }
 
 @test "a batch job runs a step" {
-	bounded sbatch --wait -N2 -n4 --output=out \
-		--wrap 'srun --mpi=pmix_fab pmix_fence 1 100'
+	bounded sbatch -N2 -n4 --output=out \
+		--wrap 'srun --mpi=pmix_fab pmix_fence 1 100 && touch succeeded'
+	poll "$STEP_SECONDS" test -e succeeded
 	output=$(<out)
 	expect_clean 4
 }
