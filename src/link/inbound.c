@@ -67,6 +67,8 @@ static void take_acks(struct peer *peer, const struct frame *frame)
 	if (!channel_acknowledge(channel, frame->acks))
 		return;
 	mesh->backlog -= before - channel_backlog(channel);
+	if (frame->way == LINK_WAY_FABRIC)
+		probe_note_traffic(&peer->probe);
 	if (peer->probe.state == PROBE_UP)
 		probe_note_backlog(&peer->probe, !channel_is_settled(channel),
 				   true, mesh_now(mesh));
@@ -169,6 +171,8 @@ static void note_way(struct peer *peer, const struct frame *frame)
 {
 	if (frame->way == LINK_WAY_TCP)
 		peer->unanswered_dials = 0;
+	if (frame->way == LINK_WAY_FABRIC && frame->kind == FRAME_DATA)
+		probe_note_traffic(&peer->probe);
 	/* It has waited for a dial in vain; we need not do the same. */
 	if (frame->way == LINK_WAY_RELAY && frame->kind == FRAME_DATA &&
 	    !peer->has_relayed) {

@@ -9,13 +9,20 @@
 #define FIRST_WAIT MILLISECONDS(500)
 #define ROUND_WAIT MILLISECONDS(200)
 #define ROUNDS 8
+/* A provider that backs off under congestion can stall for seconds. */
+#define ROUNDS_IF_PATIENT 40
 #define ROUNDS_AFTER_ERROR 2
+
+static uint8_t all_rounds(const struct probe *probe)
+{
+	return probe->is_patient ? ROUNDS_IF_PATIENT : ROUNDS;
+}
 
 void probe_start(struct probe *probe, usec_t now)
 {
 	probe->state = PROBE_TESTING;
 	probe->epoch++;
-	probe->rounds_left = ROUNDS;
+	probe->rounds_left = all_rounds(probe);
 	probe->ping_due = true;
 	probe->awaits_witness = probe->witness_due = false;
 	probe->deadline = now + (probe->was_up ? ROUND_WAIT : FIRST_WAIT);
@@ -28,6 +35,11 @@ void probe_note_error(struct probe *probe, usec_t now)
 	if (probe->state != PROBE_TESTING)
 		return;
 	probe->rounds_left = MIN(probe->rounds_left, ROUNDS_AFTER_ERROR);
+}
+
+void probe_note_traffic(struct probe *probe)
+{
+	probe->rounds_left = all_rounds(probe);
 }
 
 static void conclude(struct probe *probe, enum probe_state state)

@@ -28,6 +28,8 @@ struct probe {
 	/* Numbers the tests; a ping carries it, and its answer echoes it. */
 	uint32_t epoch;
 	uint8_t rounds_left;
+	/* The owner sets it if the verdict will end the step. */
+	bool is_patient;
 	bool was_up;
 	bool awaits_witness;
 	/* To be sent; the owner clears them. */
@@ -41,6 +43,9 @@ void probe_start(struct probe *probe, usec_t now);
 
 /* The provider reported a failed delivery. */
 void probe_note_error(struct probe *probe, usec_t now);
+
+/* Data or an acknowledgement has crossed the fabric: it is slow, not dead. */
+void probe_note_traffic(struct probe *probe);
 
 void probe_note_pong(struct probe *probe, uint64_t epoch);
 void probe_note_witness(struct probe *probe, uint64_t epoch, usec_t now);

@@ -163,6 +163,7 @@ static void open_fabric_to(struct peer *peer, const struct card *card)
 	peer->has_fabric_address = true;
 	map_put(&mesh->peers_by_address, &peer->fabric_address,
 		sizeof(peer->fabric_address), peer);
+	peer->probe.is_patient = is_fabric_only(mesh);
 	probe_start(&peer->probe, mesh_now(mesh));
 }
 

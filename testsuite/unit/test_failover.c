@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "link/probe.h"
 #include "link_step.h"
 
 #define NO_WAIT MILLISECONDS(50)
@@ -157,7 +158,7 @@ START_TEST(fabric_only_never_falls_back)
 	host_at(step, 0)->fabric_fault = _i;
 	test_step_send(step, 0, 1, LANE_NORMAL, 20000);
 	test_step_send(step, 0, LINK_HEAD, LANE_NORMAL, 10);
-	link_net_run_for(step->net, SECONDS(4));
+	link_net_run_for(step->net, SECONDS(12));
 	ck_assert(blames_fabric(step, 0, 1));
 	ck_assert(test_step_delivered(step, 0, LINK_HEAD));
 	ck_assert_uint_eq(user_of(step, 1)->received, 0);
@@ -190,13 +191,33 @@ START_TEST(a_short_outage_is_ridden_out)
 
 	host_at(step, 0)->fabric_fault = FABRIC_FAULT_LOSES;
 	test_step_send(step, 0, 1, LANE_NORMAL, 200000);
-	link_net_run_for(step->net, MILLISECONDS(1500));
+	link_net_run_for(step->net, _i ? SECONDS(8) : MILLISECONDS(1500));
 	host_at(step, 0)->fabric_fault = FABRIC_FAULT_NONE;
 	test_step_settle(step);
 	ck_assert(test_step_delivered(step, 0, 1));
 	ck_assert_int_eq(mesh_way(mesh_of(step, 0), 1), LINK_WAY_FABRIC);
 	ck_assert_uint_eq(test_step_troubles(step), 0);
 	test_step_destroy(step);
+}
+END_TEST
+
+/* Pings and their answers may sit behind much data, which does get through. */
+START_TEST(a_congested_fabric_is_not_blamed)
+{
+	struct probe probe = { 0 };
+	int rounds = 0;
+
+	probe_start(&probe, 1);
+	for (; probe.state == PROBE_TESTING && rounds < 1000; rounds++) {
+		usec_t now = probe.deadline;
+
+		probe_expire(&probe, now);
+		probe_note_witness(&probe, probe.epoch, now);
+		if (rounds < 100 && rounds % 5 == 0)
+			probe_note_traffic(&probe);
+	}
+	ck_assert_int_gt(rounds, 100);
+	ck_assert_int_eq(probe.state, PROBE_DOWN);
 }
 END_TEST
 
@@ -289,5 +310,6 @@ void unit_add_tests(TCase *tests)
 			    2);
 	tcase_add_test(tests,
 		       a_peer_that_pinged_and_died_is_not_retried_for_ever);
+	tcase_add_test(tests, a_congested_fabric_is_not_blamed);
 	tcase_add_test(tests, an_endpoint_may_break_within_a_message);
 }
