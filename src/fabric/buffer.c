@@ -44,7 +44,14 @@ static void buffer_destroy(struct buffer *buffer)
 	buffer_deregister(buffer);
 	munmap(buffer->data, FABRIC_MESSAGE_MAX);
 	LIST_REMOVE(buffer, all);
+	free(buffer->operation);
 	free(buffer);
+}
+
+static void buffer_renew_operation(struct buffer *buffer)
+{
+	buffer->operation = mem_new(struct operation);
+	buffer->operation->buffer = buffer;
 }
 
 static int buffer_create(struct endpoint *endpoint, bool for_receiving)
@@ -61,6 +68,7 @@ static int buffer_create(struct endpoint *endpoint, bool for_receiving)
 	buffer = mem_new(struct buffer);
 	buffer->data = data;
 	buffer->for_receiving = for_receiving;
+	buffer_renew_operation(buffer);
 	LIST_INSERT_HEAD(&endpoint->buffers, buffer, all);
 
 	error = buffer_register(endpoint, buffer);
@@ -85,9 +93,10 @@ int buffers_post(struct endpoint *endpoint)
 	struct buffer *buffer;
 
 	while ((buffer = SLIST_FIRST(&endpoint->unposted))) {
-		ssize_t error = fi_recv(endpoint->ep, buffer->data,
-					FABRIC_MESSAGE_MAX, buffer->descriptor,
-					FI_ADDR_UNSPEC, &buffer->context);
+		ssize_t error =
+			fi_recv(endpoint->ep, buffer->data, FABRIC_MESSAGE_MAX,
+				buffer->descriptor, FI_ADDR_UNSPEC,
+				&buffer->operation->context);
 
 		if (error)
 			return error == -FI_EAGAIN ? 0 : (int) error;
@@ -117,14 +126,32 @@ void buffer_release(struct endpoint *endpoint, struct buffer *buffer)
 		SLIST_INSERT_HEAD(&endpoint->spare, buffer, unused);
 }
 
+struct buffer *buffer_of(void *context)
+{
+	const struct operation *operation = context;
+
+	return operation ? operation->buffer : NULL;
+}
+
+void buffer_note_failure(struct endpoint *endpoint, struct buffer *buffer)
+{
+	buffer->has_failed = true;
+	buffer->operation->buffer = NULL;
+	SLIST_INSERT_HEAD(&endpoint->failed, buffer->operation, failed);
+	buffer_renew_operation(buffer);
+}
+
 void buffers_trim(struct endpoint *endpoint)
 {
-	struct buffer *buffer;
+	struct buffer *buffer = SLIST_FIRST(&endpoint->spare), *next;
 
-	while ((buffer = SLIST_FIRST(&endpoint->spare)) &&
-	       SLIST_NEXT(buffer, unused)) {
-		SLIST_REMOVE_HEAD(&endpoint->spare, unused);
-		buffer_destroy(buffer);
+	SLIST_INIT(&endpoint->spare);
+	for (; buffer; buffer = next) {
+		next = SLIST_NEXT(buffer, unused);
+		if (buffer->has_failed || SLIST_EMPTY(&endpoint->spare))
+			buffer_release(endpoint, buffer);
+		else
+			buffer_destroy(buffer);
 	}
 }
 
@@ -139,7 +166,12 @@ void buffers_deregister(struct endpoint *endpoint)
 void buffers_destroy(struct endpoint *endpoint)
 {
 	struct buffer *buffer = LIST_FIRST(&endpoint->buffers), *next;
+	struct operation *operation;
 
+	while ((operation = SLIST_FIRST(&endpoint->failed))) {
+		SLIST_REMOVE_HEAD(&endpoint->failed, failed);
+		free(operation);
+	}
 	for (; buffer; buffer = next) {
 		next = LIST_NEXT(buffer, all);
 		buffer_destroy(buffer);

@@ -5,14 +5,22 @@
 
 #include "fabric/endpoint.h"
 
+/* What the provider is given as the context of a send or receive. */
+struct operation {
+	/* The provider's own, under FI_CONTEXT2. */
+	struct fi_context2 context;
+	/* NULL once the operation has failed. */
+	struct buffer *buffer;
+	SLIST_ENTRY(operation) failed;
+};
+
 /* FABRIC_MESSAGE_MAX bytes, of which only the pages in use take memory. */
 struct buffer {
-	/* The provider's, under FI_CONTEXT2. First, as it names the buffer. */
-	struct fi_context2 context;
+	struct operation *operation;
 	uint8_t *data;
 	struct fid_mr *region;
 	void *descriptor;
-	bool for_receiving;
+	bool for_receiving, has_failed;
 	/* Where the message in a send buffer is going. */
 	fabric_addr_t peer;
 	LIST_ENTRY(buffer) all;
@@ -32,7 +40,17 @@ int buffer_take(struct endpoint *endpoint, struct buffer **buffer);
 /* Makes a send buffer spare again, and a receive buffer unposted. */
 void buffer_release(struct endpoint *endpoint, struct buffer *buffer);
 
-/* Gives back the memory of the spare buffers, except for one. */
+/* The buffer of a completion's context, or NULL if it is to be ignored. */
+struct buffer *buffer_of(void *context);
+
+/*
+ * After an error, a provider may report the same operation again: 1.17's efa
+ * does for each packet. So the buffer goes on under a new context, and neither
+ * it nor the old one is freed before the endpoint.
+ */
+void buffer_note_failure(struct endpoint *endpoint, struct buffer *buffer);
+
+/* Gives back the memory of the spare buffers, but keeps one. */
 void buffers_trim(struct endpoint *endpoint);
 
 void buffers_deregister(struct endpoint *endpoint);

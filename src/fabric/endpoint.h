@@ -31,6 +31,7 @@ struct endpoint {
 	LIST_HEAD(, buffer) buffers;
 	/* Send buffers not in use, and receive buffers not posted. */
 	SLIST_HEAD(, buffer) spare, unposted;
+	SLIST_HEAD(, operation) failed;
 	uint64_t last_key;
 };
 

@@ -177,8 +177,10 @@ static void finish_send(struct fabric *fabric, struct buffer *buffer)
 
 static void complete(struct fabric *fabric, const struct fi_cq_msg_entry *entry)
 {
-	struct buffer *buffer = entry->op_context;
+	struct buffer *buffer = buffer_of(entry->op_context);
 
+	if (!buffer)
+		return;
 	if (buffer->for_receiving)
 		fabric->ops.receive(fabric->arg, buffer->data, entry->len);
 	else
@@ -195,8 +197,10 @@ static void complete_with_error(struct fabric *fabric)
 		return;
 	log_debug("fabric: error completion: %s", why);
 
-	if (buffer)
+	if (buffer) {
+		buffer_note_failure(fabric->endpoint, buffer);
 		buffer_release(fabric->endpoint, buffer);
+	}
 	if (buffer && !buffer->for_receiving) {
 		finish_send(fabric, buffer);
 		fabric->ops.peer_failed(fabric->arg, buffer->peer, why);
@@ -447,7 +451,7 @@ static int send_copy(struct fabric *fabric, const struct peer *peer,
 	buffer->peer = peer->handle;
 	error = (int) fi_send(fabric->endpoint->ep, buffer->data, len,
 			      buffer->descriptor, peer->address,
-			      &buffer->context);
+			      &buffer->operation->context);
 	if (error)
 		buffer_release(fabric->endpoint, buffer);
 	return error;

@@ -33,6 +33,9 @@ static const struct {
 	{ "FI_UNIVERSE_SIZE", "128" },
 	/* It would look for new connections only every 10 ms. */
 	{ "FI_OFI_RXM_CM_PROGRESS_INTERVAL", "100" },
+	/* The default overruns the socket buffer of a peer with many senders.
+	 */
+	{ "FI_OFI_RXD_MAX_UNACKED", "16" },
 };
 
 /* Those that the PSM libraries and the shm provider take. */

@@ -30,7 +30,7 @@ char *queue_take_error(struct endpoint *endpoint, struct buffer **buffer)
 
 	if (fi_cq_readerr(endpoint->cq, &error.entry, 0) <= 0)
 		return NULL;
-	*buffer = error.entry.op_context;
+	*buffer = buffer_of(error.entry.op_context);
 	return describe(endpoint, error.entry.err, error.entry.prov_errno);
 }
 

@@ -7,7 +7,8 @@
 
 /*
  * The cause of the next error completion, to be freed, or NULL if there is
- * none. `buffer` is NULL for an operation of the provider's own.
+ * none. `buffer` is NULL for an operation of the provider's own, and for one
+ * that has failed before.
  */
 char *queue_take_error(struct endpoint *endpoint, struct buffer **buffer);
 

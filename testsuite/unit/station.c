@@ -132,6 +132,7 @@ static void on_peer_failed(void *arg, fabric_addr_t peer, const char *why)
 	free(station->peer_failure);
 	station->peer_failure = mem_strdup(why);
 	station->failed_peer = peer;
+	station->peer_failed_calls++;
 	after_callback(station);
 }
 

@@ -28,7 +28,7 @@ struct station {
 	size_t stream_count;
 	/* In all, and by the sender's id. */
 	uint32_t received, received_from[STATION_STREAMS];
-	uint32_t writable_calls;
+	uint32_t writable_calls, peer_failed_calls;
 };
 
 extern struct event_base *station_base;

@@ -253,6 +253,35 @@ START_TEST(a_cut_in_the_middle_of_messages_is_reported)
 }
 END_TEST
 
+/* 1.17 reports an error for each packet of a message. */
+START_TEST(a_failed_send_is_reported_once)
+{
+	static char message[40000];
+	const struct iovec part = { message, sizeof(message) };
+	const uint32_t sends = 4;
+	struct station *a, *b, *c;
+
+	open_pair(&a, &b);
+	exchange(a, b, 2);
+	stations_run_for(MILLISECONDS(20));
+	set_faults("drop=all timeout_ms=20");
+	for (uint32_t i = 0; i < sends; i++)
+		ck_assert_int_eq(
+			fabric_send(a->fabric, a->streams[0].peer, &part, 1),
+			0);
+	RUN_UNTIL(counter("failed_sends") >= 20 &&
+		  a->peer_failed_calls >= sends);
+
+	/* Long enough for the spare buffers to be trimmed. */
+	stations_run_for(MILLISECONDS(1200));
+	ck_assert_uint_eq(a->peer_failed_calls, sends);
+	set_faults("");
+	c = open_on("efa1");
+	station_send(a, station_connect(a, c), 50);
+	RUN_UNTIL(c->received == 50);
+}
+END_TEST
+
 START_TEST(a_closed_peer_is_reported_and_others_go_on)
 {
 	struct station *a, *b, *gone;
@@ -411,6 +440,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, sends_wait_while_the_peer_has_no_receives);
 	tcase_add_test(tests, a_wrong_security_group_is_named);
 	tcase_add_test(tests, a_cut_in_the_middle_of_messages_is_reported);
+	tcase_add_test(tests, a_failed_send_is_reported_once);
 	tcase_add_test(tests, a_closed_peer_is_reported_and_others_go_on);
 	tcase_add_test(tests, a_failed_handshake_is_survived);
 	tcase_add_test(tests, a_close_does_not_wait_for_the_device);
