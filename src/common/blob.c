@@ -67,3 +67,8 @@ struct reader blob_reader(const struct blob *blob)
 {
 	return reader_of(blob->data, blob->len);
 }
+
+struct blob *blob_rest(struct blob *blob, const struct reader *in)
+{
+	return blob_slice(blob, blob->len - in->left, in->left);
+}

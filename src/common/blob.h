@@ -38,4 +38,7 @@ void blob_unref(struct blob *blob);
 
 struct reader blob_reader(const struct blob *blob);
 
+/* What a reader of `blob` has not yet read. */
+struct blob *blob_rest(struct blob *blob, const struct reader *in) NEVER_NULL;
+
 #endif

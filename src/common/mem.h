@@ -8,6 +8,7 @@
 #define PMIX_FAB_MEM_H
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "common/util.h"

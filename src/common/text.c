@@ -54,7 +54,8 @@ void text_escape(char *out, size_t size, const char *text)
 		if (len)
 			memcpy(piece, at, len);
 		else if (*at == '\n' || *at == '\t')
-			memcpy(piece, *at == '\n' ? "\\n" : "\\t", 2);
+			(void) snprintf(piece, sizeof(piece), "\\%c",
+					*at == '\n' ? 'n' : 't');
 		else
 			(void) snprintf(piece, sizeof(piece), "\\x%02x", *at);
 		at += len ? len : 1;

@@ -7,7 +7,10 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 
+/* Slurm's headers have it too. */
+#ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#endif
 
 #define PRINTF_LIKE(format_index, first_index) \
 	__attribute__((format(printf, format_index, first_index)))

@@ -11,6 +11,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The bytes that empty text takes. */
+#define WIRE_TEXT_MIN (sizeof(uint32_t) + 1)
+
 /* Starts zeroed; the owner frees `data`. */
 struct writer {
 	uint8_t *data;

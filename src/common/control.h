@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the plugin and the programs that it starts say to each other, over
+ * socket pairs on one machine. Nothing here exits, so the plugin may use it.
+ */
+#ifndef PMIX_FAB_CONTROL_H
+#define PMIX_FAB_CONTROL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define AGENT_PATH PKGLIBEXECDIR "/pmix-fab-agent"
+#define HEAD_PATH PKGLIBEXECDIR "/pmix-fab-head"
+#define EXEC_PATH PKGLIBEXECDIR "/pmix-fab-exec"
+
+/* Starts every line that the user gets from us. */
+#define MESSAGE_PREFIX "pmix_fab: "
+
+/* From srun to the agents; it holds the step's key. See head_address.h. */
+#define HEAD_VARIABLE "SLURM_PMIX_FAB_HEAD"
+/* From a head to the head of the step that it spawns; it holds a key too. */
+#define PARENT_VARIABLE "SLURM_PMIX_FAB_PARENT"
+/* What a spawned step runs. See spawn_plan.h. */
+#define SPAWN_VARIABLE "SLURM_PMIX_FAB_SPAWN"
+/* Where pmix-fab-exec says why it could not run the program. */
+#define EXEC_FD_VARIABLE "SLURM_PMIX_FAB_EXEC_FD"
+
+/* The descriptors that a program finds when the plugin starts it. */
+enum {
+	STEP_FD = 3,
+	CONTROL_FD,
+	HOOKS_FD,
+	FIRST_FREE_FD
+};
+
+/* The agent's argument for only removing what dead steps have left. */
+#define RECLAIM_OPTION "--reclaim"
+/* Starts a line of the agent's stderr that does not report a failure. */
+#define AGENT_DEBUG_PREFIX "debug: "
+
+/* All that is known of an agent that died without a word. */
+#define AGENT_DIED_TEXT \
+	"the agent died: look for a crash or the out-of-memory killer in the node's logs, or raise PMIxFabMemoryLimit"
+
+enum control_type {
+	/* Agent to slurmstepd: first of all, and with its pidfd. */
+	CONTROL_HELLO,
+	/* Agent to slurmstepd: how did `rank` end? */
+	CONTROL_ASK_EXIT,
+	/* Answers. `value` is the wait status. */
+	CONTROL_RUNNING,
+	CONTROL_EXITED,
+	/* Somebody had Slurm kill it. */
+	CONTROL_CANCELLED,
+	/* To either program: the tasks have ended. */
+	CONTROL_FINISH,
+	/* From either: done. From the head, `value` is srun's exit code. */
+	CONTROL_BYE,
+
+	/* Head to srun: first of all, with HEAD_VARIABLE's value as text. */
+	CONTROL_READY,
+	/* Head to srun: print the text. */
+	CONTROL_STDOUT,
+	CONTROL_STDERR,
+	/* Head to srun: end the step, which then exits with `value`. */
+	CONTROL_KILL,
+	/* The same, but a node will never report its tasks' end. */
+	CONTROL_ABANDON,
+	/* Head to srun, each second after CONTROL_FINISH: wait for me. */
+	CONTROL_BUSY,
+};
+
+#define CONTROL_TEXT_MAX 4096
+
+struct control {
+	uint32_t type;
+	uint32_t rank;
+	int32_t value;
+	uint32_t text_len;
+	/* Only text_len bytes travel; a NUL follows them on arrival. */
+	char text[CONTROL_TEXT_MAX + 1];
+};
+
+/* Neither blocks. They return 0 or -errno, which is -EPIPE at the end. */
+int control_write(int socket, const struct control *message, int fd);
+int control_read(int socket, struct control *message, int *fd);
+
+/* A message without text or descriptor. */
+int control_say(int socket, enum control_type type, uint32_t rank, int value);
+
+#define HOOK_CPUS_MAX 8192
+
+/* A task's report on HOOKS_FD, which all of slurmstepd's tasks share. */
+struct hook_request {
+	uint32_t rank;
+	unsigned long cpus[HOOK_CPUS_MAX / (8 * sizeof(long))];
+};
+
+/* The descriptors that come with it. */
+enum {
+	/* For the answer, and then the task's PMI_FD. */
+	HOOK_FD_STREAM,
+	HOOK_FD_PID,
+	HOOK_FD_STDERR,
+	/* Only in a spawned step. */
+	HOOK_FD_EXEC,
+	HOOK_FD_COUNT,
+};
+
+/*
+ * The answer is one byte string: a hook_verdict, then for HOOK_RUN a count and
+ * that many hook_variable_mode and NAME=value, else a text to print, or none.
+ */
+enum hook_verdict {
+	HOOK_RUN,
+	HOOK_REFUSE
+};
+enum hook_variable_mode {
+	HOOK_SET,
+	HOOK_SET_IF_UNSET
+};
+#define HOOK_ANSWER_MAX 65536
+
+/*
+ * One datagram with up to HOOK_FD_COUNT descriptors. They return its length or
+ * -errno. Those received are close-on-exec, and the rest of `fds` is -1.
+ */
+ssize_t datagram_send(int socket, const void *data, size_t len, const int *fds,
+		      size_t fd_count, int flags);
+ssize_t datagram_receive(int socket, void *data, size_t size, int *fds,
+			 size_t fd_count);
+
+/* Closes it unless it is -1, and sets it to that. */
+void fd_close(int *fd);
+
+void fds_close_from(int first);
+
+/* The C library has these only from version 2.36. */
+int process_open(pid_t pid);
+int process_signal(int pidfd, int signal);
+
+#endif

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "common/job.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/multi_prog.h"
+#include "common/spawn_plan.h"
+
+static uint32_t *new_numbers(size_t count)
+{
+	return mem_alloc(count, sizeof(uint32_t));
+}
+
+/* Derives the rest from rank_node and rank_app. */
+static void index_ranks(struct job *job)
+{
+	uint32_t *sizes = new_numbers(job->node_count);
+
+	job->local_rank = new_numbers(job->rank_count);
+	job->app_rank = new_numbers(job->rank_count);
+	for (uint32_t rank = 0; rank < job->rank_count; rank++) {
+		struct app *app = &job->apps[job->rank_app[rank]];
+
+		if (!app->size)
+			app->leader = rank;
+		job->app_rank[rank] = app->size++;
+		job->local_rank[rank] = sizes[job->rank_node[rank]]++;
+	}
+
+	job->node_start = new_numbers((size_t) job->node_count + 1);
+	for (uint32_t node = 0; node < job->node_count; node++)
+		job->node_start[node + 1] = job->node_start[node] + sizes[node];
+	job->ranks_by_node = new_numbers(job->rank_count);
+	for (uint32_t rank = 0; rank < job->rank_count; rank++)
+		job->ranks_by_node[job->node_start[job->rank_node[rank]] +
+				   job->local_rank[rank]] = rank;
+	free(sizes);
+}
+
+/* Takes over `command`. */
+static void add_app(struct job *job, char *command, const char *cwd)
+{
+	/* Doubling, as a job may have an application for each rank. */
+	if (powerof2(job->app_count))
+		job->apps =
+			mem_resize(job->apps, 2 * (size_t) job->app_count + 1,
+				   sizeof(*job->apps));
+	job->apps[job->app_count++] =
+		(struct app){ .command = command, .cwd = mem_strdup(cwd) };
+}
+
+static void apps_from_plan(struct job *job, const struct spawn_plan *plan)
+{
+	uint32_t rank = 0;
+
+	for (uint32_t i = 0; i < plan->app_count; i++) {
+		const struct spawn_app *app = &plan->apps[i];
+
+		add_app(job, spawn_app_command(app), app->cwd);
+		for (uint32_t n = 0; n < app->size && rank < job->rank_count;
+		     n++)
+			job->rank_app[rank++] = i;
+	}
+	(void) snprintf(job->parent, sizeof(job->parent), "%s", plan->parent);
+	job->parent_rank = plan->parent_rank;
+}
+
+/* Slurm tells a node only its own component's command. */
+static void apps_from_components(struct job *job, const struct step *step)
+{
+	uint32_t own = 0;
+
+	for (uint32_t rank = 0; rank < job->rank_count; rank++) {
+		if (!rank || step->rank_component[rank] !=
+				     step->rank_component[rank - 1])
+			add_app(job, mem_strdup(""), step->cwd);
+		job->rank_app[rank] = job->app_count - 1;
+		if (rank == step->own_rank)
+			own = job->app_count - 1;
+	}
+	free(job->apps[own].command);
+	job->apps[own].command = mem_strdup(step->command);
+}
+
+static void apps_from_multi_prog(struct job *job, const struct step *step)
+{
+	uint32_t count;
+	char **commands = multi_prog_read(step->multi_prog, job->rank_count,
+					  job->rank_app, &count);
+
+	for (uint32_t i = 0; i < count; i++)
+		add_app(job, commands[i], step->cwd);
+	free(commands);
+}
+
+struct job *job_create(const struct step *step, const struct spawn_plan *plan,
+		       uint32_t universe_size)
+{
+	struct job *job = mem_new(struct job);
+
+	/* Open MPI 5 keeps the number after the @ as it is, and hashes the
+	 * rest. */
+	(void) snprintf(job->nspace, sizeof(job->nspace), "slurm.pmix.%u@%u",
+			step->job_id, step->step_id);
+	job->job_id = step->job_id;
+	job->step_id = step->step_id;
+	job->universe_size = MAX(universe_size, step->rank_count);
+	job->node_count = step->node_count;
+	job->rank_count = step->rank_count;
+	job->node_names = mem_alloc(job->node_count, sizeof(*job->node_names));
+	for (uint32_t node = 0; node < job->node_count; node++)
+		job->node_names[node] = mem_strdup(step->node_names[node]);
+	job->rank_node = mem_copy(step->rank_node,
+				  job->rank_count * sizeof(*job->rank_node));
+	job->rank_app = new_numbers(job->rank_count);
+
+	if (plan)
+		apps_from_plan(job, plan);
+	else if (step->rank_component)
+		apps_from_components(job, step);
+	else if (*step->multi_prog)
+		apps_from_multi_prog(job, step);
+	if (!job->app_count)
+		add_app(job, mem_strdup(step->command), step->cwd);
+	index_ranks(job);
+	return job;
+}
+
+void job_destroy(struct job *job)
+{
+	if (!job)
+		return;
+	for (uint32_t node = 0; node < job->node_count; node++)
+		free(job->node_names[node]);
+	for (uint32_t app = 0; app < job->app_count; app++) {
+		free(job->apps[app].command);
+		free(job->apps[app].cwd);
+	}
+	free(job->node_names);
+	free(job->apps);
+	free(job->rank_node);
+	free(job->rank_app);
+	free(job->local_rank);
+	free(job->app_rank);
+	free(job->ranks_by_node);
+	free(job->node_start);
+	free(job);
+}
+
+void job_encode(const struct job *job, struct writer *out)
+{
+	put_text(out, job->nspace);
+	put_u32(out, job->job_id);
+	put_u32(out, job->step_id);
+	put_u32(out, job->universe_size);
+	put_text(out, job->parent);
+	put_u32(out, job->parent_rank);
+	put_u32(out, job->node_count);
+	for (uint32_t node = 0; node < job->node_count; node++)
+		put_text(out, job->node_names[node]);
+	put_u32(out, job->app_count);
+	for (uint32_t app = 0; app < job->app_count; app++) {
+		put_text(out, job->apps[app].command);
+		put_text(out, job->apps[app].cwd);
+	}
+	put_u32(out, job->rank_count);
+	for (uint32_t rank = 0; rank < job->rank_count; rank++) {
+		put_u32(out, job->rank_node[rank]);
+		put_u32(out, job->rank_app[rank]);
+	}
+}
+
+void get_nspace(struct reader *in, char nspace[NSPACE_BYTES])
+{
+	memset(nspace, 0, NSPACE_BYTES);
+	if (snprintf(nspace, NSPACE_BYTES, "%s", get_text(in)) >= NSPACE_BYTES)
+		in->failed = true;
+}
+
+struct job *job_decode(struct reader *in)
+{
+	struct job *job = mem_new(struct job);
+
+	get_nspace(in, job->nspace);
+	job->job_id = get_u32(in);
+	job->step_id = get_u32(in);
+	job->universe_size = get_u32(in);
+	get_nspace(in, job->parent);
+	job->parent_rank = get_u32(in);
+
+	job->node_count = get_count(in, WIRE_TEXT_MIN);
+	job->node_names = mem_alloc(job->node_count, sizeof(*job->node_names));
+	for (uint32_t node = 0; node < job->node_count; node++)
+		job->node_names[node] = mem_strdup(get_text(in));
+	for (uint32_t left = get_count(in, 2 * WIRE_TEXT_MIN); left; left--) {
+		char *command = mem_strdup(get_text(in));
+
+		add_app(job, command, get_text(in));
+	}
+
+	job->rank_count = get_count(in, 2 * sizeof(uint32_t));
+	job->rank_node = new_numbers(job->rank_count);
+	job->rank_app = new_numbers(job->rank_count);
+	for (uint32_t rank = 0; rank < job->rank_count; rank++) {
+		job->rank_node[rank] = get_below(in, job->node_count);
+		job->rank_app[rank] = get_below(in, job->app_count);
+	}
+	if (!reader_done(in) || !job->rank_count || !job->app_count) {
+		job_destroy(job);
+		return NULL;
+	}
+	index_ranks(job);
+	return job;
+}
+
+const uint32_t *job_node_ranks(const struct job *job, uint32_t node,
+			       uint32_t *count)
+{
+	*count = job->node_start[node + 1] - job->node_start[node];
+	return job->ranks_by_node + job->node_start[node];
+}
