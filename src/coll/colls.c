@@ -321,6 +321,16 @@ void colls_cancel(struct colls *colls, const struct coll_id *id)
 	notify(colls);
 }
 
+struct coll_id colls_next_id(const struct colls *colls,
+			     const uint8_t name[COLL_NAME_BYTES])
+{
+	struct coll_id id = { 0 };
+
+	memcpy(id.name, name, sizeof(id.name));
+	id.generation = history_next(&colls->history, &id);
+	return id;
+}
+
 bool colls_entered(const struct colls *colls, const struct coll_id *id)
 {
 	return history_entered(&colls->history, id);

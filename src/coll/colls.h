@@ -101,6 +101,10 @@ int colls_receive(struct colls *colls, uint32_t from, struct blob *message);
  */
 void colls_cancel(struct colls *colls, const struct coll_id *id);
 
+/* The id that the next entry under `name` would get. */
+struct coll_id colls_next_id(const struct colls *colls,
+			     const uint8_t name[COLL_NAME_BYTES]);
+
 /* Whether this node has entered it, now or in the past. */
 bool colls_entered(const struct colls *colls, const struct coll_id *id);
 

@@ -52,9 +52,14 @@ static void pass(struct history *history, struct coll_id id, bool skipped)
 	} while (map_remove(&history->cancelled, &id, sizeof(id)));
 }
 
+uint32_t history_next(const struct history *history, const struct coll_id *id)
+{
+	return series_read(history, id).next;
+}
+
 void history_enter(struct history *history, struct coll_id *id)
 {
-	id->generation = series_read(history, id).next;
+	id->generation = history_next(history, id);
 	pass(history, *id, false);
 }
 

@@ -16,6 +16,9 @@ struct history {
 
 void history_clear(struct history *history);
 
+/* The generation that id->name has next. */
+uint32_t history_next(const struct history *history, const struct coll_id *id);
+
 /* Gives id->name its next generation. */
 void history_enter(struct history *history, struct coll_id *id);
 
