@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* From Slurm's records to a step description. */
+#ifndef PMIX_FAB_PLUGIN_DESCRIBE_H
+#define PMIX_FAB_PLUGIN_DESCRIBE_H
+
+#include "common/step.h"
+#include "plugins/mpi/pmix/compat.h"
+
+/* A step, and the text that it points to and that Slurm does not hold. */
+struct description {
+	struct step step;
+	conf_list_t owned;
+	/* Why describing it failed. */
+	char error[SETTING_ERROR_BYTES];
+};
+
+/* The allocation that srun was started in, as its environment told it. */
+struct allocation {
+	char *job_id, *node_list, *tasks_per_node;
+};
+
+/* Call description_free() whether they succeed or not. */
+bool describe_for_agent(struct description *description,
+			const stepd_step_rec_t *record, char **env);
+bool describe_for_head(struct description *description,
+		       const mpi_step_info_t *info,
+		       const struct allocation *allocation);
+void description_free(struct description *description);
+
+/* A heterogeneous job goes by the id of its first component. */
+uint32_t describe_job_id(uint32_t het_job_id, uint32_t job_id);
+
+/* What to add to a task's number within its component to get its rank. */
+uint32_t describe_rank_offset(const stepd_step_rec_t *record);
+
+#endif

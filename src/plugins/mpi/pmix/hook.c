@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* This is a short-lived copy of slurmstepd, so exec or exit frees all. */
+#include "plugins/mpi/pmix/hook.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/control.h"
+#include "common/util.h"
+#include "plugins/mpi/pmix/compat.h"
+#include "plugins/mpi/pmix/process.h"
+
+/* However short the step's timeout is, a large job takes time to register. */
+#define ANSWER_WAIT_SECONDS_MIN 60
+
+struct hook {
+	const struct step *step;
+	uint32_t rank;
+	uint32_t seconds_left;
+	/* Our ends of HOOK_FD_STREAM and HOOK_FD_EXEC. */
+	int stream, exec_report;
+};
+
+/* Returning an error would have Slurm add a line of its own for each task. */
+static _Noreturn void give_up(const struct hook *hook, const char *what,
+			      int error)
+{
+	const struct step *step = hook->step;
+
+	if (*what)
+		dprintf(STDERR_FILENO, MESSAGE_PREFIX "%s: %s%s%s\n",
+			step->node_names ? step->node_names[step->node] :
+					   "node",
+			what, error ? ": " : "", error ? strerror(error) : "");
+	_exit(EXIT_FAILURE);
+}
+
+static void open_pair(const struct hook *hook, int *ours, int *theirs)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+		give_up(hook, "a task cannot open a socket", errno);
+	*ours = pair[0];
+	*theirs = pair[1];
+}
+
+/* A second at a time, so that a suspension does not use the time up. */
+static void await(struct hook *hook, int fd, short events)
+{
+	while (!wait_for_fd(fd, events, clock_now() + SECONDS(1)))
+		if (!--hook->seconds_left)
+			give_up(hook,
+				"the agent does not answer: is it stopped, or the node overloaded?",
+				0);
+}
+
+static void send_request(struct hook *hook, int hooks_fd)
+{
+	struct hook_request request = { .rank = hook->rank };
+	bool spawned = hook->step->spawn_text;
+	int fds[HOOK_FD_COUNT] = {
+		[HOOK_FD_STDERR] = STDERR_FILENO, [HOOK_FD_EXEC] = -1
+	};
+	ssize_t sent;
+
+	/* Slurm has bound the task by now. On failure the set stays empty. */
+	sched_getaffinity(0, sizeof(request.cpus), (cpu_set_t *) request.cpus);
+	if ((fds[HOOK_FD_PID] = process_open(getpid())) < 0)
+		give_up(hook, "pidfd_open, which needs Linux 5.3, failed",
+			errno);
+	open_pair(hook, &hook->stream, &fds[HOOK_FD_STREAM]);
+	if (spawned)
+		open_pair(hook, &hook->exec_report, &fds[HOOK_FD_EXEC]);
+
+	while ((sent = datagram_send(hooks_fd, &request, sizeof(request), fds,
+				     spawned ? HOOK_FD_COUNT : HOOK_FD_EXEC,
+				     MSG_DONTWAIT)) == -EAGAIN)
+		await(hook, hooks_fd, POLLOUT);
+	if (sent < 0)
+		give_up(hook, "a task cannot reach the agent", (int) -sent);
+	fd_close(&fds[HOOK_FD_STREAM]);
+	fd_close(&fds[HOOK_FD_PID]);
+	fd_close(&fds[HOOK_FD_EXEC]);
+}
+
+/* False if the agent closed the stream instead. */
+static bool receive_answer(struct hook *hook, struct reader *answer)
+{
+	static uint8_t bytes[HOOK_ANSWER_MAX];
+	size_t used = 0, len;
+
+	for (;;) {
+		struct reader in;
+		const void *body;
+		ssize_t got;
+
+		await(hook, hook->stream, POLLIN);
+		got = read(hook->stream, bytes + used, sizeof(bytes) - used);
+		if (got <= 0)
+			return false;
+		used += (size_t) got;
+		in = reader_of(bytes, used);
+		if ((body = get_bytes(&in, &len))) {
+			*answer = reader_of(body, len);
+			return true;
+		}
+	}
+}
+
+static void set_variables(struct reader *answer, char ***env)
+{
+	for (uint32_t count = get_count(answer, 1); count; count--) {
+		enum hook_variable_mode mode = get_u8(answer);
+		char *name = xstrdup(get_text(answer)), *value = name;
+
+		strsep(&value, "=");
+		if (value && (mode == HOOK_SET || !getenvp(*env, name)))
+			env_array_overwrite(env, name, value);
+		xfree(name);
+	}
+}
+
+static void pass_on_fd(int fd, const char *variable, char ***env)
+{
+	fcntl(fd, F_SETFD, 0);
+	env_array_overwrite_fmt(env, variable, "%d", fd);
+}
+
+void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
+{
+	struct hook hook = {
+		.step = step,
+		.rank = rank,
+		.seconds_left = MAX(step->settings.number[SETTING_TIMEOUT],
+				    ANSWER_WAIT_SECONDS_MIN),
+	};
+	struct reader answer;
+
+	send_request(&hook, hooks_fd);
+	/* If the agent died holding the request, the monitor answers the next.
+	 */
+	if (!receive_answer(&hook, &answer)) {
+		send_request(&hook, hooks_fd);
+		if (!receive_answer(&hook, &answer))
+			give_up(&hook, "the agent turned a task away", 0);
+	}
+	if (get_u8(&answer) != HOOK_RUN)
+		give_up(&hook, get_text(&answer), 0);
+	set_variables(&answer, env);
+
+	/* With job_container/tmpfs, the task's /tmp is not the agent's. */
+	mkdir(step->client_dir, S_IRWXU);
+
+	if (step->spawn_text)
+		pass_on_fd(hook.exec_report, EXEC_FD_VARIABLE, env);
+	if (step->settings.number[SETTING_PMI]) {
+		pass_on_fd(hook.stream, "PMI_FD", env);
+		env_array_overwrite_fmt(env, "PMI_RANK", "%u", rank);
+		env_array_overwrite_fmt(env, "PMI_SIZE", "%u",
+					step->rank_count);
+		if (step->spawn_text)
+			env_array_overwrite(env, "PMI_SPAWNED", "1");
+		else
+			unsetenvp(*env, "PMI_SPAWNED");
+	}
+}

@@ -1,0 +1,34 @@
+slurmplugin_LTLIBRARIES = mpi_pmix_fab.la
+mpi_pmix_fab_la_SOURCES = \
+	src/common/clock.c \
+	src/common/control.c \
+	src/common/head_address.c \
+	src/common/setting_table.c \
+	src/common/settings.c \
+	src/common/step.c \
+	src/common/text.c \
+	src/common/wire.c \
+	src/plugins/mpi/pmix/client.c src/plugins/mpi/pmix/client.h \
+	src/plugins/mpi/pmix/compat.h \
+	src/plugins/mpi/pmix/conf.c src/plugins/mpi/pmix/conf.h \
+	src/plugins/mpi/pmix/describe.c src/plugins/mpi/pmix/describe.h \
+	src/plugins/mpi/pmix/hook.c src/plugins/mpi/pmix/hook.h \
+	src/plugins/mpi/pmix/monitor.c src/plugins/mpi/pmix/monitor.h \
+	src/plugins/mpi/pmix/mpi_pmix_fab.c \
+	src/plugins/mpi/pmix/process.c src/plugins/mpi/pmix/process.h \
+	src/plugins/mpi/pmix/report.c src/plugins/mpi/pmix/report.h \
+	src/plugins/mpi/pmix/slurm_headers.h \
+	src/plugins/mpi/pmix/stepd.c src/plugins/mpi/pmix/stepd.h
+# -iquote puts Slurm's src/common ahead of ours, which has files of the same name.
+mpi_pmix_fab_la_CPPFLAGS = $(AM_CPPFLAGS) -DNDEBUG \
+	-iquote slurm-include -iquote $(SLURM_SOURCE) \
+	-Islurm-include -I$(SLURM_SOURCE)
+mpi_pmix_fab_la_CFLAGS = $(PLAIN_CFLAGS) -fvisibility=hidden
+# Slurm's functions come from whichever program loads the plugin.
+mpi_pmix_fab_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,lazy
+
+# Slurm has no use for libtool's own file, without which libtool cannot uninstall.
+install-data-hook:
+	rm -f $(DESTDIR)$(slurmplugindir)/mpi_pmix_fab.la
+uninstall-local:
+	rm -f $(DESTDIR)$(slurmplugindir)/mpi_pmix_fab.so

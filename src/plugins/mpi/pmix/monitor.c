@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The agent runs as the job's user, so nothing that it sends is trusted. */
+#include "plugins/mpi/pmix/monitor.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "common/control.h"
+#include "common/text.h"
+#include "common/util.h"
+#include "plugins/mpi/pmix/describe.h"
+#include "plugins/mpi/pmix/process.h"
+#include "plugins/mpi/pmix/report.h"
+
+/* Longer than the agent lingers, and far below UnkillableStepTimeout. */
+#define FINISH_WAIT SECONDS(6)
+#define KILL_WAIT SECONDS(5)
+#define LOG_LINE_BYTES 1024
+#define LOG_LINES_MAX 100
+#define DEBUG_LINES_MAX 100000
+
+struct monitor {
+	const stepd_step_rec_t *record;
+	const struct step *step;
+	pthread_t thread;
+	struct monitor_fds fds;
+	int finish_fd, agent_pidfd;
+
+	bool greeted, said_bye;
+	/* Once the agent has failed, and whether the user has yet to hear. */
+	bool failed, untold;
+	char failure[LOG_LINE_BYTES];
+
+	char line[LOG_LINE_BYTES];
+	size_t line_len;
+	unsigned lines_left;
+};
+
+static void log_agent_line(struct monitor *monitor)
+{
+	char shown[LOG_LINE_BYTES];
+
+	monitor->line[monitor->line_len] = '\0';
+	monitor->line_len = 0;
+	text_escape(shown, sizeof(shown), monitor->line);
+	/* If the agent dies, its last words are likely to say why. */
+	if (shown[0] && !text_starts_with(shown, AGENT_DEBUG_PREFIX))
+		memcpy(monitor->failure, shown, sizeof(shown));
+	/* Not error(), which slurmstepd copies to the tasks' stderr. */
+	if (shown[0] && monitor->lines_left)
+		info("%s%s", shown,
+		     --monitor->lines_left ? "" : " (no more is logged)");
+}
+
+/* Returns whether there may be more. */
+static bool read_log(struct monitor *monitor)
+{
+	char bytes[LOG_LINE_BYTES * 4];
+	ssize_t len =
+		recv(monitor->fds.log, bytes, sizeof(bytes), MSG_DONTWAIT);
+
+	if (!len || (len < 0 && errno != EAGAIN && errno != EINTR))
+		fd_close(&monitor->fds.log);
+	for (ssize_t i = 0; i < len; i++) {
+		if (bytes[i] == '\n')
+			log_agent_line(monitor);
+		else if (monitor->line_len < sizeof(monitor->line) - 1)
+			monitor->line[monitor->line_len++] = bytes[i];
+	}
+	return len == sizeof(bytes);
+}
+
+/* Slurm has no hook for a task's end, and guards these fields with no lock. */
+static void tell_exit(const struct monitor *monitor, uint32_t rank)
+{
+	const stepd_step_rec_t *record = monitor->record;
+
+	for (uint32_t i = 0; i < record->node_tasks; i++) {
+		const volatile stepd_step_task_info_t *task = record->task[i];
+		enum control_type answer = CONTROL_RUNNING;
+
+		if (task->gtid + describe_rank_offset(record) != rank)
+			continue;
+		if (task->killed_by_cmd)
+			answer = CONTROL_CANCELLED;
+		else if (task->exited && task->estatus != -1)
+			answer = CONTROL_EXITED;
+		control_say(monitor->fds.control, answer, rank, task->estatus);
+	}
+}
+
+static void take_failure(struct monitor *monitor)
+{
+	monitor->failed = true;
+	info("%s", monitor->failure);
+	monitor->untold = !report_failure(monitor->step, monitor->failure);
+}
+
+static void agent_closed(struct monitor *monitor)
+{
+	fd_close(&monitor->fds.control);
+	if (monitor->said_bye)
+		return;
+	for (int i = 0; i < LOG_LINES_MAX && read_log(monitor); i++)
+		continue;
+	if (!monitor->failure[0])
+		(void) snprintf(monitor->failure, sizeof(monitor->failure),
+				"%s", AGENT_DIED_TEXT);
+	take_failure(monitor);
+}
+
+static void read_control(struct monitor *monitor)
+{
+	struct control message;
+	int fd, error = control_read(monitor->fds.control, &message, &fd);
+
+	if (error) {
+		if (error != -EAGAIN)
+			agent_closed(monitor);
+		return;
+	}
+	/* Only the first message comes from before it dropped root. */
+	if (message.type == CONTROL_HELLO && !monitor->greeted) {
+		monitor->agent_pidfd = fd;
+		fd = -1;
+	} else if (message.type == CONTROL_ASK_EXIT) {
+		tell_exit(monitor, message.rank);
+	} else if (message.type == CONTROL_BYE) {
+		monitor->said_bye = true;
+	}
+	monitor->greeted = true;
+	fd_close(&fd);
+}
+
+/* Tasks wait for this, so the step cannot end before the failure is told. */
+static void refuse_task(struct monitor *monitor)
+{
+	struct writer answer = { 0 }, framed = { 0 };
+	struct hook_request request;
+	int fds[HOOK_FD_COUNT];
+
+	if (datagram_receive(monitor->fds.hooks, &request, sizeof(request), fds,
+			     HOOK_FD_COUNT) == -EPIPE)
+		fd_close(&monitor->fds.hooks);
+	put_u8(&answer, HOOK_REFUSE);
+	put_text(&answer, monitor->untold ? monitor->failure : NULL);
+	put_bytes(&framed, answer.data, answer.len);
+	if (datagram_send(fds[HOOK_FD_STREAM], framed.data, framed.len, NULL, 0,
+			  MSG_DONTWAIT) > 0)
+		monitor->untold = false;
+
+	free(answer.data);
+	free(framed.data);
+	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
+		fd_close(&fds[i]);
+}
+
+/* Returns whether slurmstepd wants to finish. */
+static bool serve(struct monitor *monitor, int timeout)
+{
+	enum {
+		LOG,
+		CONTROL,
+		HOOKS,
+		FINISH
+	};
+	bool agent_gone = monitor->failed || monitor->said_bye;
+	struct pollfd watched[] = {
+		[LOG] = { monitor->fds.log, POLLIN, 0 },
+		[CONTROL] = { monitor->fds.control, POLLIN, 0 },
+		[HOOKS] = { agent_gone ? monitor->fds.hooks : -1, POLLIN, 0 },
+		[FINISH] = { timeout < 0 ? monitor->finish_fd : -1, POLLIN, 0 },
+	};
+
+	if (poll(watched, ARRAY_SIZE(watched), timeout) < 0)
+		return errno != EINTR;
+	if (watched[LOG].revents)
+		read_log(monitor);
+	if (watched[CONTROL].revents)
+		read_control(monitor);
+	if (watched[HOOKS].revents)
+		refuse_task(monitor);
+	return watched[FINISH].revents;
+}
+
+static void kill_agent(const struct monitor *monitor)
+{
+	info("the agent did not finish in time, and is being killed");
+	if (process_signal(monitor->agent_pidfd, SIGKILL) ||
+	    !wait_for_fd(monitor->agent_pidfd, POLLIN, clock_now() + KILL_WAIT))
+		error("mpi/pmix_fab: the agent could not be killed");
+}
+
+static void *monitor_run(void *arg)
+{
+	struct monitor *monitor = arg;
+	usec_t deadline;
+	int timeout;
+
+	if (monitor->failure[0])
+		take_failure(monitor);
+	while (!serve(monitor, -1))
+		continue;
+
+	/* An agent that the user has stopped can still clean up. */
+	if (monitor->fds.control >= 0) {
+		process_signal(monitor->agent_pidfd, SIGCONT);
+		control_say(monitor->fds.control, CONTROL_FINISH, 0, 0);
+	}
+	deadline = clock_now() + FINISH_WAIT;
+	while (monitor->fds.control >= 0 &&
+	       (timeout = milliseconds_until(deadline)))
+		serve(monitor, timeout);
+	if (monitor->fds.control >= 0) {
+		monitor->said_bye = false;
+		kill_agent(monitor);
+	}
+	return NULL;
+}
+
+static void monitor_destroy(struct monitor *monitor)
+{
+	fd_close(&monitor->fds.control);
+	fd_close(&monitor->fds.log);
+	fd_close(&monitor->fds.hooks);
+	fd_close(&monitor->finish_fd);
+	fd_close(&monitor->agent_pidfd);
+	xfree(monitor);
+}
+
+struct monitor *monitor_start(const stepd_step_rec_t *record,
+			      const struct step *step, struct monitor_fds fds,
+			      const char *failure)
+{
+	struct monitor *monitor = xmalloc(sizeof(*monitor));
+
+	monitor->record = record;
+	monitor->step = step;
+	monitor->fds = fds;
+	monitor->agent_pidfd = -1;
+	monitor->lines_left = step->settings.number[SETTING_DEBUG] ?
+				      DEBUG_LINES_MAX :
+				      LOG_LINES_MAX;
+	if (failure) {
+		text_escape(monitor->failure, sizeof(monitor->failure),
+			    failure);
+		fd_close(&monitor->fds.control);
+	}
+	if ((monitor->finish_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
+	    thread_start(&monitor->thread, monitor_run, monitor)) {
+		monitor_destroy(monitor);
+		return NULL;
+	}
+	return monitor;
+}
+
+bool monitor_finish(struct monitor *monitor)
+{
+	bool clean;
+
+	eventfd_write(monitor->finish_fd, 1);
+	pthread_join(monitor->thread, NULL);
+	clean = monitor->said_bye || !monitor->greeted;
+	monitor_destroy(monitor);
+	return clean;
+}

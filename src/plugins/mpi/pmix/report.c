@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugins/mpi/pmix/report.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/head_address.h"
+#include "plugins/mpi/pmix/process.h"
+
+#define REPORT_WAIT SECONDS(3)
+
+static bool exchange(int fd, const struct sockaddr_storage *address,
+		     const struct writer *report)
+{
+	usec_t deadline = clock_now() + REPORT_WAIT;
+	char answer;
+
+	if (connect(fd, (const struct sockaddr *) address, sizeof(*address)) &&
+	    errno != EINPROGRESS)
+		return false;
+	return wait_for_fd(fd, POLLOUT, deadline) &&
+	       send(fd, report->data, report->len, MSG_NOSIGNAL) ==
+		       (ssize_t) report->len &&
+	       wait_for_fd(fd, POLLIN, deadline) &&
+	       recv(fd, &answer, sizeof(answer), 0) == sizeof(answer);
+}
+
+bool report_failure(const struct step *step, const char *why)
+{
+	struct writer body = { 0 }, report = { 0 };
+	struct sockaddr_storage address;
+	struct head_address head;
+	bool taken;
+	int fd;
+
+	if (!step->head_text || !head_address_parse(&head, step->head_text))
+		return false;
+	address = address_with_port(&step->srun_address, head.report_port);
+	fd = socket(address.ss_family,
+		    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return false;
+
+	put_text(&body, head.report_token);
+	put_u32(&body, step->node);
+	put_text(&body, why);
+	put_bytes(&report, body.data, body.len);
+	taken = !body.failed && !report.failed &&
+		exchange(fd, &address, &report);
+
+	free(body.data);
+	free(report.data);
+	close(fd);
+	return taken;
+}
