@@ -1,0 +1,368 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Each job's nodes run a collective of their own. If other jobs take part, or
+ * a context id is due, its root takes what it gathered to the hub, and the
+ * hub's reply becomes the result.
+ */
+#include "node/meeting_private.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "node/rpc.h"
+
+/* In smaller steps, nodes are each other's neighbours or ask the head. */
+#define CARD_EXCHANGE_NODES_MIN 33
+
+static const uint8_t card_exchange_name[COLL_NAME_BYTES] = "card exchange";
+
+static bool is_mediated(const struct party *party)
+{
+	return party->other_count || party->kind == PARTY_GROUP_CONSTRUCT;
+}
+
+static bool is_whole_job(const struct party *party)
+{
+	return !party->ranks && !party->other_count;
+}
+
+struct meeting *meeting_open(struct meetings *meetings, struct party *party,
+			     uint32_t timeout, const struct meeting_ops *ops,
+			     void *arg)
+{
+	struct meeting *meeting = mem_new(struct meeting);
+
+	*meeting = (struct meeting){
+		.meetings = meetings,
+		.party = *party,
+		.ops = ops,
+		.arg = arg,
+		.opened_at = deadlines_now(meetings->node->deadlines),
+		.timeout = node_timeout(meetings->node, timeout),
+	};
+	*party = (struct party){ 0 };
+	TAILQ_INSERT_TAIL(&meetings->open, meeting, entry);
+	stall_watch(meeting);
+	return meeting;
+}
+
+void meeting_drop(struct meeting *meeting)
+{
+	struct meetings *meetings = meeting->meetings;
+
+	if (meeting->hub_call)
+		rpc_cancel(meetings->node->rpc, meeting->hub_call);
+	deadline_stop(&meeting->watch);
+	TAILQ_REMOVE(&meetings->open, meeting, entry);
+	blob_unref(meeting->gathered);
+	party_free(&meeting->party);
+	free(meeting);
+	node_update_busy(meetings->node);
+}
+
+const struct party *meeting_party(const struct meeting *meeting)
+{
+	return &meeting->party;
+}
+
+struct coll_id meeting_id(const struct meeting *meeting)
+{
+	return meeting->entered ? meeting->id :
+				  colls_next_id(meeting->meetings->colls,
+						meeting->party.name);
+}
+
+static void finish(struct meeting *meeting, const struct meeting_result *result)
+{
+	const struct meeting_ops *ops = meeting->ops;
+	void *arg = meeting->arg;
+
+	meeting_drop(meeting);
+	if (ops)
+		ops->done(arg, result);
+}
+
+void meeting_fail(struct meeting *meeting, enum status status)
+{
+	struct coll_id id = meeting_id(meeting);
+	bool in_progress = meeting->entered;
+
+	meeting->failure = status;
+	/* If it is in progress, this completes it. */
+	colls_cancel(meeting->meetings->colls, &id);
+	if (!in_progress)
+		finish(meeting, &(struct meeting_result){ .status = status });
+}
+
+static void count_success(const struct meeting *meeting)
+{
+	struct meetings *meetings = meeting->meetings;
+	const struct party *party = &meeting->party;
+	const struct node *node = meetings->node;
+
+	/* One node counts each, so that the head can add them up. */
+	if ((party->kind == PARTY_FENCE || party->kind == PARTY_PMI_BARRIER) &&
+	    node_rank(node, party_rank(party, 0)))
+		meetings->fences++;
+	if (is_whole_job(party))
+		meetings->waited +=
+			deadlines_now(node->deadlines) - meeting->entered_at;
+}
+
+static void succeed(struct meeting *meeting, struct blob *all)
+{
+	struct meeting_result result = { .status = STATUS_OK };
+	struct reader in = blob_reader(all);
+
+	if (is_mediated(&meeting->party)) {
+		result.status = get_below(&in, STATUS_COUNT);
+		result.context = get_u32(&in);
+	}
+	result.data = blob_rest(all, &in);
+	count_success(meeting);
+	finish(meeting, &result);
+	blob_unref(result.data);
+}
+
+static void take_cards(struct meetings *meetings, const struct blob *all)
+{
+	struct reader in = blob_reader(all);
+
+	while (in.left && !in.failed)
+		links_get_card(meetings->node->links, &in);
+}
+
+static void on_complete(void *arg, void *cookie, enum coll_status status,
+			struct blob *all)
+{
+	struct meeting *meeting = cookie;
+
+	if (!meeting) {
+		if (status == COLL_OK)
+			take_cards(arg, all);
+		return;
+	}
+	if (status == COLL_OK) {
+		succeed(meeting, all);
+		return;
+	}
+	if (status != COLL_CANCELLED)
+		stall_report(meeting, status == COLL_TOO_BIG ? STALL_TOO_BIG :
+							       STALL_GONE);
+	finish(meeting, &(struct meeting_result){
+				.status = meeting->failure ? meeting->failure :
+							     STATUS_UNREACHABLE,
+			});
+}
+
+static void on_hub_reply(void *arg, enum status status, struct blob *body)
+{
+	struct meeting *meeting = arg;
+	struct reader in = blob_reader(body);
+	struct coll_id id = meeting->id;
+	struct writer out = { 0 };
+	struct blob *result;
+
+	put_u32(&out, status);
+	put_u32(&out, get_u32(&in));
+	put_raw(&out, in.next, in.left);
+	if (meeting->gathered)
+		put_raw(&out, meeting->gathered->data, meeting->gathered->len);
+	result = blob_from_writer(&out);
+
+	meeting->hub_call = 0;
+	colls_release(meeting->meetings->colls, &id, result);
+	blob_unref(result);
+}
+
+static void on_gathered(void *arg, void *cookie, struct blob *all)
+{
+	struct meeting *meeting = cookie;
+	const struct party *party = &meeting->party;
+	struct meetings *meetings = arg;
+	struct writer out = { 0 };
+
+	put_raw(&out, party->name, sizeof(party->name));
+	put_u32(&out, party->other_count);
+	for (uint32_t i = 0; i < party->other_count; i++)
+		put_text(&out, party->others[i]);
+	/* Only other jobs need the data to go through the hub. */
+	blob_unref(meeting->gathered);
+	meeting->gathered = party->other_count ? NULL : blob_ref(all);
+	if (party->other_count)
+		put_raw(&out, all->data, all->len);
+
+	rpc_cancel(meetings->node->rpc, meeting->hub_call);
+	meeting->hub_call = rpc_call(
+		meetings->node->rpc,
+		&(struct rpc_request){
+			.to = ADDRESS_OF_HUB,
+			.call = CALL_MEET,
+			.body = blob_from_writer(&out),
+			/* The meeting's own deadline cancels the call. */
+			.timeout = UINT32_MAX,
+			.reply = on_hub_reply,
+			.arg = meeting,
+		});
+}
+
+static void on_send(void *arg, uint32_t peer, struct blob *const *parts,
+		    size_t count)
+{
+	const struct meetings *meetings = arg;
+
+	if (!meetings->node->headless)
+		links_send(meetings->node->links, peer, MESSAGE_COLLECTIVE,
+			   parts, count);
+}
+
+/* Else direct modex would have every node ask the head for every card. */
+static void exchange_cards(struct meetings *meetings)
+{
+	struct coll_request request = { 0 };
+	struct writer out = { 0 };
+	struct coll_id id;
+
+	if (meetings->cards_sent ||
+	    meetings->node->job->node_count < CARD_EXCHANGE_NODES_MIN)
+		return;
+	meetings->cards_sent = true;
+	links_put_card(meetings->node->links, &out);
+	memcpy(request.name, card_exchange_name, sizeof(request.name));
+	request.data = blob_from_writer(&out);
+	colls_enter(meetings->colls, &request, &id);
+	blob_unref(request.data);
+}
+
+void meeting_enter(struct meeting *meeting, struct blob *data)
+{
+	struct meetings *meetings = meeting->meetings;
+	const struct party *party = &meeting->party;
+	struct node *node = meetings->node;
+	struct coll_request request = {
+		.node_count = node->job->node_count,
+		.data = data,
+		.mediated = is_mediated(party),
+		.cookie = meeting,
+	};
+	uint32_t *nodes = NULL;
+
+	memcpy(request.name, party->name, sizeof(request.name));
+	if (party->ranks)
+		request.nodes = nodes =
+			party_nodes(party, node->job, &request.node_count);
+
+	if (node->headless && request.node_count > 1) {
+		node->ops->stranded(node->arg);
+		meeting_fail(meeting, STATUS_UNREACHABLE);
+	} else {
+		if (is_whole_job(party))
+			exchange_cards(meetings);
+		meeting->entered = true;
+		meeting->entered_at = deadlines_now(node->deadlines);
+		node_update_busy(node);
+		colls_enter(meetings->colls, &request, &meeting->id);
+	}
+	free(nodes);
+}
+
+struct meetings *meetings_create(struct node *node)
+{
+	static const struct colls_ops ops = {
+		.send = on_send,
+		.complete = on_complete,
+		.gathered = on_gathered,
+	};
+	struct meetings *meetings = mem_new(struct meetings);
+
+	meetings->node = node;
+	meetings->colls =
+		colls_create(node->self, node->job->node_count, &ops, meetings);
+	TAILQ_INIT(&meetings->open);
+	return meetings;
+}
+
+void meetings_set_refresh(struct meetings *meetings, void (*refresh)(void *arg),
+			  void *arg)
+{
+	meetings->refresh = refresh;
+	meetings->refresh_arg = arg;
+}
+
+void meetings_prepare(struct meetings *meetings)
+{
+	size_t count;
+	uint32_t *neighbours = colls_neighbours(meetings->colls, &count);
+
+	if (!meetings->node->headless)
+		links_prepare(meetings->node->links, neighbours, count);
+	free(neighbours);
+}
+
+int meetings_receive(struct meetings *meetings, uint32_t peer,
+		     enum message_type type, struct blob *message)
+{
+	struct reader in = blob_reader(message);
+
+	if (type == MESSAGE_COLLECTIVE)
+		return colls_receive(meetings->colls, peer, message);
+	if (type == MESSAGE_INQUIRE)
+		return stall_answer_inquiry(meetings, &in) ? 0 : -EPROTO;
+	return stall_stand_in(meetings, &in) ? 0 : -EPROTO;
+}
+
+static struct meeting *first_entered(const struct meetings *meetings)
+{
+	struct meeting *meeting;
+
+	TAILQ_FOREACH (meeting, &meetings->open, entry)
+		if (meeting->entered)
+			return meeting;
+	return NULL;
+}
+
+void meetings_peer_ended(struct meetings *meetings, uint32_t peer)
+{
+	struct meeting *meeting;
+
+	if (peer != LINK_HEAD)
+		colls_node_left(meetings->colls, peer);
+	else
+		while ((meeting = first_entered(meetings)))
+			meeting_fail(meeting, STATUS_UNREACHABLE);
+}
+
+void meetings_rank_died(struct meetings *meetings, uint32_t rank)
+{
+	if (!meetings->dead)
+		meetings->dead = mem_alloc(meetings->node->job->rank_count,
+					   sizeof(*meetings->dead));
+	meetings->dead[rank] = true;
+}
+
+bool meetings_is_dead(const struct meetings *meetings, uint32_t rank)
+{
+	return meetings->dead && meetings->dead[rank];
+}
+
+void meetings_node_lost(struct meetings *meetings, uint32_t node)
+{
+	colls_node_lost(meetings->colls, node);
+}
+
+bool meetings_are_open(const struct meetings *meetings)
+{
+	return first_entered(meetings);
+}
+
+bool meetings_needed(const struct meetings *meetings)
+{
+	return colls_needed(meetings->colls);
+}
+
+void meetings_get_stats(const struct meetings *meetings,
+			uint64_t stats[STAT_COUNT])
+{
+	stats[STAT_FENCES] = meetings->fences;
+	stats[STAT_WAITED] = meetings->waited;
+}

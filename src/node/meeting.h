@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Collectives as ranks see them: among ranks, of this job and others, with a
+ * deadline and an explanation when they stall.
+ *
+ * A meeting is open from its first local member's arrival, and is entered once
+ * the last has come. One that fails counts as never begun, on every node.
+ */
+#ifndef PMIX_FAB_NODE_MEETING_H
+#define PMIX_FAB_NODE_MEETING_H
+
+#include "common/party.h"
+#include "node/node.h"
+
+struct meeting;
+
+struct meeting_result {
+	enum status status;
+	/* With STATUS_OK, all nodes' bytes. Take a reference to keep them. */
+	struct blob *data;
+	/* For a group that was constructed: unique in the session. */
+	uint32_t context;
+};
+
+struct meeting_ops {
+	/* Once, and perhaps from within meeting_enter(). It ends the meeting.
+	 */
+	void (*done)(void *arg, const struct meeting_result *result);
+	/* Whether a local member has arrived, until it is entered. */
+	bool (*has_arrived)(void *arg, uint32_t rank);
+};
+
+/* Takes over `party`. `timeout` is in seconds, or 0 for the step's. */
+struct meeting *meeting_open(struct meetings *meetings, struct party *party,
+			     uint32_t timeout, const struct meeting_ops *ops,
+			     void *arg);
+
+/* Borrows `data`, which may be NULL. */
+void meeting_enter(struct meeting *meeting, struct blob *data);
+
+/* End one that was never entered, without a callback. */
+void meeting_drop(struct meeting *meeting);
+
+const struct party *meeting_party(const struct meeting *meeting);
+
+/* The rest is for the agent. */
+
+struct meetings *meetings_create(struct node *node);
+
+/* For a front end that must be asked which meetings it has open. */
+void meetings_set_refresh(struct meetings *meetings, void (*refresh)(void *arg),
+			  void *arg);
+
+/* Open links to the nodes that collectives of the whole job will need. */
+void meetings_prepare(struct meetings *meetings);
+
+/* Returns 0, or -errno as colls_receive() does. */
+int meetings_receive(struct meetings *meetings, uint32_t peer,
+		     enum message_type type, struct blob *message);
+
+/* With LINK_HEAD, all that need another node fail. */
+void meetings_peer_ended(struct meetings *meetings, uint32_t peer);
+
+/* In recovery: collectives go on without them. */
+void meetings_rank_died(struct meetings *meetings, uint32_t rank);
+void meetings_node_lost(struct meetings *meetings, uint32_t node);
+
+bool meetings_are_open(const struct meetings *meetings);
+
+/* Whether other nodes may still need this one to pass something on. */
+bool meetings_needed(const struct meetings *meetings);
+
+/* Sets STAT_FENCES and STAT_WAITED. */
+void meetings_get_stats(const struct meetings *meetings,
+			uint64_t stats[STAT_COUNT]);
+
+#endif

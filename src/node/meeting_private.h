@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What meeting.c, which runs meetings, shares with stall.c, which watches them.
+ */
+#ifndef PMIX_FAB_NODE_MEETING_PRIVATE_H
+#define PMIX_FAB_NODE_MEETING_PRIVATE_H
+
+#include "coll/colls.h"
+#include "common/map.h"
+#include "node/deadline.h"
+#include "node/meeting.h"
+
+_Static_assert(PARTY_NAME_BYTES == COLL_NAME_BYTES,
+	       "a party's name names its collectives");
+
+struct meeting {
+	TAILQ_ENTRY(meeting) entry;
+	struct meetings *meetings;
+	struct party party;
+	/* NULL if this node only stands in for dead members. */
+	const struct meeting_ops *ops;
+	void *arg;
+
+	bool entered;
+	struct coll_id id;
+	/* On the node that mediates: its call to the hub, and what it gathered.
+	 */
+	uint32_t hub_call;
+	struct blob *gathered;
+
+	/* On the job's clock. */
+	usec_t opened_at, entered_at, stalled_at;
+	uint32_t timeout;
+	struct deadline watch;
+	bool told_slow, noticed;
+	/* What it fails with once the head has cancelled it. */
+	enum status failure;
+};
+
+struct meetings {
+	struct node *node;
+	struct colls *colls;
+	TAILQ_HEAD(, meeting) open;
+	void (*refresh)(void *arg);
+	void *refresh_arg;
+
+	bool cards_sent;
+	/* The names of parties that the head knows to be needed. */
+	struct map told_slow;
+	/* By rank; NULL until one has died. */
+	bool *dead;
+
+	uint64_t fences;
+	usec_t waited;
+};
+
+bool meetings_is_dead(const struct meetings *meetings, uint32_t rank);
+
+/* The id that it has, or would get if it were entered now. */
+struct coll_id meeting_id(const struct meeting *meeting);
+
+/* End it on this node alone. */
+void meeting_fail(struct meeting *meeting, enum status status);
+
+void stall_watch(struct meeting *meeting);
+
+/* Have the head explain the wait and, for the graver reasons, cancel it. */
+void stall_report(struct meeting *meeting, enum stall_reason reason);
+
+/* They handle MESSAGE_INQUIRE and MESSAGE_STAND_IN; false if malformed. */
+bool stall_answer_inquiry(struct meetings *meetings, struct reader *in);
+bool stall_stand_in(struct meetings *meetings, struct reader *in);
+
+#endif
