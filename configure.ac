@@ -29,6 +29,7 @@ FAB_REQUIRE([SODIUM], [libsodium >= 1.0.18], [libsodium 1.0.18],
 FAB_REQUIRE([CHECK], [check >= 0.12], [the unit test library check 0.12],
 	    [check], [check-devel])
 
+FAB_PMIX_INTERNALS
 FAB_COMPILER_FLAGS
 
 AC_CONFIG_FILES([Makefile])

@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Fence, connect, disconnect and groups. Each becomes a meeting when OpenPMIx
+ * passes it up, or earlier, if we find that OpenPMIx is holding it.
+ */
+#include <string.h>
+
+#include "common/log.h"
+#include "common/timer.h"
+#include "host/group.h"
+#include "host/internals.h"
+#include "host/registry.h"
+#include "host/server.h"
+#include "node/meeting.h"
+
+/* Under a second, the least timeout, so as to come before OpenPMIx's timer. */
+#define SCAN_INTERVAL MILLISECONDS(400)
+
+/* How to answer an upcall; one of the functions is set. */
+struct reply {
+	pmix_modex_cbfunc_t with_data;
+	pmix_op_cbfunc_t with_status;
+	struct group_reply *for_group;
+	void *arg;
+};
+
+struct collective {
+	TAILQ_ENTRY(collective) entry;
+	struct tracker *tracker;
+	/* NULL once it is over. */
+	struct meeting *meeting;
+	/* Until the upcall. Meanwhile we hold a reference to the tracker. */
+	bool held, seen;
+
+	struct reply reply;
+	struct blob *data;
+	/* Other jobs that have yet to be registered. */
+	uint32_t jobs_awaited;
+};
+
+static TAILQ_HEAD(,
+		  collective) collectives = TAILQ_HEAD_INITIALIZER(collectives);
+static struct timer *scan_timer;
+
+static void answer(const struct reply *reply, pmix_status_t status,
+		   const struct meeting_result *result)
+{
+	struct blob *data = status == PMIX_SUCCESS ? result->data : NULL;
+
+	if (reply->for_group)
+		group_answer(reply->for_group, status, result);
+	else if (reply->with_status)
+		reply->with_status(status, reply->arg);
+	else if (data && data->len)
+		reply->with_data(status, (const char *) data->data, data->len,
+				 reply->arg, blob_release, blob_ref(data));
+	else
+		reply->with_data(status, NULL, 0, reply->arg, NULL, NULL);
+}
+
+static void collective_end(struct collective *collective)
+{
+	TAILQ_REMOVE(&collectives, collective, entry);
+	if (collective->held)
+		tracker_release(collective->tracker);
+	blob_unref(collective->data);
+	collective->meeting = NULL;
+	if (!collective->jobs_awaited)
+		free(collective);
+}
+
+static void on_done(void *arg, const struct meeting_result *result)
+{
+	struct collective *collective = arg;
+	pmix_status_t status = status_to_pmix(result->status);
+
+	if (collective->held)
+		tracker_fail(collective->tracker, status);
+	else
+		answer(&collective->reply, status, result);
+	collective_end(collective);
+}
+
+static bool has_arrived(void *arg, uint32_t rank)
+{
+	const struct collective *collective = arg;
+
+	return !collective->held ||
+	       tracker_has_arrived(collective->tracker, rank);
+}
+
+static bool party_from_procs(struct party *party,
+			     const struct tracker_view *view)
+{
+	struct member *members = mem_alloc(view->proc_count, sizeof(*members));
+	bool sound = true;
+
+	for (size_t i = 0; i < view->proc_count; i++) {
+		const pmix_proc_t *proc = &view->procs[i];
+		bool all = proc->rank == PMIX_RANK_WILDCARD;
+
+		members[i] = (struct member){ proc->nspace,
+					      all ? RANK_ALL : proc->rank };
+		sound &= all || proc->rank < PMIX_RANK_VALID;
+	}
+	sound = sound && party_init(party, server.node->job, view->kind,
+				    view->label, members, view->proc_count);
+	free(members);
+	return sound;
+}
+
+/* NULL if its members make no sense. */
+static struct collective *collective_open(const struct tracker_view *view)
+{
+	static const struct meeting_ops ops = { on_done, has_arrived };
+	struct collective *collective;
+	struct party party;
+
+	if (!party_from_procs(&party, view))
+		return NULL;
+	collective = mem_new(struct collective);
+	collective->tracker = view->tracker;
+	collective->meeting = meeting_open(
+		server.node->meetings, &party,
+		info_timeout(view->info, view->info_count), &ops, collective);
+	TAILQ_INSERT_TAIL(&collectives, collective, entry);
+	return collective;
+}
+
+static struct collective *collective_find(const struct tracker *tracker)
+{
+	struct collective *collective;
+
+	TAILQ_FOREACH (collective, &collectives, entry)
+		if (collective->tracker == tracker)
+			return collective;
+	return NULL;
+}
+
+static void note_tracker(const struct tracker_view *view)
+{
+	struct collective *collective = collective_find(view->tracker);
+	bool is_group = view->label;
+
+	if (!collective && view->held && (collective = collective_open(view))) {
+		collective->held = true;
+		tracker_retain(view->tracker);
+	}
+	if (!collective)
+		return;
+	collective->seen = view->held;
+	if (!is_group || !collective->held)
+		tracker_disarm(view->tracker);
+}
+
+/* Brings our list of held collectives up to date with OpenPMIx's. */
+static void scan(void *arg)
+{
+	struct collective *collective, *next;
+
+	TAILQ_FOREACH (collective, &collectives, entry)
+		collective->seen = false;
+	trackers_visit(note_tracker);
+	TAILQ_FOREACH_SAFE (collective, &collectives, entry, next) {
+		if (collective->held && !collective->seen) {
+			meeting_drop(collective->meeting);
+			collective_end(collective);
+		}
+	}
+}
+
+static void on_scan_timer(void *arg)
+{
+	const struct node *node = server.node;
+
+	scan(NULL);
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		if (node->ranks[i].state == RANK_INITIALIZED &&
+		    !node->ranks[i].exited)
+			collective_watch();
+}
+
+void collective_watch(void)
+{
+	if (scan_timer)
+		timer_start(scan_timer, SCAN_INTERVAL);
+}
+
+void collective_attach(void)
+{
+	if (!trackers_are_visible()) {
+		log_debug(
+			"built for another release than %s, so a collective is seen only once all of this node's members are in it",
+			PMIx_Get_version());
+		return;
+	}
+	scan_timer = timer_new(server.node->base, on_scan_timer, NULL);
+	meetings_set_refresh(server.node->meetings, scan, NULL);
+}
+
+/* A job that cannot be found fails the collective at the hub, on all nodes. */
+static void on_job_found(void *arg, enum status status, const struct job *job)
+{
+	struct collective *collective = arg;
+	struct blob *data = collective->data;
+
+	if (--collective->jobs_awaited)
+		return;
+	if (!collective->meeting) {
+		free(collective);
+		return;
+	}
+	collective->data = NULL;
+	meeting_enter(collective->meeting, data);
+	blob_unref(data);
+}
+
+/*
+ * Takes over `data`. Errors go by the callback too: OpenPMIx strands the other
+ * local members if the upcall itself fails.
+ */
+static pmix_status_t begin(const struct tracker_view *view, struct blob *data,
+			   struct reply reply)
+{
+	static const char *const known[] = {
+		PMIX_COLLECT_DATA,
+		PMIX_COLLECT_GENERATED_JOB_INFO,
+		PMIX_TIMEOUT,
+		PMIX_GROUP_ASSIGN_CONTEXT_ID,
+		PMIX_GROUP_INFO,
+		PMIX_GROUP_LOCAL_ONLY,
+		PMIX_GROUP_LEADER,
+		PMIX_EMBED_BARRIER,
+		NULL,
+	};
+	struct collective *collective = collective_find(view->tracker);
+	bool supported = info_is_supported(view->info, view->info_count, known);
+	const struct party *party;
+
+	if (!supported ||
+	    (!collective && !(collective = collective_open(view)))) {
+		answer(&reply,
+		       supported ? PMIX_ERR_BAD_PARAM : PMIX_ERR_NOT_SUPPORTED,
+		       NULL);
+		blob_unref(data);
+		return PMIX_SUCCESS;
+	}
+	if (collective->held)
+		tracker_release(collective->tracker);
+	collective->held = false;
+	collective->reply = reply;
+	collective->data = data;
+
+	/* Ranks will ask about the other jobs as soon as they are released. */
+	party = meeting_party(collective->meeting);
+	collective->jobs_awaited = party->other_count + 1;
+	for (uint32_t i = 0; i < party->other_count; i++)
+		registry_find(party->others[i], on_job_found, collective);
+	on_job_found(collective, STATUS_OK, NULL);
+	return PMIX_SUCCESS;
+}
+
+static pmix_status_t on_fence(const pmix_proc_t procs[], size_t proc_count,
+			      const pmix_info_t info[], size_t info_count,
+			      char *data, size_t len, pmix_modex_cbfunc_t done,
+			      void *tracker)
+{
+	struct tracker_view view = {
+		tracker,    PARTY_FENCE, NULL,	     procs,
+		proc_count, info,	 info_count, false
+	};
+	/* OpenPMIx leaves it to us to free. */
+	struct blob *blob = blob_adopt(data, len);
+
+	/* Unless data is collected, it is a marker that no node needs. */
+	if (!info_flag(info, info_count, PMIX_COLLECT_DATA)) {
+		blob_unref(blob);
+		blob = NULL;
+	}
+	return begin(&view, blob,
+		     (struct reply){ .with_data = done, .arg = tracker });
+}
+
+static pmix_status_t on_connect(const pmix_proc_t procs[], size_t proc_count,
+				const pmix_info_t info[], size_t info_count,
+				pmix_op_cbfunc_t done, void *tracker)
+{
+	struct tracker_view view = { tracker,	 PARTY_CONNECT, NULL,
+				     procs,	 proc_count,	info,
+				     info_count, false };
+
+	return begin(&view, NULL,
+		     (struct reply){ .with_status = done, .arg = tracker });
+}
+
+static pmix_status_t on_disconnect(const pmix_proc_t procs[], size_t proc_count,
+				   const pmix_info_t info[], size_t info_count,
+				   pmix_op_cbfunc_t done, void *tracker)
+{
+	struct tracker_view view = { tracker,	 PARTY_DISCONNECT,
+				     NULL,	 procs,
+				     proc_count, info,
+				     info_count, false };
+
+	return begin(&view, NULL,
+		     (struct reply){ .with_status = done, .arg = tracker });
+}
+
+static pmix_status_t on_group(pmix_group_operation_t operation, char name[],
+			      const pmix_proc_t procs[], size_t proc_count,
+			      const pmix_info_t info[], size_t info_count,
+			      pmix_info_cbfunc_t done, void *tracker)
+{
+	bool construct = operation == PMIX_GROUP_CONSTRUCT;
+	struct tracker_view view = {
+		tracker,
+		construct ? PARTY_GROUP_CONSTRUCT : PARTY_GROUP_DESTRUCT,
+		name,
+		procs,
+		proc_count,
+		info,
+		info_count,
+		false,
+	};
+
+	if (!construct && operation != PMIX_GROUP_DESTRUCT)
+		return PMIX_ERR_NOT_SUPPORTED;
+	return begin(
+		&view, construct ? group_contribution(info, info_count) : NULL,
+		(struct reply){ .for_group = group_reply_create(&view, done) });
+}
+
+void collective_install(pmix_server_module_t *module)
+{
+	module->fence_nb = on_fence;
+	module->connect = on_connect;
+	module->disconnect = on_disconnect;
+	module->group = on_group;
+}

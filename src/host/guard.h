@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Keeping other users of the node out of the step's PMIx server. */
+#ifndef PMIX_FAB_HOST_GUARD_H
+#define PMIX_FAB_HOST_GUARD_H
+
+#include <event2/event.h>
+#include <stdint.h>
+
+/*
+ * Until this is called, every accept() in the process is guarded. `refused` is
+ * called on `base` for a connection that was turned away, with its owner or,
+ * if the kernel did not name one, a negative errno.
+ */
+void guard_narrow(uint16_t port, struct event_base *base,
+		  void (*refused)(int64_t owner));
+
+#endif

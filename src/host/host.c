@@ -1,0 +1,310 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The server's own life, and its clients': connect, finalise, abort, vanish. */
+#include "host/host.h"
+
+#include <string.h>
+
+#include "common/control.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "host/guard.h"
+#include "host/internals.h"
+#include "host/registry.h"
+#include "host/server.h"
+
+#define BACKLOG_MAX ((size_t) 256 << 20)
+
+struct server server;
+
+/* For OpenPMIx in the agent, unless PMIxEnv says otherwise. */
+static const char *const server_variables[][2] = {
+	/* The other stores need files and addresses that containers lack. */
+	{ "PMIX_MCA_gds", "hash" },
+	/* guard.c has the kernel vouch for a client, with no call to munged. */
+	{ "PMIX_MCA_psec", "native" },
+	{ "PMIX_MCA_plog", "default" },
+	/* Else a client's death is kept from us for a second. */
+	{ "PMIX_MCA_pmix_event_caching_window", "0" },
+};
+
+/* For OpenPMIx in the ranks, unless the job says otherwise. */
+static const char *const client_variables[] = {
+	"PMIX_MCA_gds=hash",
+	"PMIX_MCA_psec=native",
+};
+
+void host_prepare_environment(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(server_variables); i++)
+		setenv(server_variables[i][0], server_variables[i][1], false);
+}
+
+struct rank *server_rank(const pmix_proc_t *proc)
+{
+	if (!proc || strcmp(proc->nspace, server.node->job->nspace) != 0)
+		return NULL;
+	return node_rank(server.node, proc->rank);
+}
+
+bool server_is_flooded(void)
+{
+	return server.node->links &&
+	       links_backlog(server.node->links) > BACKLOG_MAX;
+}
+
+bool server_check(pmix_status_t status, const char *what)
+{
+	char *text;
+
+	if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED)
+		return true;
+	text = mem_printf(
+		"OpenPMIx could not %s: %s; set PMIxDebug=1 and see slurmd's log",
+		what, PMIx_Error_string(status));
+	server.node->ops->failure(server.node->arg, FAILURE_NODE, NULL, 0,
+				  text);
+	free(text);
+	return false;
+}
+
+static pmix_status_t change_state(const pmix_proc_t *proc,
+				  enum rank_state state)
+{
+	struct rank *rank = server_rank(proc);
+
+	if (!rank)
+		return PMIX_ERR_NOT_FOUND;
+	rank->state = state;
+	rank->uses_pmi = false;
+	server.node->ops->rank_changed(server.node->arg, rank);
+	return PMIX_OPERATION_SUCCEEDED;
+}
+
+static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
+				  pmix_info_t info[], size_t count,
+				  pmix_op_cbfunc_t done, void *done_arg)
+{
+	collective_watch();
+	return change_state(proc, RANK_INITIALIZED);
+}
+
+static pmix_status_t on_finalized(const pmix_proc_t *proc, void *object,
+				  pmix_op_cbfunc_t done, void *done_arg)
+{
+	return change_state(proc, RANK_FINALIZED);
+}
+
+/* The caller gets no reply: it waits to be killed with the rest of the step. */
+static pmix_status_t on_abort(const pmix_proc_t *proc, void *object, int code,
+			      const char text[], pmix_proc_t targets[],
+			      size_t target_count, pmix_op_cbfunc_t done,
+			      void *done_arg)
+{
+	struct rank *rank = server_rank(proc);
+
+	if (!rank)
+		return PMIX_ERR_NOT_FOUND;
+	server.node->ops->failure(server.node->arg, FAILURE_ABORT, rank, code,
+				  text ? text : "");
+	return PMIX_SUCCESS;
+}
+
+/* Without this upcall, OpenPMIx lets in a tool that brings its own name. */
+static void on_tool(pmix_info_t *info, size_t count,
+		    pmix_tool_connection_cbfunc_t done, void *done_arg)
+{
+	pmix_proc_t nobody = proc_of("", PMIX_RANK_UNDEF);
+
+	done(PMIX_ERR_NOT_SUPPORTED, &nobody, done_arg);
+}
+
+/* With this upcall, OpenPMIx itself removes the files that ranks register. */
+static pmix_status_t on_job_control(const pmix_proc_t *proc,
+				    const pmix_proc_t targets[],
+				    size_t target_count,
+				    const pmix_info_t info[], size_t count,
+				    pmix_info_cbfunc_t done, void *done_arg)
+{
+	return PMIX_ERR_NOT_SUPPORTED;
+}
+
+struct event_base *host_start(const struct step *step,
+			      const struct topology *topology)
+{
+	static pmix_server_module_t module = {
+		.client_connected2 = on_connected,
+		.client_finalized = on_finalized,
+		.abort = on_abort,
+		.tool_connected = on_tool,
+		.job_control = on_job_control,
+	};
+	/* OpenPMIx borrows it, and a copy would cost as much as loading it. */
+	static pmix_topology_t borrowed = { .source = (char *) "hwloc" };
+	struct infos infos = { 0 };
+	pmix_status_t status;
+
+	collective_install(&module);
+	modex_install(&module);
+	publish_install(&module);
+	spawn_install(&module);
+	notify_install(&module);
+	query_install(&module);
+
+	server.topology = topology;
+	borrowed.topology = topology->loaded;
+	infos_add_text(&infos, PMIX_SERVER_TMPDIR, step->server_dir);
+	infos_add_text(&infos, PMIX_SYSTEM_TMPDIR, step->tmp_base);
+	infos_add_text(&infos, PMIX_HOSTNAME, step->node_names[step->node]);
+	infos_add_bool(&infos, PMIX_HOSTNAME_KEEP_FQDN, true);
+	infos_add_bool(&infos, PMIX_SERVER_SHARE_TOPOLOGY,
+		       step->settings.number[SETTING_SHARE_TOPOLOGY]);
+	infos_add_bool(&infos, PMIX_TOPOLOGY2, false);
+	infos.items[infos.count - 1].value =
+		(pmix_value_t){ .type = PMIX_TOPO, .data.topo = &borrowed };
+
+	status = PMIx_server_init(&module, infos.items, infos.count);
+	infos.count--;
+	infos_free(&infos);
+	if (status == PMIX_SUCCESS)
+		return internals_event_base();
+	log_error(
+		"OpenPMIx could not start its server in %s: %s; set PMIxDebug=1 and see slurmd's log",
+		step->server_dir, PMIx_Error_string(status));
+	return NULL;
+}
+
+/* NULL after failing the step. The caller frees it with free_variables(). */
+static char **rank_variables(uint32_t rank)
+{
+	pmix_proc_t proc = proc_of(server.node->job->nspace, rank);
+	char **env = NULL;
+
+	server_check(PMIx_server_setup_fork(&proc, &env),
+		     "set a rank's environment");
+	return env;
+}
+
+static void free_variables(char **env)
+{
+	for (char **variable = env; variable && *variable; variable++)
+		free(*variable);
+	free(env);
+}
+
+bool host_put_environment(const struct rank *rank, struct writer *out)
+{
+	char **env = rank_variables(rank->rank);
+	uint32_t count = 0;
+
+	while (env && env[count])
+		count++;
+	put_u32(out, count + (uint32_t) ARRAY_SIZE(client_variables));
+	for (uint32_t i = 0; i < count; i++) {
+		put_u8(out, HOOK_SET);
+		put_text(out, env[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(client_variables); i++) {
+		put_u8(out, HOOK_SET_IF_UNSET);
+		put_text(out, client_variables[i]);
+	}
+	free_variables(env);
+	return count;
+}
+
+static void on_refused(int64_t owner)
+{
+	struct writer out = { 0 };
+	char *text;
+
+	if (owner >= 0)
+		text = mem_printf(
+			"the PMIx server turned away a process of uid %jd, as the job's is %u; if that was a rank in a container, run it under the job's own uid",
+			(intmax_t) owner, server.node->step->uid);
+	else
+		text = mem_printf(
+			"the PMIx server turned away a process, as the kernel did not name its owner (%s); load the tcp_diag module",
+			strerror((int) -owner));
+	log_debug("%s", text);
+	put_text(&out, text);
+	if (!server.warned_of_stranger)
+		node_send(server.node, LINK_HEAD, MESSAGE_WARNING, &out);
+	server.warned_of_stranger = true;
+	free(out.data);
+	free(text);
+}
+
+/* OpenPMIx names its port only in the ranks' environment. */
+static void narrow_guard(void)
+{
+	char **env = rank_variables(server.node->ranks[0].rank);
+
+	for (char **variable = env; variable && *variable; variable++) {
+		const char *port = strrchr(*variable, ':');
+
+		if (port && text_starts_with(*variable, "PMIX_SERVER_URI")) {
+			guard_narrow((uint16_t) strtoul(port + 1, NULL, 10),
+				     server.node->base, on_refused);
+			break;
+		}
+	}
+	free_variables(env);
+}
+
+static void on_client_registered(pmix_status_t status, void *arg)
+{
+	server_check(status, "register a rank");
+}
+
+void host_attach(struct node *node)
+{
+	server.node = node;
+	narrow_guard();
+	collective_attach();
+	modex_attach();
+	notify_attach();
+	registry_attach();
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		pmix_proc_t proc =
+			proc_of(node->job->nspace, node->ranks[i].rank);
+
+		on_client_registered(
+			PMIx_server_register_client(&proc, node->step->uid,
+						    node->step->gid, NULL,
+						    on_client_registered, NULL),
+			NULL);
+	}
+}
+
+static struct {
+	void (*done)(void *arg);
+	void *arg;
+} finishing;
+
+static void on_job_deregistered(pmix_status_t status, void *arg)
+{
+	finishing.done(finishing.arg);
+}
+
+static void ignore_status(pmix_status_t status, void *arg)
+{
+}
+
+void server_deregister(const struct rank *rank)
+{
+	pmix_proc_t proc = proc_of(server.node->job->nspace, rank->rank);
+
+	PMIx_server_deregister_client(&proc, ignore_status, NULL);
+}
+
+void host_finish(void (*done)(void *arg), void *arg)
+{
+	const struct node *node = server.node;
+
+	finishing.done = done;
+	finishing.arg = arg;
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		if (node->ranks[i].state == RANK_INITIALIZED)
+			server_deregister(&node->ranks[i]);
+	PMIx_server_deregister_nspace(node->job->nspace, on_job_deregistered,
+				      NULL);
+}

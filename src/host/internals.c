@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * OpenPMIx tells its host of a collective only when the last local member has
+ * come. Until then the host could neither say whom it waits for nor time it
+ * out, which is just when that is needed. So we read OpenPMIx's list, through
+ * the headers that it installs for PRRTE. Their layout may change with any
+ * release, so with another library than we were built with, we do without.
+ */
+#include "host/internals.h"
+
+#include <string.h>
+
+#include "src/include/pmix_config.h"
+
+#include "src/runtime/pmix_progress_threads.h"
+#include "src/server/pmix_server_ops.h"
+
+static pmix_server_trkr_t *real(struct tracker *tracker)
+{
+	return (pmix_server_trkr_t *) tracker;
+}
+
+struct event_base *internals_event_base(void)
+{
+	return pmix_progress_thread_init(NULL);
+}
+
+bool trackers_are_visible(void)
+{
+	return strstr(PMIx_Get_version(), " " PMIX_VERSION " ");
+}
+
+static enum party_kind kind_of(const pmix_server_trkr_t *tracker)
+{
+	switch (tracker->type) {
+	case PMIX_FENCENB_CMD:
+		return PARTY_FENCE;
+	case PMIX_CONNECTNB_CMD:
+		return PARTY_CONNECT;
+	case PMIX_DISCONNECTNB_CMD:
+		return PARTY_DISCONNECT;
+	case PMIX_GROUP_CONSTRUCT_CMD:
+		return PARTY_GROUP_CONSTRUCT;
+	case PMIX_GROUP_DESTRUCT_CMD:
+		return PARTY_GROUP_DESTRUCT;
+	default:
+		return PARTY_KIND_COUNT;
+	}
+}
+
+void trackers_visit(void (*visit)(const struct tracker_view *view))
+{
+	pmix_server_trkr_t *tracker;
+
+	PMIX_LIST_FOREACH(tracker, &pmix_server_globals.collectives,
+			  pmix_server_trkr_t)
+	{
+		size_t arrived = pmix_list_get_size(&tracker->local_cbs);
+		struct tracker_view view = {
+			.tracker = (struct tracker *) tracker,
+			.kind = kind_of(tracker),
+			.label = tracker->id,
+			.procs = tracker->pcs,
+			.proc_count = tracker->npcs,
+			.info = tracker->info,
+			.info_count = tracker->ninfo,
+			.held = tracker->def_complete &&
+				!tracker->host_called && arrived &&
+				arrived < tracker->nlocal,
+		};
+
+		if (view.kind != PARTY_KIND_COUNT)
+			visit(&view);
+	}
+}
+
+void tracker_retain(struct tracker *tracker)
+{
+	PMIX_RETAIN(real(tracker));
+}
+
+void tracker_release(struct tracker *tracker)
+{
+	pmix_server_trkr_t *released = real(tracker);
+
+	PMIX_RELEASE(released);
+}
+
+void tracker_disarm(struct tracker *tracker)
+{
+	if (real(tracker)->event_active)
+		event_del(&real(tracker)->ev);
+	real(tracker)->event_active = false;
+}
+
+bool tracker_has_arrived(struct tracker *tracker, uint32_t rank)
+{
+	pmix_server_caddy_t *member;
+
+	PMIX_LIST_FOREACH(member, &real(tracker)->local_cbs,
+			  pmix_server_caddy_t)
+	if (member->peer->info->pname.rank == rank)
+		return true;
+	return false;
+}
+
+void tracker_fail(struct tracker *tracker, pmix_status_t status)
+{
+	pmix_server_trkr_t *failed = real(tracker);
+
+	if (!failed->modexcbfunc && !failed->op_cbfunc)
+		return;
+	/* The callback acts later; the last member must not complete it first.
+	 */
+	failed->def_complete = false;
+	if (failed->modexcbfunc)
+		failed->modexcbfunc(status, NULL, 0, failed, NULL, NULL);
+	else
+		failed->op_cbfunc(status, failed);
+}

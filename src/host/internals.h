@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The little that we need of OpenPMIx beyond its public interface. */
+#ifndef PMIX_FAB_HOST_INTERNALS_H
+#define PMIX_FAB_HOST_INTERNALS_H
+
+#include <event2/event.h>
+#include <pmix.h>
+
+#include "common/party.h"
+
+/* The event base of its progress thread. */
+struct event_base *internals_event_base(void);
+
+/* OpenPMIx's record of a collective; also the `cbdata` of its upcall. */
+struct tracker;
+
+struct tracker_view {
+	struct tracker *tracker;
+	enum party_kind kind;
+	/* A group's name, or NULL. */
+	const char *label;
+	const pmix_proc_t *procs;
+	size_t proc_count;
+	const pmix_info_t *info;
+	size_t info_count;
+	/* Some of its local members have come, and OpenPMIx awaits the rest. */
+	bool held;
+};
+
+/* False if the library is not the release that we were built with. */
+bool trackers_are_visible(void);
+
+/* The rest needs that to be true. */
+void trackers_visit(void (*visit)(const struct tracker_view *view));
+
+/* Keep its address from being reused. */
+void tracker_retain(struct tracker *tracker);
+void tracker_release(struct tracker *tracker);
+
+/* Stop OpenPMIx's own timer, which acts on this node alone and says nothing. */
+void tracker_disarm(struct tracker *tracker);
+
+bool tracker_has_arrived(struct tracker *tracker, uint32_t rank);
+
+/* Fail one that is held. A group's cannot be, and stays. */
+void tracker_fail(struct tracker *tracker, pmix_status_t status);
+
+#endif

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "host/job_info.h"
+
+#include <stdio.h>
+
+#include "common/builder.h"
+#include "pmi/mapping.h"
+
+#define MAPPING_BYTES_MAX 65536
+
+const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES])
+{
+	(void) snprintf(name, PSET_NAME_BYTES, "slurm://app/%u", app);
+	return name;
+}
+
+static void add_maps(struct infos *infos, const struct job *job)
+{
+	struct writer nodes = { 0 }, ranks = { 0 };
+
+	for (uint32_t node = 0; node < job->node_count; node++) {
+		uint32_t count;
+		const uint32_t *list = job_node_ranks(job, node, &count);
+
+		builder_add(&nodes, "%s%s", node ? "," : "",
+			    job->node_names[node]);
+		for (uint32_t i = 0; i < count; i++)
+			builder_add(&ranks, "%s%u",
+				    i	 ? "," :
+				    node ? ";" :
+					   "",
+				    list[i]);
+	}
+	infos_take_text(infos, PMIX_NODE_MAP, builder_finish(&nodes));
+	infos_take_text(infos, PMIX_PROC_MAP, builder_finish(&ranks));
+}
+
+static void add_app(struct infos *infos, const struct job *job, uint32_t number)
+{
+	const struct app *app = &job->apps[number];
+	char **psets = mem_new(char *), pset[PSET_NAME_BYTES];
+	struct infos data = { 0 };
+
+	infos_add_u32(&data, PMIX_APPNUM, number);
+	infos_add_u32(&data, PMIX_APP_SIZE, app->size);
+	infos_add_rank(&data, PMIX_APPLDR, app->leader);
+	if (*app->command)
+		infos_add_text(&data, PMIX_APP_ARGV, app->command);
+	if (*app->cwd)
+		infos_add_text(&data, PMIX_WDIR, app->cwd);
+	psets[0] = mem_strdup(job_info_pset_name(number, pset));
+	infos_take_array(&data, PMIX_PSET_NAMES, psets, 1, PMIX_STRING);
+	infos_take_infos(infos, PMIX_APP_INFO_ARRAY, &data);
+}
+
+void job_info_add_job(struct infos *infos, const struct job *job)
+{
+	infos_take_text(infos, PMIX_JOBID,
+			mem_printf("%u.%u", job->job_id, job->step_id));
+	infos_add_u32(infos, PMIX_JOB_SIZE, job->rank_count);
+	infos_add_u32(infos, PMIX_MAX_PROCS, job->universe_size);
+	infos_add_u32(infos, PMIX_NUM_NODES, job->node_count);
+	infos_add_u32(infos, PMIX_JOB_NUM_APPS, job->app_count);
+	infos_add_rank(infos, PMIX_NPROC_OFFSET, 0);
+	infos_add_bool(infos, PMIX_SPAWNED, *job->parent);
+	add_maps(infos, job);
+	for (uint32_t app = 0; app < job->app_count; app++)
+		add_app(infos, job, app);
+}
+
+static void add_node(struct infos *infos, const struct node *node)
+{
+	pmix_proc_t *procs = mem_alloc(node->rank_count, sizeof(*procs));
+	struct infos data = { 0 };
+
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		procs[i] = proc_of(node->job->nspace, node->ranks[i].rank);
+	infos_add_u32(&data, PMIX_NODEID, node->self);
+	infos_add_text(&data, PMIX_HOSTNAME, node_name(node));
+	infos_add_u32(&data, PMIX_NODE_SIZE, node->rank_count);
+	infos_take_infos(infos, PMIX_NODE_INFO_ARRAY, &data);
+	infos_take_array(infos, PMIX_LOCAL_PROCS, procs, node->rank_count,
+			 PMIX_PROC);
+}
+
+/* Without it, MPICH asks the server for each node's ranks. */
+static void add_mapping(struct infos *infos, const struct job *job)
+{
+	uint32_t *nodes =
+		mem_copy(job->rank_node, job->rank_count * sizeof(*nodes));
+	char *mapping =
+		mapping_format(nodes, job->rank_count, MAPPING_BYTES_MAX);
+
+	if (mapping)
+		infos_take_text(infos, PMIX_ANL_MAP, mapping);
+	free(nodes);
+}
+
+/* Open MPI 5 fills MPI_INFO_ENV from these. */
+static void add_open_mpi_keys(struct infos *infos, const struct job *job)
+{
+	struct writer sizes = { 0 }, leaders = { 0 };
+
+	for (uint32_t app = 0; app < job->app_count; app++) {
+		builder_add(&sizes, "%s%u", app ? " " : "",
+			    job->apps[app].size);
+		builder_add(&leaders, "%s%u", app ? " " : "",
+			    job->apps[app].leader);
+	}
+	infos_take_text(infos, "OMPI_APP_SIZES", builder_finish(&sizes));
+	infos_take_text(infos, "OMPI_FIRST_RANKS", builder_finish(&leaders));
+}
+
+void job_info_add_own(struct infos *infos, const struct node *node,
+		      const struct topology *topology)
+{
+	const struct step *step = node->step;
+	const struct job *job = node->job;
+
+	infos_add_u32(infos, PMIX_UNIV_SIZE, job->universe_size);
+	infos_add_u32(infos, PMIX_USERID, step->uid);
+	infos_add_u32(infos, PMIX_GRPID, step->gid);
+	infos_add_text(infos, PMIX_TMPDIR, step->tmp_base);
+	infos_add_text(infos, PMIX_NSDIR, step->client_dir);
+	infos_add_bool(infos, PMIX_TDIR_RMCLEAN, true);
+	add_mapping(infos, job);
+	/* If asked to share it, OpenPMIx adds the XML itself. */
+	if (!step->settings.number[SETTING_SHARE_TOPOLOGY])
+		infos_add_text(infos, PMIX_HWLOC_XML_V2, topology->xml);
+	if (*job->parent) {
+		pmix_proc_t parent = proc_of(job->parent, job->parent_rank);
+
+		infos_add(infos, PMIX_PARENT_ID, &parent, PMIX_PROC);
+	}
+	add_node(infos, node);
+	add_open_mpi_keys(infos, job);
+}
+
+void job_info_add_rank(struct infos *data, const struct job *job, uint32_t rank)
+{
+	char pset[PSET_NAME_BYTES];
+
+	infos_add_rank(data, PMIX_APP_RANK, job->app_rank[rank]);
+	infos_add_rank(data, PMIX_GLOBAL_RANK, rank);
+	infos_add_text(data, PMIX_PSET_NAME,
+		       job_info_pset_name(job->rank_app[rank], pset));
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A job in PMIx's keys. */
+#ifndef PMIX_FAB_HOST_JOB_INFO_H
+#define PMIX_FAB_HOST_JOB_INFO_H
+
+#include "host/infos.h"
+#include "host/topology.h"
+#include "node/node.h"
+
+#define PSET_NAME_BYTES 32
+
+/* What any job has, and what only a job with ranks here has. */
+void job_info_add_job(struct infos *infos, const struct job *job);
+void job_info_add_own(struct infos *infos, const struct node *node,
+		      const struct topology *topology);
+
+/* What OpenPMIx does not derive from the job's maps. */
+void job_info_add_rank(struct infos *data, const struct job *job,
+		       uint32_t rank);
+
+/* Each application is a process set. Returns `name`. */
+const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES]);
+
+#endif

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where each local rank runs: its CPUs, and how near each device is to them. */
+#include "host/host.h"
+
+#include <string.h>
+
+#include "host/registry.h"
+#include "host/server.h"
+
+#define DEVICE_TYPES                                                          \
+	(PMIX_DEVTYPE_OPENFABRICS | PMIX_DEVTYPE_NETWORK | PMIX_DEVTYPE_GPU | \
+	 PMIX_DEVTYPE_COPROC)
+
+static struct {
+	/* By local rank. */
+	struct infos *data;
+	/* Answers that are still to come. */
+	uint32_t pending;
+	void (*ready)(void *arg);
+	void *arg;
+} placing;
+
+static void one_answered(void)
+{
+	const struct node *node = server.node;
+	struct infos all = { 0 };
+
+	if (--placing.pending)
+		return;
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		infos_take_infos(&all, PMIX_PROC_DATA, &placing.data[i]);
+	free(placing.data);
+	placing.data = NULL;
+	registry_add(node->job, &all, placing.ready, placing.arg);
+}
+
+static void on_distances(pmix_status_t status,
+			 pmix_device_distance_t *distances, size_t count,
+			 void *data, pmix_release_cbfunc_t release,
+			 void *release_arg)
+{
+	pmix_data_array_t array = { .type = PMIX_DEVICE_DIST,
+				    .size = count,
+				    .array = distances };
+
+	if (status == PMIX_SUCCESS && count)
+		infos_add(data, PMIX_DEVICE_DISTANCES, &array, PMIX_DATA_ARRAY);
+	if (release)
+		release(release_arg);
+	one_answered();
+}
+
+/* It fails, and there are none, if the rank is not bound within one package. */
+static void add_distances(struct infos *data, pmix_cpuset_t *cpuset)
+{
+	pmix_device_type_t types = DEVICE_TYPES;
+	struct infos wanted = { 0 };
+
+	infos_add(&wanted, PMIX_DEVICE_TYPE, &types, PMIX_DEVTYPE);
+	if (PMIx_Compute_distances_nb(NULL, cpuset, wanted.items, wanted.count,
+				      on_distances, data) == PMIX_SUCCESS)
+		placing.pending++;
+	infos_free(&wanted);
+}
+
+/* Ranks are counted in the first package that they may run on. */
+static void add_package_rank(struct infos *data, hwloc_const_cpuset_t cpus,
+			     uint16_t *package_sizes)
+{
+	hwloc_obj_t package = hwloc_get_next_obj_covering_cpuset_by_type(
+		server.topology->loaded, cpus, HWLOC_OBJ_PACKAGE, NULL);
+
+	if (!package)
+		return;
+	infos_add(data, PMIX_PACKAGE_RANK,
+		  &package_sizes[package->logical_index], PMIX_UINT16);
+	package_sizes[package->logical_index]++;
+}
+
+static void add_binding(struct infos *data, const struct rank *rank,
+			uint16_t *package_sizes)
+{
+	hwloc_cpuset_t cpus = mem_check(hwloc_bitmap_alloc());
+	pmix_cpuset_t cpuset = { .source = (char *) "hwloc", .bitmap = cpus };
+	char *text = NULL;
+
+	hwloc_bitmap_from_ulongs(cpus, (unsigned) rank->cpu_words, rank->cpus);
+	if (!hwloc_bitmap_iszero(cpus)) {
+		if (hwloc_bitmap_list_asprintf(&text, cpus) > 0)
+			infos_take_text(data, PMIX_CPUSET, text);
+		if (PMIx_server_generate_locality_string(&cpuset, &text) ==
+			    PMIX_SUCCESS &&
+		    text)
+			infos_take_text(data, PMIX_LOCALITY_STRING, text);
+		add_package_rank(data, cpus, package_sizes);
+		add_distances(data, &cpuset);
+	}
+	hwloc_bitmap_free(cpus);
+}
+
+static void on_job_registered(void *arg, enum status status,
+			      const struct job *job)
+{
+	const struct node *node = server.node;
+	int packages = hwloc_get_nbobjs_by_type(server.topology->loaded,
+						HWLOC_OBJ_PACKAGE);
+	uint16_t *package_sizes =
+		mem_alloc((size_t) MAX(packages, 0), sizeof(*package_sizes));
+
+	placing.data = mem_alloc(node->rank_count, sizeof(*placing.data));
+	placing.pending = 1;
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		const struct rank *rank = &node->ranks[i];
+
+		registry_start_rank(&placing.data[i], job, rank->rank);
+		infos_add_u32(&placing.data[i], PMIX_REINCARNATION, 0);
+		if (rank->cpus)
+			add_binding(&placing.data[i], rank, package_sizes);
+	}
+	free(package_sizes);
+	one_answered();
+}
+
+void host_place_ranks(void (*ready)(void *arg), void *arg)
+{
+	placing.ready = ready;
+	placing.arg = arg;
+	registry_find(server.node->job->nspace, on_job_registered, NULL);
+}

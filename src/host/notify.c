@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What ranks say without waiting for a result: events and log messages. */
+#include "host/host.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+#include "common/log.h"
+#include "host/infos.h"
+#include "host/server.h"
+#include "node/rpc.h"
+
+#define EVENT_BYTES_MAX ((size_t) 1 << 20)
+#define LOG_BYTES_MAX ((size_t) 1 << 20)
+#define EVENT_INFOS_MAX 4096
+/* OpenPMIx adds this key to every event that a client raises. */
+#define RAISED_BY_CLIENT "pmix.srvr.internal.notify"
+
+/* OpenPMIx has told this node's ranks already. */
+static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
+			      pmix_data_range_t range, pmix_info_t info[],
+			      size_t count, pmix_op_cbfunc_t done,
+			      void *done_arg)
+{
+	const char *nspace = server.node->job->nspace;
+	struct writer out = { 0 };
+	pmix_status_t status;
+
+	if (!server_rank(source) || range == PMIX_RANGE_RM ||
+	    range == PMIX_RANGE_LOCAL || range == PMIX_RANGE_PROC_LOCAL)
+		return PMIX_OPERATION_SUCCEEDED;
+
+	put_u32(&out, (uint32_t) code);
+	put_u32(&out, source->rank);
+	put_u8(&out, range);
+	put_u32(&out, (uint32_t) count);
+	status = put_packed(&out, info, count, PMIX_INFO);
+	if (count > EVENT_INFOS_MAX || out.len > EVENT_BYTES_MAX ||
+	    server_is_flooded())
+		status = PMIX_ERR_OUT_OF_RESOURCE;
+	if (status != PMIX_SUCCESS) {
+		free(out.data);
+		return status;
+	}
+	rpc_call(server.node->rpc,
+		 &(struct rpc_request){
+			 .to = address_of(
+				 range == PMIX_RANGE_NAMESPACE ? nspace : "",
+				 NODE_ALL),
+			 .call = CALL_EVENT,
+			 .body = blob_from_writer(&out),
+		 });
+	return PMIX_OPERATION_SUCCEEDED;
+}
+
+/* Takes over `infos`. */
+static void tell_ranks(pmix_status_t code, const pmix_proc_t *source,
+		       pmix_data_range_t range, struct infos *infos)
+{
+	struct infos *kept = infos_keep(infos);
+
+	if (PMIx_Notify_event(code, source, range, kept->items, kept->count,
+			      infos_release_after, kept) != PMIX_SUCCESS)
+		infos_release(kept);
+}
+
+static void on_remote_event(void *arg, const struct envelope *call)
+{
+	struct reader in = blob_reader(call->body);
+	pmix_status_t code = (pmix_status_t) get_u32(&in);
+	pmix_proc_t source = proc_of(call->from.address.nspace, get_u32(&in));
+	pmix_data_range_t range = get_u8(&in);
+	struct infos infos = { .count = get_below(&in, EVENT_INFOS_MAX + 1) };
+
+	infos.items = mem_alloc(infos.count, sizeof(*infos.items));
+	if (get_packed(&in, infos.items, infos.count, PMIX_INFO) ==
+	    PMIX_SUCCESS)
+		tell_ranks(code, &source, range, &infos);
+	else
+		log_debug("an event from %s cannot be read", source.nspace);
+	infos_free(&infos);
+}
+
+void host_rank_died(uint32_t rank, int wait_status)
+{
+	pmix_proc_t dead = proc_of(server.node->job->nspace, rank);
+	bool known = wait_status != WAIT_STATUS_UNKNOWN;
+	bool killed = known && WIFSIGNALED(wait_status);
+	const struct rank *local = node_rank(server.node, rank);
+	struct infos infos = { 0 };
+
+	/* Else a collective that lists it would still wait for it here. */
+	if (local)
+		server_deregister(local);
+
+	infos_add(&infos, PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
+	if (known) {
+		int code = killed ? 128 + WTERMSIG(wait_status) :
+				    WEXITSTATUS(wait_status);
+
+		infos_add(&infos, PMIX_EXIT_CODE, &code, PMIX_INT);
+	}
+	tell_ranks(killed ? PMIX_ERR_PROC_ABORTED_BY_SIG :
+			    PMIX_ERR_PROC_TERM_WO_SYNC,
+		   NULL, PMIX_RANGE_LOCAL, &infos);
+}
+
+static void note_lost(const pmix_proc_t *proc)
+{
+	struct rank *rank = server_rank(proc);
+
+	if (rank && rank->state == RANK_INITIALIZED)
+		server.node->ops->rank_lost(server.node->arg, rank);
+}
+
+static void on_lost_connection(size_t handler, pmix_status_t code,
+			       const pmix_proc_t *source, pmix_info_t info[],
+			       size_t count, pmix_info_t results[],
+			       size_t result_count,
+			       pmix_event_notification_cbfunc_fn_t done,
+			       void *done_arg)
+{
+	/* An application may raise this code too, and must live. */
+	if (!info_find(info, count, RAISED_BY_CLIENT)) {
+		note_lost(source);
+		for (size_t i = 0; i < count; i++)
+			if (info[i].value.type == PMIX_PROC)
+				note_lost(info[i].value.data.proc);
+	}
+	if (done)
+		done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, done_arg);
+}
+
+static pmix_status_t forward_log(const pmix_info_t *entry)
+{
+	bool to_stdout = info_is(entry, PMIX_LOG_STDOUT);
+	struct writer out = { 0 };
+
+	if (entry->value.type != PMIX_STRING || !entry->value.data.string ||
+	    !(to_stdout || info_is(entry, PMIX_LOG_STDERR)))
+		return PMIX_ERR_NOT_SUPPORTED;
+	if (strlen(entry->value.data.string) > LOG_BYTES_MAX ||
+	    server_is_flooded())
+		return PMIX_ERR_OUT_OF_RESOURCE;
+	put_u8(&out, to_stdout);
+	put_text(&out, entry->value.data.string);
+	node_send(server.node, LINK_HEAD, MESSAGE_OUTPUT, &out);
+	return PMIX_SUCCESS;
+}
+
+static void on_log(const pmix_proc_t *client, const pmix_info_t entries[],
+		   size_t count, const pmix_info_t directives[],
+		   size_t directive_count, pmix_op_cbfunc_t done,
+		   void *done_arg)
+{
+	bool once = info_flag(directives, directive_count, PMIX_LOG_ONCE);
+	pmix_status_t status = PMIX_ERR_NOT_SUPPORTED;
+
+	for (size_t i = 0; i < count && !(once && status == PMIX_SUCCESS);
+	     i++) {
+		pmix_status_t result = forward_log(&entries[i]);
+
+		if (result != PMIX_ERR_NOT_SUPPORTED)
+			status = result;
+	}
+	if (done)
+		done(status, done_arg);
+}
+
+static void on_handler_registered(pmix_status_t status, size_t handler,
+				  void *arg)
+{
+	server_check(status, "watch its clients");
+}
+
+void notify_attach(void)
+{
+	static pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
+
+	rpc_serve(server.node->rpc, CALL_EVENT, on_remote_event, NULL);
+	PMIx_Register_event_handler(&lost, 1, NULL, 0, on_lost_connection,
+				    on_handler_registered, NULL);
+}
+
+void notify_install(pmix_server_module_t *module)
+{
+	module->notify_event = on_event;
+	module->log = on_log;
+}

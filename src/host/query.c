@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Queries about namespaces, processes and process sets. */
+#include <string.h>
+
+#include "common/builder.h"
+#include "host/job_info.h"
+#include "host/registry.h"
+#include "host/server.h"
+#include "node/rpc.h"
+
+/* All that one upcall asks. */
+struct inquiry {
+	struct infos results;
+	size_t asked, pending;
+	pmix_info_cbfunc_t done;
+	void *arg;
+};
+
+/* One key of it that another program must answer. */
+struct question {
+	struct inquiry *inquiry;
+	const char *key;
+	const struct job *job;
+};
+
+static void one_answered(struct inquiry *inquiry)
+{
+	size_t count = inquiry->results.count;
+	struct infos *results;
+
+	if (--inquiry->pending)
+		return;
+	results = infos_keep(&inquiry->results);
+	inquiry->done(!count		     ? PMIX_ERR_NOT_FOUND :
+		      count < inquiry->asked ? PMIX_ERR_PARTIAL_SUCCESS :
+					       PMIX_SUCCESS,
+		      results->items, count, inquiry->arg, infos_release,
+		      results);
+	free(inquiry);
+}
+
+static struct question *question_create(struct inquiry *inquiry,
+					const char *key)
+{
+	struct question question = { .inquiry = inquiry, .key = key };
+
+	inquiry->pending++;
+	return mem_copy(&question, sizeof(question));
+}
+
+static void question_end(struct question *question)
+{
+	one_answered(question->inquiry);
+	free(question);
+}
+
+static void on_job_list(void *arg, enum status status, struct blob *body)
+{
+	struct question *question = arg;
+	struct reader in = blob_reader(body);
+	uint32_t count = get_count(&in, WIRE_TEXT_MIN);
+	struct writer list = { 0 };
+
+	for (uint32_t i = 0; i < count; i++)
+		builder_add(&list, "%s%s", i ? "," : "", get_text(&in));
+	if (count)
+		infos_take_text(&question->inquiry->results, question->key,
+				builder_finish(&list));
+	question_end(question);
+}
+
+static void ask_namespaces(struct inquiry *inquiry, const char *key,
+			   const pmix_query_t *query)
+{
+	rpc_call(server.node->rpc, &(struct rpc_request){
+					   .to = ADDRESS_OF_HUB,
+					   .call = CALL_LIST_JOBS,
+					   .reply = on_job_list,
+					   .arg = question_create(inquiry, key),
+				   });
+}
+
+static pmix_proc_info_t get_process(struct reader *in, const struct job *job,
+				    uint32_t rank)
+{
+	static const pmix_proc_state_t states[] = {
+		[PROCESS_NOT_STARTED] = PMIX_PROC_STATE_LAUNCH_UNDERWAY,
+		[PROCESS_RUNNING] = PMIX_PROC_STATE_RUNNING,
+		[PROCESS_ENDED] = PMIX_PROC_STATE_TERMINATED,
+		[PROCESS_DIED] = PMIX_PROC_STATE_TERM_WO_SYNC,
+	};
+	const char *command = job->apps[job->rank_app[rank]].command;
+	pmix_proc_info_t process = {
+		.proc = proc_of(job->nspace, rank),
+		.hostname = mem_strdup(job->node_names[job->rank_node[rank]]),
+		.executable_name =
+			mem_check(strndup(command, strcspn(command, " "))),
+		.pid = (pid_t) get_u32(in),
+	};
+
+	process.state = states[get_below(in, ARRAY_SIZE(states))];
+	return process;
+}
+
+static void on_processes(void *arg, enum status status, struct blob *body)
+{
+	struct question *question = arg;
+	const struct job *job = question->job;
+	bool local_only = !strcmp(question->key, PMIX_QUERY_LOCAL_PROC_TABLE);
+	struct reader in = blob_reader(body);
+	pmix_proc_info_t *table;
+	size_t count = 0;
+
+	if (status == STATUS_OK) {
+		table = mem_alloc(job->rank_count, sizeof(*table));
+		for (uint32_t rank = 0; rank < job->rank_count; rank++) {
+			if (local_only &&
+			    strcmp(job->node_names[job->rank_node[rank]],
+				   node_name(server.node)) != 0)
+				get_u64(&in);
+			else
+				table[count++] = get_process(&in, job, rank);
+		}
+		infos_take_array(&question->inquiry->results, question->key,
+				 table, count, PMIX_PROC_INFO);
+	}
+	question_end(question);
+}
+
+static void on_job_found(void *arg, enum status status, const struct job *job)
+{
+	struct question *question = arg;
+
+	question->job = job;
+	if (!job)
+		question_end(question);
+	else
+		rpc_call(server.node->rpc,
+			 &(struct rpc_request){
+				 .to = address_of(job->nspace, NODE_HEAD),
+				 .call = CALL_PROCESSES,
+				 .reply = on_processes,
+				 .arg = question,
+			 });
+}
+
+static void ask_processes(struct inquiry *inquiry, const char *key,
+			  const pmix_query_t *query)
+{
+	const char *nspace =
+		info_text(query->qualifiers, query->nqual, PMIX_NSPACE);
+
+	registry_find(nspace ? nspace : server.node->job->nspace, on_job_found,
+		      question_create(inquiry, key));
+}
+
+static void count_psets(struct inquiry *inquiry, const char *key,
+			const pmix_query_t *query)
+{
+	size_t count = server.node->job->app_count;
+
+	infos_add(&inquiry->results, key, &count, PMIX_SIZE);
+}
+
+static void list_psets(struct inquiry *inquiry, const char *key,
+		       const pmix_query_t *query)
+{
+	char name[PSET_NAME_BYTES];
+	struct writer list = { 0 };
+
+	for (uint32_t app = 0; app < server.node->job->app_count; app++)
+		builder_add(&list, "%s%s", app ? "," : "",
+			    job_info_pset_name(app, name));
+	infos_take_text(&inquiry->results, key, builder_finish(&list));
+}
+
+static void list_pset_members(struct inquiry *inquiry, const char *key,
+			      const pmix_query_t *query)
+{
+	const char *wanted =
+		info_text(query->qualifiers, query->nqual, PMIX_PSET_NAME);
+	const struct job *job = server.node->job;
+	char name[PSET_NAME_BYTES];
+	pmix_proc_t *members;
+	uint32_t app = 0;
+
+	while (wanted && app < job->app_count &&
+	       strcmp(wanted, job_info_pset_name(app, name)) != 0)
+		app++;
+	if (!wanted || app == job->app_count)
+		return;
+	members = mem_alloc(job->apps[app].size, sizeof(*members));
+	for (uint32_t rank = 0; rank < job->rank_count; rank++)
+		if (job->rank_app[rank] == app)
+			members[job->app_rank[rank]] =
+				proc_of(job->nspace, rank);
+	infos_take_array(&inquiry->results, key, members, job->apps[app].size,
+			 PMIX_PROC);
+}
+
+static const struct topic {
+	const char *key;
+	void (*ask)(struct inquiry *inquiry, const char *key,
+		    const pmix_query_t *query);
+} topics[] = {
+	{ PMIX_QUERY_NAMESPACES, ask_namespaces },
+	{ PMIX_QUERY_PROC_TABLE, ask_processes },
+	{ PMIX_QUERY_LOCAL_PROC_TABLE, ask_processes },
+	{ PMIX_QUERY_NUM_PSETS, count_psets },
+	{ PMIX_QUERY_PSET_NAMES, list_psets },
+	{ PMIX_QUERY_PSET_MEMBERSHIP, list_pset_members },
+};
+
+static bool ask(struct inquiry *inquiry, const char *key,
+		const pmix_query_t *query)
+{
+	inquiry->asked++;
+	for (size_t i = 0; i < ARRAY_SIZE(topics); i++) {
+		if (!strcmp(key, topics[i].key)) {
+			topics[i].ask(inquiry, topics[i].key, query);
+			return true;
+		}
+	}
+	return false;
+}
+
+static pmix_status_t on_query(pmix_proc_t *proc, pmix_query_t *queries,
+			      size_t count, pmix_info_cbfunc_t done, void *arg)
+{
+	struct inquiry *inquiry = mem_new(struct inquiry);
+	bool any = false;
+
+	*inquiry = (struct inquiry){ .pending = 1, .done = done, .arg = arg };
+	for (size_t i = 0; i < count; i++)
+		for (char **key = queries[i].keys; key && *key; key++)
+			any |= ask(inquiry, *key, &queries[i]);
+	/* On this error OpenPMIx resolves peers and nodes by itself. */
+	if (!any) {
+		free(inquiry);
+		return PMIX_ERR_NOT_SUPPORTED;
+	}
+	one_answered(inquiry);
+	return PMIX_SUCCESS;
+}
+
+void query_install(pmix_server_module_t *module)
+{
+	module->query = on_query;
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A job is registered in steps. First come its node and process maps, from
+ * which OpenPMIx derives each rank's host, node id, local rank and node rank,
+ * but only if that call has no data for single ranks. The rest follows in
+ * batches, which bounds our memory and lets the event loop turn.
+ */
+#include "host/registry.h"
+
+#include <string.h>
+
+#include "common/map.h"
+#include "host/job_info.h"
+#include "host/server.h"
+#include "node/rpc.h"
+
+#define RANKS_PER_BATCH 1024
+
+struct finder {
+	STAILQ_ENTRY(finder) entry;
+	registry_found_f *found;
+	void *arg;
+};
+
+struct known_job {
+	char nspace[NSPACE_BYTES];
+	/* NULL until its head has described it. */
+	const struct job *job;
+	uint32_t ranks_registered;
+	bool ready;
+	STAILQ_HEAD(, finder) finders;
+};
+
+struct addition {
+	struct infos infos;
+	void (*done)(void *arg);
+	void *arg;
+};
+
+static struct map known_jobs;
+
+static void added(pmix_status_t status, void *arg)
+{
+	struct addition *addition = arg;
+
+	infos_free(&addition->infos);
+	if (server_check(status, "register a job"))
+		addition->done(addition->arg);
+	free(addition);
+}
+
+void registry_add(const struct job *job, struct infos *infos,
+		  void (*done)(void *arg), void *arg)
+{
+	struct addition *addition = mem_new(struct addition);
+	const struct node *node = server.node;
+	pmix_status_t status;
+
+	*addition =
+		(struct addition){ .infos = *infos, .done = done, .arg = arg };
+	*infos = (struct infos){ 0 };
+	status = PMIx_server_register_nspace(
+		job->nspace, job == node->job ? (int) node->rank_count : 0,
+		addition->infos.items, addition->infos.count, added, addition);
+	if (status != PMIX_SUCCESS)
+		added(status, addition);
+}
+
+void registry_start_rank(struct infos *data, const struct job *job,
+			 uint32_t rank)
+{
+	/* OpenPMIx wants the rank first, and resets a missing application. */
+	infos_add_rank(data, PMIX_RANK, rank);
+	infos_add_u32(data, PMIX_APPNUM, job->rank_app[rank]);
+}
+
+static void tell_finders(struct known_job *known, enum status status)
+{
+	struct finder *finder;
+
+	while ((finder = STAILQ_FIRST(&known->finders))) {
+		STAILQ_REMOVE_HEAD(&known->finders, entry);
+		finder->found(finder->arg, status, known->job);
+		free(finder);
+	}
+}
+
+static void register_batch(void *arg)
+{
+	struct known_job *known = arg;
+	const struct job *job = known->job;
+	struct infos batch = { 0 };
+
+	while (batch.count < RANKS_PER_BATCH &&
+	       known->ranks_registered < job->rank_count) {
+		uint32_t rank = known->ranks_registered++;
+		struct infos data = { 0 };
+
+		registry_start_rank(&data, job, rank);
+		job_info_add_rank(&data, job, rank);
+		infos_take_infos(&batch, PMIX_PROC_DATA, &data);
+	}
+	if (batch.count) {
+		registry_add(job, &batch, register_batch, known);
+	} else {
+		known->ready = true;
+		tell_finders(known, STATUS_OK);
+	}
+}
+
+static struct known_job *known_job_create(const char *nspace)
+{
+	struct known_job *known = mem_new(struct known_job);
+
+	memcpy(known->nspace, nspace, strnlen(nspace, NSPACE_BYTES - 1));
+	STAILQ_INIT(&known->finders);
+	map_put(&known_jobs, nspace, strlen(known->nspace), known);
+	return known;
+}
+
+static void register_job(struct known_job *known, const struct job *job)
+{
+	struct infos infos = { 0 };
+
+	known->job = job;
+	job_info_add_job(&infos, job);
+	if (job == server.node->job)
+		job_info_add_own(&infos, server.node, server.topology);
+	registry_add(job, &infos, register_batch, known);
+}
+
+void registry_attach(void)
+{
+	const struct job *job = server.node->job;
+
+	register_job(known_job_create(job->nspace), job);
+}
+
+static void on_description(void *arg, enum status status, struct blob *body)
+{
+	struct known_job *known = arg;
+	struct reader in = blob_reader(body);
+	struct job *job = status == STATUS_OK ? job_decode(&in) : NULL;
+
+	if (job) {
+		register_job(known, job);
+		return;
+	}
+	/* It may yet join the session, so the next to ask tries again. */
+	map_remove(&known_jobs, known->nspace, strlen(known->nspace));
+	tell_finders(known, status == STATUS_OK ? STATUS_BAD_REQUEST : status);
+	free(known);
+}
+
+void registry_find(const char *nspace, registry_found_f *found, void *arg)
+{
+	struct known_job *known = map_get(&known_jobs, nspace, strlen(nspace));
+	struct finder *finder;
+
+	if (!*nspace || (known && known->ready)) {
+		found(arg, known ? STATUS_OK : STATUS_NOT_FOUND,
+		      known ? known->job : NULL);
+		return;
+	}
+	if (!known) {
+		known = known_job_create(nspace);
+		rpc_call(server.node->rpc,
+			 &(struct rpc_request){
+				 .to = address_of(nspace, NODE_HEAD),
+				 .call = CALL_DESCRIBE,
+				 .reply = on_description,
+				 .arg = known,
+			 });
+	}
+	finder = mem_new(struct finder);
+	*finder = (struct finder){ .found = found, .arg = arg };
+	STAILQ_INSERT_TAIL(&known->finders, finder, entry);
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Telling OpenPMIx about jobs: our own, and those that our ranks meet. */
+#ifndef PMIX_FAB_HOST_REGISTRY_H
+#define PMIX_FAB_HOST_REGISTRY_H
+
+#include "host/infos.h"
+#include "node/node.h"
+
+/* `job` is NULL unless the status is STATUS_OK. It lasts as long as we do. */
+typedef void registry_found_f(void *arg, enum status status,
+			      const struct job *job);
+
+/* Start registering our own job. */
+void registry_attach(void);
+
+/* Calls back once OpenPMIx knows the job, which may be at once. */
+void registry_find(const char *nspace, registry_found_f *found, void *arg);
+
+/* Start the data of one rank, to which more may be added. */
+void registry_start_rank(struct infos *data, const struct job *job,
+			 uint32_t rank);
+
+/* Add to what is known of a job. Takes over `infos`. */
+void registry_add(const struct job *job, struct infos *infos,
+		  void (*done)(void *arg), void *arg);
+
+#endif

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Discovery, with the plugins that find GPUs, takes longer than all the rest of
+ * a step's start. It runs in a child, so that those plugins never enter the
+ * agent. The cache holds a stamp and the XML, each ended by a NUL.
+ */
+#include "host/topology.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/control.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/mem.h"
+
+#define DISCOVERY_SECONDS_MAX 50
+/* Devices can come and go without a trace in the stamp. */
+#define CACHE_SECONDS_MAX 600
+#define CACHE_BYTES_MAX (64 << 20)
+
+/* It changes with a reboot, with the CPUs online, and with hwloc's file. */
+static char *make_stamp(void)
+{
+	char boot[64] = "", cpus[4096] = "";
+	struct stat library = { 0 };
+	Dl_info symbol;
+
+	file_read_start("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+	file_read_start("/sys/devices/system/cpu/online", cpus, sizeof(cpus));
+	if (dladdr(dlsym(RTLD_NEXT, "hwloc_topology_load"), &symbol))
+		stat(symbol.dli_fname, &library);
+	return mem_printf("%s%s%x %ju %jd\n", boot, cpus,
+			  hwloc_get_api_version(), (uintmax_t) library.st_ino,
+			  (intmax_t) library.st_ctime);
+}
+
+/* The XML in a file that has this stamp and is fresh, or NULL. */
+static char *read_stamped(int fd, const char *stamp)
+{
+	size_t skip = strlen(stamp) + 1, len;
+	struct stat status;
+	char *content;
+
+	if (fstat(fd, &status) || status.st_size <= (off_t) skip ||
+	    status.st_size > CACHE_BYTES_MAX ||
+	    labs(time(NULL) - status.st_mtime) > CACHE_SECONDS_MAX)
+		return NULL;
+	len = (size_t) status.st_size;
+	content = mem_resize(NULL, len, 1);
+	if (pread(fd, content, len, 0) != (ssize_t) len || content[len - 1] ||
+	    memcmp(content, stamp, skip) != 0) {
+		free(content);
+		return NULL;
+	}
+	return memmove(content, content + skip, len - skip);
+}
+
+static bool write_stamped(int fd, const char *stamp, const char *xml)
+{
+	return dprintf(fd, "%s%c%s%c", stamp, 0, xml, 0) > 0;
+}
+
+static void configure(hwloc_topology_t topology, unsigned long flags)
+{
+	/* We are outside the job's cgroup, so our own limits mean nothing. */
+	hwloc_topology_set_flags(
+		topology, flags | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
+	hwloc_topology_set_io_types_filter(topology,
+					   HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+}
+
+static bool discover_into(int fd, const char *stamp)
+{
+	hwloc_topology_t topology;
+	char *xml;
+	int len;
+
+	alarm(DISCOVERY_SECONDS_MAX);
+	if (hwloc_topology_init(&topology))
+		return false;
+	configure(topology, 0);
+	if (hwloc_topology_load(topology))
+		return false;
+	hwloc_topology_allow(topology, NULL, NULL, HWLOC_ALLOW_FLAG_ALL);
+	return !hwloc_topology_export_xmlbuffer(topology, &xml, &len, 0) &&
+	       write_stamped(fd, stamp, xml);
+}
+
+static char *discover(const char *stamp)
+{
+	int fd = memfd_create("topology", MFD_CLOEXEC), status;
+	pid_t child = fd >= 0 ? fork() : -1;
+	char *xml = NULL;
+
+	if (!child)
+		_exit(!discover_into(fd, stamp));
+	if (child < 0)
+		log_error("cannot start hwloc's discovery: %s",
+			  strerror(errno));
+	else if (waitpid(child, &status, 0) != child || status ||
+		 !(xml = read_stamped(fd, stamp)))
+		log_error(
+			"hwloc failed to find the node's topology, or took over %d s: try lstopo there",
+			DISCOVERY_SECONDS_MAX);
+	fd_close(&fd);
+	return xml;
+}
+
+/* -1 unless the directory is ours alone. */
+static int open_cache_dir(void)
+{
+	struct stat status;
+	int fd;
+
+	mkdir(TOPOLOGY_CACHE_DIR, S_IRWXU);
+	fd = open(TOPOLOGY_CACHE_DIR,
+		  O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd >= 0 && (fstat(fd, &status) || status.st_uid != geteuid() ||
+			(status.st_mode & (S_IWGRP | S_IWOTH))))
+		fd_close(&fd);
+	return fd;
+}
+
+/* A failure only costs the next step a discovery. */
+static void save(int dir, const char *name, const char *stamp, const char *xml)
+{
+	char *draft = mem_printf("%s.%d", name, getpid());
+	int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+			S_IRUSR | S_IWUSR);
+
+	if (fd >= 0 &&
+	    (!write_stamped(fd, stamp, xml) || renameat(dir, draft, dir, name)))
+		unlinkat(dir, draft, 0);
+	fd_close(&fd);
+	free(draft);
+}
+
+bool topology_fetch(struct topology *topology, const char *node_name)
+{
+	char *stamp = make_stamp(),
+	     *name = mem_printf("topology.%s", node_name);
+	int dir = open_cache_dir();
+	int fd = dir >= 0 ? openat(dir, name, O_RDONLY | O_CLOEXEC) : -1;
+
+	topology->xml = fd >= 0 ? read_stamped(fd, stamp) : NULL;
+	log_debug("the topology %s cached", topology->xml ? "is" : "is not");
+	if (!topology->xml && (topology->xml = discover(stamp)) && dir >= 0)
+		save(dir, name, stamp, topology->xml);
+
+	fd_close(&fd);
+	fd_close(&dir);
+	free(name);
+	free(stamp);
+	return topology->xml;
+}
+
+bool topology_load(struct topology *topology)
+{
+	setenv("HWLOC_PLUGINS_PATH", "", true);
+	if (!hwloc_topology_init(&topology->loaded) &&
+	    !hwloc_topology_set_xmlbuffer(topology->loaded, topology->xml,
+					  (int) strlen(topology->xml) + 1)) {
+		configure(topology->loaded, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
+		if (!hwloc_topology_load(topology->loaded))
+			return true;
+	}
+	log_error(
+		"hwloc cannot read the node's topology: remove %s and try lstopo there",
+		TOPOLOGY_CACHE_DIR);
+	return false;
+}
