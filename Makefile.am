@@ -11,6 +11,9 @@ AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src \
 PLAIN_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
 AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
 AM_LDFLAGS = -Wl,--as-needed
+# The links and all that they stand on.
+LINK_LIBS = liblink.a libio.a libfab.a libcommon.a $(FAB_LIBS) $(EVENT_LIBS) \
+	$(SODIUM_LIBS)
 
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
@@ -24,11 +27,18 @@ EXTRA_DIST = README.md
 
 include src/common/local.mk
 include src/io/local.mk
+include src/plugins/mpi/pmix/local.mk
 include src/fabric/local.mk
 include src/cli/local.mk
 include src/link/local.mk
 include src/coll/local.mk
 include src/pmi/local.mk
+include src/node/local.mk
+include src/host/local.mk
+include src/agent/local.mk
+include src/hub/local.mk
+include src/head/local.mk
+include src/exec/local.mk
 include testsuite/unit/local.mk
 include testsuite/unit/link.mk
 include testsuite/programs/local.mk

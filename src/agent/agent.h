@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The agent at work: its parts wired up, and what follows from each event. */
+#ifndef PMIX_FAB_AGENT_AGENT_H
+#define PMIX_FAB_AGENT_AGENT_H
+
+#include "common/spawn_plan.h"
+#include "node/node.h"
+
+struct agent_config {
+	const struct step *step;
+	const struct job *job;
+	/* NULL unless the step was spawned. */
+	const struct spawn_plan *plan;
+	/* NULL if the step has no head. */
+	const struct links_config *links;
+	/* From spool_create() and share_elect(); the latter may be -1. */
+	int spool_lock, share_listener;
+};
+
+/* Call it on the event loop. The process exits from there when all is done. */
+void agent_start(struct event_base *base, const struct agent_config *config);
+
+#endif

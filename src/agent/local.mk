@@ -1,0 +1,14 @@
+pkglibexec_PROGRAMS += pmix-fab-agent
+pmix_fab_agent_SOURCES = \
+	src/agent/agent.c src/agent/agent.h \
+	src/agent/main.c \
+	src/agent/network.c src/agent/network.h \
+	src/agent/pmi_front.c src/agent/pmi_front.h \
+	src/agent/pmi_requests.c src/agent/pmi_requests.h \
+	src/agent/privilege.c src/agent/privilege.h \
+	src/agent/share.c src/agent/share.h \
+	src/agent/spool.c src/agent/spool.h \
+	src/agent/stepds.c src/agent/stepds.h \
+	src/agent/tasks.c src/agent/tasks.h
+pmix_fab_agent_LDADD = libhost.a libnode.a libpmiwire.a libcoll.a $(LINK_LIBS) \
+	$(PMIX_LIBS) $(HWLOC_LIBS)

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * pmix-fab-agent: one for each step and node, started by the plugin in
+ * slurmstepd. It reads nothing from a rank or the network until it has become
+ * the job's user. If it cannot start, the plugin takes its last line on stderr
+ * to the head.
+ */
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "agent/network.h"
+#include "agent/privilege.h"
+#include "agent/share.h"
+#include "agent/spool.h"
+#include "common/control.h"
+#include "common/log.h"
+#include "fabric/fabric.h"
+#include "host/host.h"
+
+static struct step step;
+static struct topology topology;
+static struct links_config links;
+static struct agent_config config = { .step = &step, .share_listener = -1 };
+static struct event_base *base;
+
+/* A line is dropped rather than wait for a slurmstepd that is held up. */
+static void log_to_stepd(enum log_level level, const char *line)
+{
+	char text[2048];
+	int len = snprintf(text, sizeof(text), "%s%s\n",
+			   level == LOG_LINE_DEBUG ? AGENT_DEBUG_PREFIX : "",
+			   line);
+
+	send(STDERR_FILENO, text, MIN((size_t) len, sizeof(text)),
+	     MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static bool become_user(void)
+{
+	return privilege_drop(step.uid, step.gid, step.groups,
+			      step.group_count);
+}
+
+static bool start_as_root(void)
+{
+	if (!privilege_detach())
+		return false;
+	if (step.stepd_count > 1 &&
+	    (config.share_listener = share_elect(&step)) < 0)
+		return false;
+	return share_greet(CONTROL_FD, getpid()) &&
+	       (config.spool_lock = spool_create(&step)) >= 0 &&
+	       topology_fetch(&topology, step.node_names[step.node]) &&
+	       privilege_set_limits(&step);
+}
+
+static bool describe_job(void)
+{
+	struct head_address head = { 0 };
+
+	if (*step.spawn_text &&
+	    !(config.plan = spawn_plan_from_text(step.spawn_text))) {
+		log_error(
+			SPAWN_VARIABLE
+			" is not valid: it is for pmix_fab's own use, so unset it");
+		return false;
+	}
+	if (head_address_parse(&head, step.head_text)) {
+		if (!network_configure(&links, &step, &head))
+			return false;
+		config.links = &links;
+	}
+	config.job = job_create(&step, config.plan, head.universe_size);
+	return true;
+}
+
+static bool start_as_user(void)
+{
+	host_prepare_environment();
+	fabric_prepare_environment();
+	return describe_job() && spool_create_client_dir(&step) &&
+	       topology_load(&topology) &&
+	       (base = host_start(&step, &topology));
+}
+
+static void on_loop(evutil_socket_t fd, short events, void *arg)
+{
+	agent_start(base, &config);
+}
+
+int main(int argc, char **argv)
+{
+	fds_close_from(FIRST_FREE_FD);
+	if (!step_load(&step, STEP_FD) || sodium_init() < 0) {
+		(void) fprintf(
+			stderr,
+			"pmix-fab-agent got no step that it can read: only the plugin runs it, and after an upgrade slurmd must be restarted\n");
+		return EXIT_FAILURE;
+	}
+	close(STEP_FD);
+	log_configure(log_to_stepd, step.settings.number[SETTING_DEBUG]);
+	(void) signal(SIGPIPE, SIG_IGN);
+	/* One thread does the work, so more arenas would only cost memory. */
+	mallopt(M_ARENA_MAX, 1);
+
+	if (argc > 1 && !strcmp(argv[1], RECLAIM_OPTION)) {
+		if (become_user())
+			spool_clean(step.server_dir, step.client_dir);
+		_exit(EXIT_SUCCESS);
+	}
+	if (!start_as_root() || !become_user() || !start_as_user() ||
+	    event_base_once(base, -1, EV_TIMEOUT, on_loop, NULL, NULL))
+		_exit(EXIT_FAILURE);
+	for (;;)
+		pause();
+}

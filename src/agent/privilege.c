@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/privilege.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/mem.h"
+#include "common/text.h"
+
+/* A task, its PMI socket and its PMIx connection, and one to spare. */
+#define FDS_PER_RANK 4
+#define FDS_SPARE 1024
+
+/* Cuts the last name off `path`, if it starts with `prefix`. */
+static bool cut_name(char *path, const char *prefix)
+{
+	char *slash = strrchr(path, '/');
+
+	if (!slash || !text_starts_with(slash + 1, prefix))
+		return false;
+	*slash = '\0';
+	return true;
+}
+
+/*
+ * Under cgroup v2 we are born in <scope>/<job>/step_N/slurm. Slurm kills what
+ * is there before it lets us finish or, from 25.05, drains the node over it.
+ */
+static bool leave_step_cgroup(void)
+{
+	char group[PATH_MAX], *path;
+	bool moved;
+
+	if (!file_read_cgroup(getpid(), "", group, sizeof(group)) ||
+	    !cut_name(group, "slurm") || !cut_name(group, "step_") ||
+	    !cut_name(group, ""))
+		return true;
+	path = mem_printf(CGROUP_ROOT "%s/system/cgroup.procs", group);
+	if (!(moved = file_write(path, "0")))
+		log_error("the agent cannot leave the step's cgroup for %s: %s",
+			  path, strerror(errno));
+	free(path);
+	return moved;
+}
+
+bool privilege_detach(void)
+{
+	pid_t child;
+
+	if (!leave_step_cgroup())
+		return false;
+	/* proctrack/linuxproc takes all of slurmstepd's descendants for tasks.
+	 */
+	if ((child = fork()) < 0) {
+		log_error("the agent cannot fork: %s", strerror(errno));
+		return false;
+	}
+	if (child)
+		_exit(EXIT_SUCCESS);
+	setsid();
+	return true;
+}
+
+/* As far as we may. */
+static void raise_limit(int resource, rlim_t wanted)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit))
+		return;
+	wanted = MAX(wanted, limit.rlim_max);
+	if (setrlimit(resource, &(struct rlimit){ wanted, wanted }))
+		setrlimit(resource,
+			  &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+bool privilege_set_limits(const struct step *step)
+{
+	rlim_t memory = (rlim_t) step->settings.number[SETTING_MEMORY_LIMIT]
+			<< 20;
+	rlim_t fds = FDS_SPARE + (rlim_t) step->node_count;
+	struct rlimit limit;
+
+	for (uint32_t rank = 0; rank < step->rank_count; rank++)
+		fds += step->rank_node[rank] == step->node ? FDS_PER_RANK : 0;
+	raise_limit(RLIMIT_NOFILE, fds);
+	raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+	file_write("/proc/self/oom_score_adj", "0");
+
+#ifdef WITH_SANITIZERS
+	/* Their shadow memory counts, in terabytes. */
+	memory = RLIM_INFINITY;
+#endif
+	if (!getrlimit(RLIMIT_DATA, &limit)) {
+		limit.rlim_cur = limit.rlim_max = MIN(memory, limit.rlim_max);
+		if (!setrlimit(RLIMIT_DATA, &limit))
+			return true;
+	}
+	log_error("the agent cannot cap its memory: %s", strerror(errno));
+	return false;
+}
+
+bool privilege_drop(uint32_t uid, uint32_t gid, const uint32_t *groups,
+		    size_t group_count)
+{
+	/* A slurmd that is not root runs only its own user's jobs. */
+	if ((!geteuid() &&
+	     (setgroups(group_count, groups) || setresgid(gid, gid, gid))) ||
+	    setresuid(uid, uid, uid) || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) ||
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || chdir("/")) {
+		log_error("the agent cannot become user %u: %s", uid,
+			  strerror(errno));
+		return false;
+	}
+	return true;
+}

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Stock mpi/pmix gives its directories the same names, so ours carry an
+ * attribute that only root can set, whose value is the client directory. One
+ * that has it, and that no agent holds a lock on, was left behind. Root removes
+ * only the empty entry; a child that has become its owner does the rest.
+ */
+#include "agent/spool.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "agent/privilege.h"
+#include "common/control.h"
+#include "common/log.h"
+#include "common/mem.h"
+#include "common/text.h"
+
+#define MARK "trusted.pmix_fab"
+#define RECLAIM_SECONDS_MAX 5
+#define WALK_FDS 16
+/* Each pass opens up one more level of directories that were locked. */
+#define WALK_PASSES_MAX 8
+#define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+static bool walk_again;
+
+static int remove_one(const char *path, const struct stat *status, int type,
+		      struct FTW *place)
+{
+	bool is_directory = type == FTW_DP || type == FTW_DNR;
+
+	if (remove(path) && is_directory &&
+	    (status->st_mode & S_IRWXU) != S_IRWXU && !chmod(path, S_IRWXU))
+		walk_again = true;
+	return 0;
+}
+
+static void remove_tree(const char *path)
+{
+	walk_again = *path && rmdir(path) && errno != ENOENT;
+	for (int pass = 0; walk_again && pass < WALK_PASSES_MAX; pass++) {
+		walk_again = false;
+		nftw(path, remove_one, WALK_FDS,
+		     FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	}
+}
+
+void spool_clean(const char *server_dir, const char *client_dir)
+{
+	remove_tree(server_dir);
+	remove_tree(client_dir);
+}
+
+static void clean_as_owner(int fd, const char *path, const char *client_dir)
+{
+	struct stat status;
+	pid_t child;
+
+	if (fstat(fd, &status) || (child = fork()) < 0)
+		return;
+	if (!child) {
+		alarm(RECLAIM_SECONDS_MAX);
+		if (privilege_drop(status.st_uid, status.st_gid, NULL, 0))
+			spool_clean(path, client_dir);
+		_exit(EXIT_SUCCESS);
+	}
+	waitpid(child, NULL, 0);
+}
+
+/* One with this step's own name is in our way, whoever left it. */
+static void reclaim(const char *path, bool own_name)
+{
+	char client_dir[PATH_MAX] = "";
+	int fd = open(path, DIRECTORY_FLAGS);
+
+	if (fd < 0)
+		return;
+	if ((fgetxattr(fd, MARK, client_dir, sizeof(client_dir) - 1) >= 0 ||
+	     own_name) &&
+	    !flock(fd, LOCK_EX | LOCK_NB)) {
+		log_debug("reclaiming %s", path);
+		clean_as_owner(fd, path, client_dir);
+		rmdir(path);
+	}
+	close(fd);
+}
+
+static void reclaim_all(const char *own_dir)
+{
+	char *copy = mem_strdup(own_dir);
+	const char *spool = dirname(copy);
+	DIR *entries = opendir(spool);
+	const struct dirent *entry;
+
+	while (entries && (entry = readdir(entries))) {
+		char *path;
+
+		if (!text_starts_with(entry->d_name, "pmix."))
+			continue;
+		path = mem_printf("%s/%s", spool, entry->d_name);
+		reclaim(path,
+			!strcmp(entry->d_name, strrchr(own_dir, '/') + 1));
+		free(path);
+	}
+	if (entries)
+		closedir(entries);
+	free(copy);
+}
+
+int spool_create(const struct step *step)
+{
+	const char *path = step->server_dir;
+	int fd = -1;
+
+	reclaim_all(path);
+	if (mkdir(path, S_IRWXU) || (fd = open(path, DIRECTORY_FLAGS)) < 0 ||
+	    flock(fd, LOCK_SH | LOCK_NB) || fchown(fd, step->uid, step->gid)) {
+		log_error("cannot create %s: %s; check SlurmdSpoolDir", path,
+			  strerror(errno));
+		fd_close(&fd);
+		return -1;
+	}
+	/* Where the file system has no attributes, nothing is reclaimed. */
+	fsetxattr(fd, MARK, step->client_dir, strlen(step->client_dir), 0);
+	return fd;
+}
+
+bool spool_create_client_dir(const struct step *step)
+{
+	const char *path = step->client_dir;
+	struct stat status;
+
+	if (!mkdir(path, S_IRWXU))
+		return true;
+	/* The base may be shared by several nodes. */
+	if (errno == EEXIST && !lstat(path, &status)) {
+		if (S_ISDIR(status.st_mode) && status.st_uid == step->uid &&
+		    !chmod(path, S_IRWXU))
+			return true;
+		errno = EEXIST;
+	}
+	log_error(
+		"cannot create %s: %s; check SLURM_PMIX_TMPDIR, PMIxCliTmpDirBase and TmpFS",
+		path, strerror(errno));
+	return false;
+}

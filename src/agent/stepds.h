@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The agent's ties to the slurmstepds whose tasks it serves: nearly always one.
+ */
+#ifndef PMIX_FAB_AGENT_STEPDS_H
+#define PMIX_FAB_AGENT_STEPDS_H
+
+#include "common/control.h"
+#include "node/node.h"
+
+struct stepds;
+
+struct stepds_ops {
+	/* Takes over the descriptors; any may be -1. */
+	void (*hook)(void *arg, const struct hook_request *request,
+		     int fds[HOOK_FD_COUNT]);
+	/* The answer to stepds_ask_exit(). */
+	void (*exit_told)(void *arg, uint32_t rank, enum control_type answer,
+			  int wait_status);
+	/* The slurmstepd of this rank has no tasks left. */
+	void (*rank_over)(void *arg, struct rank *rank);
+	void (*died)(void *arg);
+};
+
+/* Takes over CONTROL_FD, HOOKS_FD and share_elect()'s listener, or -1. */
+struct stepds *stepds_create(struct node *node, int listener,
+			     const struct stepds_ops *ops, void *arg);
+
+void stepds_ask_exit(struct stepds *stepds, uint32_t rank);
+
+/* Tell them that we have cleaned up and are about to exit. */
+void stepds_bye(struct stepds *stepds);
+
+#endif

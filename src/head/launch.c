@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The user's program and arguments travel in a variable, past srun's parser. */
+#include "head/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "common/control.h"
+#include "common/log.h"
+#include "common/map.h"
+#include "common/text.h"
+
+#define JOB_NAME_BYTES 64
+#define EXIT_CANNOT_RUN 127
+
+/* srun takes most SLURM_ variables as options, and ours describe the parent. */
+static bool is_inherited(const char *variable)
+{
+	static const char *const kept[] = {
+		"SLURM_ARRAY_",	 "SLURM_CLUSTER_NAME=", "SLURM_CONF",
+		"SLURM_JOB_",	 "SLURM_JWT=",		"SLURM_PMIX_",
+		"SLURM_SUBMIT_",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
+		if (text_starts_with(variable, kept[i]))
+			return true;
+	return !text_starts_with(variable, "SLURM_") &&
+	       !text_starts_with(variable, "SRUN_");
+}
+
+static void set_environment(const struct launch *launch)
+{
+	size_t kept = 0;
+
+	for (char **variable = environ; *variable; variable++)
+		if (is_inherited(*variable))
+			environ[kept++] = *variable;
+	environ[kept] = NULL;
+	setenv("SLURM_JOB_ID", mem_printf("%u", launch->step->job_id), true);
+	setenv("SLURM_TASKS_PER_NODE", placement_free_slots(launch->placement),
+	       true);
+	setenv(SPAWN_VARIABLE, launch->plan_text, true);
+	setenv(PARENT_VARIABLE, launch->invitation, true);
+}
+
+/* A file, as the list may be too long for an argument. It becomes stdin. */
+static uint32_t write_hosts(const struct launch *launch)
+{
+	int fd = memfd_create("hosts", 0);
+	FILE *file =
+		fd >= 0 && dup2(fd, STDIN_FILENO) >= 0 ? fdopen(fd, "w") : NULL;
+	struct map distinct = { 0 };
+
+	if (!file)
+		return 0;
+	for (uint32_t rank = 0, size = spawn_plan_size(launch->plan);
+	     rank < size; rank++) {
+		const uint32_t *node = &launch->nodes[rank];
+
+		map_put(&distinct, node, sizeof(*node), NULL);
+		(void) fprintf(file, "%s\n",
+			       placement_node_name(launch->placement, *node));
+	}
+	return fclose(file) ? 0 : (uint32_t) distinct.count;
+}
+
+/* Returns only on failure. */
+static void become_srun(const struct launch *launch)
+{
+	const char *program = launch->plan->apps[0].program;
+	const char *slash = strrchr(program, '/');
+	uint32_t node_count = write_hosts(launch);
+	char name[JOB_NAME_BYTES];
+
+	if (!node_count)
+		return;
+	text_escape(name, sizeof(name), slash ? slash + 1 : program);
+	set_environment(launch);
+	execlp(launch->step->srun_path, "srun", "--mpi=pmix_fab",
+	       mem_printf("--jobid=%u", launch->step->job_id),
+	       mem_printf("--job-name=%s", name),
+	       mem_printf("--ntasks=%u", spawn_plan_size(launch->plan)),
+	       mem_printf("--nodes=%u", node_count), "--distribution=arbitrary",
+	       "--nodelist=/proc/self/fd/0",
+	       /* The parent may hold every CPU. */
+	       "--overlap", "--overcommit", "--cpu-bind=none", "--immediate=10",
+	       "--input=none", "--export=ALL", EXEC_PATH, (char *) NULL);
+}
+
+pid_t launch_srun(const struct launch *launch)
+{
+	/* In the first srun's group, it gets the user's Ctrl-C and Ctrl-Z too.
+	 */
+	pid_t head = getpid(), group = getpgid(getppid()), child = fork();
+
+	if (child)
+		return child;
+	setpgid(0, group);
+	(void) signal(SIGPIPE, SIG_DFL);
+	(void) signal(SIGTTOU, SIG_DFL);
+	if (!prctl(PR_SET_PDEATHSIG, SIGTERM) && getppid() == head)
+		become_srun(launch);
+	log_error("cannot run %s to spawn: %s", launch->step->srun_path,
+		  strerror(errno));
+	_exit(EXIT_CANNOT_RUN);
+}

@@ -1,0 +1,23 @@
+noinst_LIBRARIES += libhead.a
+libhead_a_SOURCES = \
+	src/head/failure.c src/head/failure.h \
+	src/head/head.c src/head/head.h \
+	src/head/inquiry.c src/head/inquiry.h \
+	src/head/invitation.c src/head/invitation.h \
+	src/head/launch.c src/head/launch.h \
+	src/head/needed.c src/head/needed.h \
+	src/head/node_set.c src/head/node_set.h \
+	src/head/placement.c src/head/placement.h \
+	src/head/rendezvous.c src/head/rendezvous.h \
+	src/head/reports.c src/head/reports.h \
+	src/head/router.c src/head/router.h \
+	src/head/session.c src/head/session.h \
+	src/head/spawner.c src/head/spawner.h \
+	src/head/srun.c src/head/srun.h \
+	src/head/stats.c src/head/stats.h \
+	src/head/trouble.c src/head/trouble.h \
+	src/head/verdict.c src/head/verdict.h
+
+pkglibexec_PROGRAMS += pmix-fab-head
+pmix_fab_head_SOURCES = src/head/main.c
+pmix_fab_head_LDADD = libhead.a libhub.a $(LINK_LIBS)

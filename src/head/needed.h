@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A rank that exits without initialising is no fault, unless others wait for
+ * it. A collective that names it can never have completed, so it is enough to
+ * know of each such rank and of each party that was ever slow, in either order.
+ */
+#ifndef PMIX_FAB_HEAD_NEEDED_H
+#define PMIX_FAB_HEAD_NEEDED_H
+
+#include "common/party.h"
+#include "head/head.h"
+
+struct needed *needed_create(struct head *head);
+
+/* These two end the step if they find such a wait. */
+void needed_never_came(struct needed *needed, uint32_t rank);
+void needed_check(struct needed *needed, const struct party *party);
+
+/* Takes over `party`, unless it is known. */
+void needed_remember(struct needed *needed, struct party *party);
+
+/* Its collective was cancelled, so nobody waits any more. */
+void needed_forget(struct needed *needed, const struct party *party);
+
+#endif

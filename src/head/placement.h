@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Where spawned ranks go. Their step overlaps the others, so Slurm would put
+ * them on CPUs that are in use; we fill the allocation's free slots first.
+ */
+#ifndef PMIX_FAB_HEAD_PLACEMENT_H
+#define PMIX_FAB_HEAD_PLACEMENT_H
+
+#include "common/job.h"
+#include "common/spawn_plan.h"
+
+struct placement;
+
+/* The job's own ranks take their slots. Borrows `step`. */
+struct placement *placement_create(const struct step *step,
+				   const struct job *job);
+void placement_destroy(struct placement *placement);
+
+/* The slots of the allocation that the step describes, or 0. */
+uint32_t placement_universe_size(const struct step *step);
+
+/*
+ * Each rank's node, by its index in the allocation, for the caller to free. Or
+ * NULL, and `problem` is for the caller to free. `home` is the parent's node.
+ */
+uint32_t *placement_take(struct placement *placement,
+			 const struct spawn_plan *plan, const char *home,
+			 char **problem);
+void placement_give_back(struct placement *placement, const uint32_t *nodes,
+			 uint32_t count);
+
+const char *placement_node_name(const struct placement *placement,
+				uint32_t node);
+
+/* The free slots, in the form of SLURM_TASKS_PER_NODE. The caller frees it. */
+char *placement_free_slots(const struct placement *placement);
+
+#endif

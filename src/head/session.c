@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "head/session.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/control.h"
+#include "common/log.h"
+#include "common/timer.h"
+#include "head/rendezvous.h"
+#include "head/router.h"
+#include "head/srun.h"
+#include "hub/hub.h"
+#include "io/listen.h"
+
+/* Members pick their numbers at random, as nobody could hand them out. */
+#define MEMBER_NUMBERS (UINT32_MAX - 1)
+#define LEAVE_WAIT SECONDS(2)
+#define CLOSE_RETRY_INTERVAL MILLISECONDS(200)
+
+struct session {
+	struct head *head;
+	/* NULL unless we run it. */
+	struct hub *hub;
+	/* To the hub or, if we run it, to the other heads. May be NULL. */
+	struct links *links;
+	struct rendezvous *rendezvous;
+	char invitation[INVITATION_BYTES];
+
+	uint32_t member_count;
+	bool hub_gone, leaving;
+	struct timer *leave_timer;
+};
+
+static void send_envelope(struct session *session, uint32_t peer,
+			  const struct envelope *envelope)
+{
+	struct blob *parts[] = { envelope_header(envelope), envelope->body };
+
+	links_send(session->links, peer, MESSAGE_ENVELOPE, parts,
+		   envelope->body ? 2 : 1);
+	blob_unref(parts[0]);
+}
+
+static void deliver(void *arg, uint32_t peer, const struct envelope *envelope)
+{
+	struct session *session = arg;
+
+	if (peer == HUB_LOCAL_PEER)
+		router_post(session->head->router, envelope);
+	else
+		send_envelope(session, peer, envelope);
+}
+
+void session_post(struct session *session, const struct envelope *envelope)
+{
+	if (session->hub)
+		hub_post(session->hub, HUB_LOCAL_PEER, envelope);
+	else if (!session->hub_gone)
+		send_envelope(session, LINK_HEAD, envelope);
+	else if (envelope_wants_reply(envelope))
+		router_reply(session->head->router, &envelope->from,
+			     STATUS_UNREACHABLE, NULL);
+}
+
+static void on_message(void *arg, uint32_t peer, uint8_t type,
+		       struct blob *message)
+{
+	struct session *session = arg;
+	struct envelope envelope;
+
+	if (type != MESSAGE_ENVELOPE || !envelope_open(&envelope, message))
+		return;
+	if (session->hub)
+		hub_post(session->hub, peer, &envelope);
+	else if (!strcmp(envelope.to.nspace, session->head->job->nspace))
+		router_post(session->head->router, &envelope);
+	blob_unref(envelope.body);
+}
+
+static void try_to_end(void *arg)
+{
+	struct session *session = arg;
+
+	if (session->hub && session->member_count)
+		return;
+	if (session->hub && session->rendezvous &&
+	    !rendezvous_try_close(session->rendezvous))
+		timer_start(session->leave_timer, CLOSE_RETRY_INTERVAL);
+	else
+		event_base_loopbreak(session->head->base);
+}
+
+static void on_joined(void *arg, uint32_t peer)
+{
+	struct session *session = arg;
+
+	session->member_count++;
+}
+
+static void on_ended(void *arg, uint32_t peer, enum link_end end,
+		     const char *why)
+{
+	struct session *session = arg;
+
+	if (session->hub) {
+		session->member_count--;
+		hub_peer_ended(session->hub, peer);
+	} else {
+		session->hub_gone = true;
+		srun_say(
+			session->head->srun,
+			"warning: the session's first srun cannot be reached (%s), so names and other steps cannot be",
+			why);
+	}
+	if (session->leaving)
+		try_to_end(session);
+}
+
+static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
+		       const char *why)
+{
+	const struct session *session = arg;
+
+	srun_say(session->head->srun,
+		 "warning: between the session's sruns: %s", why);
+}
+
+static void open_links(struct session *session, struct links_config *config,
+		       const struct invitation *invitation)
+{
+	static const struct links_ops ops = {
+		.receive = on_message,
+		.joined = on_joined,
+		.ended = on_ended,
+		.trouble = on_trouble,
+		.left = try_to_end,
+	};
+
+	config->node_count = MEMBER_NUMBERS;
+	config->transport = LINK_TRANSPORT_RELAY;
+	memcpy(config->key, invitation->key, sizeof(config->key));
+	invitation_format(invitation, session->invitation);
+	session->links =
+		links_create(session->head->base, config, &ops, session);
+}
+
+const char *session_invitation(struct session *session)
+{
+	const struct step *step = session->head->step;
+	struct links_config config = { .self = LINK_HEAD };
+	struct invitation invitation = { 0 };
+
+	if (session->links)
+		return session->invitation;
+	config.listener =
+		tcp_listen(AF_UNSPEC, step->first_port, step->last_port);
+	if (config.listener < 0) {
+		errno = -config.listener;
+		return NULL;
+	}
+	gethostname(invitation.host, sizeof(invitation.host) - 1);
+	invitation.port = tcp_port(config.listener);
+	randombytes_buf(invitation.key, sizeof(invitation.key));
+	open_links(session, &config, &invitation);
+	return session->invitation;
+}
+
+static bool dial_hub(struct session *session, const char *text,
+		     const char *source)
+{
+	struct links_config config = {
+		.self = randombytes_uniform(MEMBER_NUMBERS), .listener = -1
+	};
+	struct invitation invitation;
+
+	if (!invitation_parse(&invitation, text)) {
+		log_error(
+			"%s does not name a session: is its first srun of another pmix_fab release?",
+			source);
+		return false;
+	}
+	if (!invitation_resolve(&invitation, &config.head))
+		return false;
+	open_links(session, &config, &invitation);
+	return true;
+}
+
+static bool find_or_run_hub(struct session *session)
+{
+	const char *path = session->head->step->settings.text[SETTING_SESSION];
+	const char *parent = getenv(PARENT_VARIABLE);
+	char text[INVITATION_BYTES];
+	bool first = true;
+
+	if (parent && session->head->plan)
+		return dial_hub(session, parent, PARENT_VARIABLE);
+	if (path &&
+	    !(session->rendezvous = rendezvous_open(path, &first, text)))
+		return false;
+	if (!first)
+		return dial_hub(session, text, path);
+
+	session->hub = hub_create(deliver, session);
+	if (path && !session_invitation(session)) {
+		log_error(
+			"cannot listen on a TCP port for the session: %s; widen SrunPortRange",
+			strerror(errno));
+		return false;
+	}
+	return !path ||
+	       rendezvous_offer(session->rendezvous, session->invitation);
+}
+
+struct session *session_create(struct head *head)
+{
+	struct session *session = mem_new(struct session);
+
+	session->head = head;
+	session->leave_timer = timer_new(head->base, try_to_end, session);
+	head->session = session;
+	if (!find_or_run_hub(session))
+		return NULL;
+	router_tell(head->router, ADDRESS_OF_HUB, CALL_JOIN, NULL);
+	return session;
+}
+
+void session_leave(struct session *session)
+{
+	bool say_goodbye = !session->hub && !session->hub_gone;
+
+	if (session->leaving)
+		return;
+	session->leaving = true;
+	if (say_goodbye)
+		links_leave(session->links);
+	timer_start(session->leave_timer, say_goodbye ? LEAVE_WAIT : 0);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Both sides of a spawn: the steps that this one's ranks have started, and
+ * the news that a spawned step owes its parent. As under mpirun, they fail
+ * together, and the first srun waits for them all.
+ */
+#ifndef PMIX_FAB_HEAD_SPAWNER_H
+#define PMIX_FAB_HEAD_SPAWNER_H
+
+#include "head/head.h"
+
+#define CHILDREN_MAX 4096
+
+struct spawner *spawner_create(struct head *head);
+
+/* CALL_SPAWN, CALL_CHILD_NEWS or CALL_WITHDRAW. */
+void spawner_serve(struct spawner *spawner, const struct envelope *call);
+
+/* All of this step's tasks run. */
+void spawner_step_started(struct spawner *spawner);
+
+/* This step has failed or was cancelled, and its children end with it. */
+void spawner_step_failed(struct spawner *spawner, int exit_code);
+
+bool spawner_has_children(const struct spawner *spawner);
+
+/* The highest exit code of the children that had started. */
+int spawner_exit_code(const struct spawner *spawner);
+
+#endif

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The summary that SLURM_PMIX_FAB_STATS asks for. */
+#ifndef PMIX_FAB_HEAD_STATS_H
+#define PMIX_FAB_HEAD_STATS_H
+
+#include "head/head.h"
+
+struct stats *stats_create(void);
+
+/* Handles MESSAGE_DONE; false if it is malformed. */
+bool stats_take(struct stats *stats, uint32_t node, struct reader *in);
+
+void stats_print(const struct stats *stats, const struct head *head);
+
+#endif
