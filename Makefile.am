@@ -10,7 +10,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src \
 # For code that is loaded into others' programs, which have no sanitizer.
 PLAIN_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
 AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
-AM_LDFLAGS = -Wl,--as-needed
+AM_LDFLAGS = -Wl,--as-needed $(RUNPATH_FLAGS)
 # The links and all that they stand on.
 LINK_LIBS = liblink.a libio.a libfab.a libcommon.a $(FAB_LIBS) $(EVENT_LIBS) \
 	$(SODIUM_LIBS)

@@ -9,7 +9,8 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-pax -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
-: ${AR_FLAGS=cr}
+: ${AR_FLAGS=cr} ${ARFLAGS=cr}
+AC_SUBST([ARFLAGS])
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG

@@ -3,7 +3,9 @@
 # installs them for PRRTE, and they name its public ones from its prefix.
 AC_DEFUN([FAB_PMIX_INTERNALS], [
 fab_pmix_include=`$PKG_CONFIG --variable=includedir pmix`
-PMIX_CFLAGS="$PMIX_CFLAGS -idirafter $fab_pmix_include/pmix -idirafter $fab_pmix_include/.."
+for fab_dir in pmix pmix/src/include ..; do
+	PMIX_CFLAGS="$PMIX_CFLAGS -idirafter $fab_pmix_include/$fab_dir"
+done
 fab_saved_cppflags=$CPPFLAGS
 CPPFLAGS="$CPPFLAGS -D_GNU_SOURCE $PMIX_CFLAGS $HWLOC_CFLAGS $EVENT_CFLAGS"
 AC_CHECK_HEADER([src/server/pmix_server_ops.h], [],

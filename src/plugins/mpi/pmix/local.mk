@@ -25,7 +25,7 @@ mpi_pmix_fab_la_CPPFLAGS = $(AM_CPPFLAGS) -DNDEBUG \
 	-Islurm-include -I$(SLURM_SOURCE)
 mpi_pmix_fab_la_CFLAGS = $(PLAIN_CFLAGS) -fvisibility=hidden
 # Slurm's functions come from whichever program loads the plugin.
-mpi_pmix_fab_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -shared -Wl,-z,lazy
+mpi_pmix_fab_la_LDFLAGS = -Wl,--as-needed -module -avoid-version -shared -Wl,-z,lazy
 
 # Slurm has no use for libtool's own file, without which libtool cannot uninstall.
 install-data-hook:
