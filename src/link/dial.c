@@ -185,12 +185,36 @@ static void stop_dialling(struct peer *peer, int error)
 	peer_touch(peer);
 }
 
+/* Or a chain of new links would wait for one dial after another. */
+static void suspect_firewall(struct mesh *mesh)
+{
+	struct peer *peer;
+
+	if (mesh->suspects_firewall)
+		return;
+	mesh->suspects_firewall = true;
+	SLIST_FOREACH(peer, &mesh->all, all_entry)
+	peer_touch(peer);
+}
+
+void dial_note_relayed_data(struct peer *peer)
+{
+	if (peer->has_relayed)
+		return;
+	peer->has_relayed = true;
+	peer_touch(peer);
+	/* One that does not listen relays by choice. */
+	if (!peer->card || peer->listens)
+		suspect_firewall(peer->mesh);
+}
+
 void dial_note_relay_pong(struct peer *peer)
 {
 	struct sockaddr_storage address = address_of(peer);
 
 	if (!peer->dial_error || dial_conn(peer))
 		return;
+	suspect_firewall(peer->mesh);
 	peer_count_fallback(peer);
 	mesh_trouble(peer->mesh, peer, LINK_TROUBLE_TCP_PEER,
 		     "cannot connect to %s: %s",

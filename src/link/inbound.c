@@ -173,12 +173,8 @@ static void note_way(struct peer *peer, const struct frame *frame)
 		peer->unanswered_dials = 0;
 	if (frame->way == LINK_WAY_FABRIC && frame->kind == FRAME_DATA)
 		probe_note_traffic(&peer->probe);
-	/* It has waited for a dial in vain; we need not do the same. */
-	if (frame->way == LINK_WAY_RELAY && frame->kind == FRAME_DATA &&
-	    !peer->has_relayed) {
-		peer->has_relayed = true;
-		peer_touch(peer);
-	}
+	if (frame->way == LINK_WAY_RELAY && frame->kind == FRAME_DATA)
+		dial_note_relayed_data(peer);
 }
 
 static void take_frame(struct peer *peer, const struct arrival *arrival)

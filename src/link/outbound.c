@@ -32,7 +32,9 @@ static enum link_way plain_way(const struct peer *peer)
 	if (!peer_is_fellow(peer) || !conn_of_way(peer, LINK_WAY_RELAY))
 		return LINK_WAY_NONE;
 	/* Either sign shows that the head knows the peer. */
-	if (peer->has_relayed || (peer->card && !dial_is_possible(peer)))
+	if (peer->has_relayed ||
+	    (peer->card &&
+	     (peer->mesh->suspects_firewall || !dial_is_possible(peer))))
 		return LINK_WAY_RELAY;
 	return LINK_WAY_NONE;
 }

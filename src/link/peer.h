@@ -134,6 +134,8 @@ struct mesh {
 	char *provider;
 	struct map peers_by_address;
 	struct map spare_cards;
+	/* Some dial has failed, so the head relays while others are pending. */
+	bool suspects_firewall;
 	struct writer questions;
 	usec_t ask_at;
 	/* While leaving: the peer that was last seen to hold us up. */
@@ -200,6 +202,8 @@ bool dial_is_possible(const struct peer *peer);
 void dial_ensure(struct peer *peer);
 void dial_accept(struct peer *peer, struct conn *conn);
 void dial_note_relay_pong(struct peer *peer);
+/* The peer has had the head pass data on to us. */
+void dial_note_relayed_data(struct peer *peer);
 void dial_hang_up(struct peer *peer);
 
 /* reach.c */

@@ -286,6 +286,26 @@ START_TEST(a_firewall_costs_less_than_5_s)
 }
 END_TEST
 
+START_TEST(a_chain_of_new_links_waits_for_one_dial)
+{
+	const uint32_t count = 8;
+	struct test_step *step = test_step_create(count, 1);
+
+	for (uint32_t i = 0; i < count; i++) {
+		host_at(step, i)->firewall = FIREWALL_DROPS;
+		test_step_start(step, i, LINK_TRANSPORT_AUTO, NULL);
+	}
+	for (uint32_t i = 1; i < count; i++) {
+		test_step_send(step, i - 1, i, LANE_NORMAL, 100);
+		STEP_RUN_UNTIL(step, test_step_delivered(step, i - 1, i));
+	}
+	test_step_send(step, 0, 2, LANE_NORMAL, 100);
+	STEP_RUN_UNTIL(step, test_step_delivered(step, 0, 2));
+	ck_assert_uint_lt(link_net_now(step->net), SECONDS(1 + 2));
+	test_step_destroy(step);
+}
+END_TEST
+
 START_TEST(the_relay_holds_bounded_memory)
 {
 	const uint32_t count = 24;
@@ -437,6 +457,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_card_by_other_means_needs_no_head);
 	tcase_add_test(tests, simultaneous_dials_leave_one_connection);
 	tcase_add_loop_test(tests, a_firewall_costs_less_than_5_s, 0, 2);
+	tcase_add_test(tests, a_chain_of_new_links_waits_for_one_dial);
 	tcase_add_test(tests, the_relay_holds_bounded_memory);
 	tcase_add_loop_test(tests, an_end_follows_all_that_was_sent, 0, ways);
 	tcase_add_loop_test(tests, a_dead_nodes_last_words_precede_its_end, 0,
