@@ -77,17 +77,30 @@ static void check_node(void)
 	free(peers);
 }
 
+/* Whatever the host says, OpenPMIx 4 finds another node's id only this way. */
+static uint32_t node_id_of(uint32_t rank)
+{
+	pmix_info_t from_job = info_flag(PMIX_JOB_INFO, true);
+	pmix_value_t *value =
+		get_value(rank, PMIX_NODEID, PMIX_UINT32,
+			  PMIX_VERSION_MAJOR < 5 ? &from_job : NULL);
+	uint32_t id = value->data.uint32;
+
+	PMIX_VALUE_RELEASE(value);
+	return id;
+}
+
 static void check_peer(uint32_t rank)
 {
 	expect_text(rank, PMIX_HOSTNAME, hosts[rank]);
-	expect_number(rank, PMIX_NODEID, PMIX_UINT32,
-		      get_number(rank, "test.nodeid", PMIX_UINT64));
-	if (same_node(rank, me.rank)) {
-		expect_number(rank, PMIX_LOCAL_RANK, PMIX_UINT16,
-			      local_rank_of(rank));
-		expect_number(rank, PMIX_NODE_RANK, PMIX_UINT16,
-			      local_rank_of(rank));
-	}
+	REQUIRE(node_id_of(rank) ==
+			get_number(rank, "test.nodeid", PMIX_UINT64),
+		"rank %u has the wrong node id", rank);
+	expect_number(rank, PMIX_LOCAL_RANK, PMIX_UINT16, local_rank_of(rank));
+	expect_number(rank, PMIX_NODE_RANK, PMIX_UINT16, local_rank_of(rank));
+	expect_number(rank, PMIX_GLOBAL_RANK, PMIX_PROC_RANK, rank);
+	expect_number(rank, PMIX_APP_RANK, PMIX_PROC_RANK, rank);
+	expect_number(rank, PMIX_APPNUM, PMIX_UINT32, 0);
 }
 
 int main(int argc, char **argv)

@@ -27,6 +27,8 @@ static void ask_special_ranks(void)
 {
 	expect_refusal(proc_of(PMIX_RANK_WILDCARD));
 	expect_refusal(proc_of(job_size));
+	/* Twice, as OpenPMIx remembers the name. */
+	expect_refusal((pmix_proc_t){ "no.such.job", 0 });
 	expect_refusal((pmix_proc_t){ "no.such.job", 0 });
 	expect_refusal((pmix_proc_t){ "no.such.job", PMIX_RANK_WILDCARD });
 }
