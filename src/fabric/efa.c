@@ -63,9 +63,9 @@ const char *efa_describe_error(int code)
 	case UNRESPONSIVE:
 	case UNRESPONSIVE_AFTER_HANDSHAKE:
 	case UNRESPONSIVE_BEFORE_HANDSHAKE:
-		return "the peer's EFA device stopped answering; check the security group and the peer's health";
+		return "the peer's EFA device stopped answering";
 	case UNREACHABLE:
-		return "the peer's EFA device never answered; the security group must allow all traffic to and from itself";
+		return "the peer's EFA device never answered, as with a wrong security group";
 	default:
 		return NULL;
 	}

@@ -212,8 +212,12 @@ static const struct {
 	{ post_receives, "post receives" },
 };
 
-static const char *advice_for(int error)
+static const char *advice_for(const struct endpoint *endpoint, int error)
 {
+	/* efa gives this for whatever made it fail to get a queue pair. */
+	if (error == FI_EINVAL && is_efa(endpoint->info))
+		error = FI_ENOSPC;
+
 	switch (error) {
 	case FI_ENOMEM:
 	case FI_ENOSPC:
@@ -227,7 +231,7 @@ static const char *advice_for(int error)
 	case FI_EADDRINUSE:
 		return "check PMIxFabInterface and PMIxFabDomain";
 	default:
-		return "run FI_LOG_LEVEL=warn pmix-fab info on the node";
+		return "FI_LOG_LEVEL=warn makes libfabric say more";
 	}
 }
 
@@ -242,7 +246,8 @@ static char *run_steps(struct endpoint *endpoint)
 				endpoint->info->fabric_attr->prov_name,
 				steps[i].action,
 				endpoint->info->domain_attr->name,
-				libfabric.strerror(error), advice_for(error));
+				libfabric.strerror(error),
+				advice_for(endpoint, error));
 	}
 	return NULL;
 }

@@ -326,9 +326,8 @@ static void on_opening(evutil_socket_t fd, short what, void *arg)
 	else
 		fabric->endpoint = opening_take(fabric->opening, &why);
 	if (!fabric->endpoint && !why)
-		why = mem_printf(
-			"libfabric opened no endpoint within %d s; run pmix-fab info on the node",
-			OPEN_TIMEOUT_SECONDS);
+		why = mem_printf("libfabric opened no endpoint within %d s",
+				 OPEN_TIMEOUT_SECONDS);
 
 	event_clear(&fabric->opening_event);
 	opening_release(fabric->opening);

@@ -292,7 +292,7 @@ static char *explain_no_offer(const char *name, const struct devices *devices)
 	char *usable = list_field(others, provider_of);
 	char *cause = explain_provider(name, devices);
 	char *why = mem_printf(
-		"libfabric %u.%u cannot use provider %s: %s (usable: %s); run pmix-fab info on the node",
+		"libfabric %u.%u cannot use provider %s: %s (usable: %s); name a usable one in PMIxFabProvider",
 		FI_MAJOR(libfabric.version()), FI_MINOR(libfabric.version()),
 		name, cause, usable);
 

@@ -3,7 +3,7 @@ EMULATOR_FILES = \
 	testsuite/efa/emulator.h testsuite/efa/faults.c testsuite/efa/memory.c \
 	testsuite/efa/nic.c testsuite/efa/node.c testsuite/efa/qp.c \
 	testsuite/efa/refusals.c
-EXTRA_DIST += testsuite/efa/make-node
+EXTRA_DIST += testsuite/efa/make-node testsuite/efa/measure
 
 # For LD_PRELOAD. Without -rpath, libtool would make only an archive.
 check_LTLIBRARIES += efa_emulator.la

@@ -234,7 +234,7 @@ START_TEST(a_wrong_security_group_is_named)
 	station_send(a, station_connect(a, b), 1);
 	RUN_UNTIL(a->peer_failure);
 	ck_assert_uint_eq(a->failed_peer, a->streams[1].peer);
-	assert_contains(a->peer_failure, "security group must allow");
+	assert_contains(a->peer_failure, "wrong security group");
 }
 END_TEST
 
@@ -333,7 +333,7 @@ static const char *const failures[][2] = {
 	{ "fail=open_device", "check the permissions of /dev/infiniband" },
 	{ "fail=open_device fail_after=1", "cannot use provider efa" },
 	{ "fail=create_cq", "efa0 cannot create a completion queue" },
-	{ "fail=create_qp", "provider efa cannot" },
+	{ "fail=create_qp", "out of queue pairs" },
 	{ "fail=modify_qp", "provider efa cannot" },
 	{ "fail=create_ah", "provider efa cannot" },
 	{ "fail=reg_mr", "locked memory" },

@@ -1,0 +1,180 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# libfabric's efa provider on the emulated device, with default settings.
+# cluster: --nodes 4
+
+load helper
+load fabric
+
+setup_file() {
+	install_emulator
+}
+
+setup() {
+	common_setup
+	reset_emulator
+}
+
+# over_efa RANKS COMMAND...: run it on all nodes once their links are up.
+over_efa() {
+	held_step -N4 -n"$1" -- "${@:2}"
+	await_efa n1 n2 n3 n4
+	finish_step
+	expect_ranks "$1"
+	expect_line "pmix_fab: provider: efa"
+	expect_no_fallback
+}
+
+# Each of the 4 nodes must receive the bytes of the other 3.
+expect_carried() {
+	local least=$((3 * $1))
+
+	expect_number "fabric bytes" "$(bytes_by fabric)" -ge "$least"
+	expect_number "the emulator's bytes" "$(efa_counter received_bytes)" \
+		-ge "$least"
+}
+
+@test "auto chooses efa, and fences pass under reordering" {
+	set_faults all reorder_us=2000
+	over_efa 8 pmix_fence 8 10000
+	expect_carried $((8 * 8 * 10000))
+	expect_number "reordered packets" "$(efa_counter reordered)" -gt 0
+}
+
+@test "a large fence, overlapping subsets, barriers and direct modex, reordered" {
+	set_faults all reorder_us=1000
+	over_efa 4 pmix_fence 1 $((1 << 20))
+	expect_carried $((4 << 20))
+
+	use_fabric efa
+	step -N4 -n8 pmix_fence 5 3000 0,2,7 1,2,5 3,4,6,7
+	expect_clean 8
+	step -N4 -n4 pmix_barrier empty
+	expect_clean 4
+	step -N4 -n4 pmix_modex 100000
+	expect_clean 4
+}
+
+@test "a slow device is not taken for a dead one" {
+	set_faults all delay_us=20000
+	over_efa 4 pmix_fence 5 20000
+	expect_carried $((4 * 5 * 20000))
+}
+
+@test "a device that keeps running out of receives loses nothing" {
+	set_faults all no_receives=50
+	over_efa 4 pmix_fence 5 50000
+	expect_carried $((4 * 5 * 50000))
+	expect_number refusals "$(efa_counter not_ready)" -gt 0
+}
+
+@test "Open MPI's first data fence goes over efa" {
+	WARM_UP=true OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp held_step -N4 -n8 -- mpi_sum
+	# On a busy machine, loading libfabric could lose the race with the ranks.
+	poll "$STEP_SECONDS" efa_reached 4 open_queue_pairs
+	finish_step
+	expect_ranks 8
+	# Each rank publishes some 70 bytes; the other fences carry no data.
+	expect_carried $((8 * 50))
+	expect_number "TCP bytes" "$(bytes_by tcp)" -lt 200
+}
+
+@test "the name is logged as GID, QPN and QKEY" {
+	use_fabric efa
+	SLURM_PMIX_FAB_DEBUG=1 step -N2 -n2 pmix_fence 1 10
+	expect_ranks 2
+	output=$(cluster-logs n2)
+	expect_match 'fabric efa, domain efa0-rdm.* GID fe80::c000:202 QPN [0-9]+ QKEY 0x[0-9a-f]{8}'
+}
+
+@test "of several devices a near one is used, unless another is named" {
+	set_devices n1 efa0:80000000,00000000,00000000,00000000,00000000 efa1::DOWN efa2
+	set_devices n2 efa0
+	use_fabric efa
+	SLURM_PMIX_FAB_DEBUG=1 step -N2 -n2 pmix_fence 1 10
+	expect_ranks 2
+	[[ $(cluster-logs n1 | grep -o 'domain efa.' | tail -n 1) == *efa2 ]]
+
+	SLURM_PMIX_FAB_DOMAIN=efa0 SLURM_PMIX_FAB_DEBUG=1 step -N2 -n2 pmix_fence 1 10
+	expect_ranks 2
+	[[ $(cluster-logs n1 | grep -o 'domain efa.' | tail -n 1) == *efa0 ]]
+}
+
+@test "a step on one node opens no endpoint" {
+	step -N1 -n2 pmix_fence 1 10
+	expect_clean 2
+	expect_number "agents that used the device" \
+		"$(find "$EFA_NODES" -name 'pmix-fab-*' | wc -l)" -eq 0
+}
+
+@test "the job's environment does not reach the agent's libfabric" {
+	FI_PROVIDER=tcp FI_EFA_MTU_SIZE=1 EFA_EMULATOR_NODES=/nonexistent \
+		over_efa 4 pmix_fence 1 10000
+}
+
+@test "an idle agent polls some ten times a second" {
+	local agent before
+
+	wakeups() {
+		awk '/^voluntary_ctxt/ { print $2 }' "/proc/$agent/task/$agent/status"
+	}
+	held_step -N2 -n2 -- true
+	await_efa n1 n2
+	sleep 1
+	agent=$(node-pids n2 pmix-fab-agent)
+	before=$(wakeups)
+	sleep 1
+	before=$(($(wakeups) - before))
+	finish_step
+	expect_number wake-ups "$before" -lt 40
+}
+
+@test "pmix-fab info shows what auto would choose, and why" {
+	set_devices n1 efa0::DOWN efa1
+	bounded on-node n1 pmix-fab info
+	expect_status 0
+	expect_match '^device: +efa0 has no active port$'
+	expect_match '^provider: +efa on .*efa1-rdm'
+	expect_match '^auto uses: +efa on efa1-rdm'
+	expect_match '^because: .*only usable device'
+	expect_match '^endpoint: +GID fe80::1:c000:201 QPN [0-9]+ QKEY'
+
+	bounded on-node n1 pmix-fab info --json
+	jq -e '.auto.uses == "fabric" and .auto.domain == "efa1-rdm" and
+		.devices[1].problem == "has no active port"' <<<"$output"
+}
+
+@test "pmix-fab info fails only if a step would want the fabric" {
+	set_devices n1
+	bounded on-node n1 pmix-fab info
+	expect_status 0
+	expect_match '^auto uses: +TCP sockets$'
+	expect_match '^because: .*no RDMA device'
+	SLURM_PMIX_FAB_TRANSPORT=fabric bounded on-node n1 pmix-fab info
+	expect_status 1
+
+	set_faults n2 fail=create_qp
+	bounded on-node n2 pmix-fab info
+	expect_status 1
+	expect_match '^because: +provider efa cannot .*out of queue pairs'
+
+	SLURM_PMIX_FAB_DOMAIN=$'"\\\e[2J\xff' bounded on-node n3 pmix-fab info --json
+	expect_status 1
+	[[ $(jq -r .auto.because <<<"$output") == *'no domain "\\x1b[2J\xff '* ]]
+}
+
+@test "pmix-fab refuses what it does not know" {
+	local words
+
+	for words in '' nosuch 'info extra' 'info --nosuch' 'info --conf'; do
+		# shellcheck disable=SC2086 # several words
+		bounded pmix-fab $words
+		expect_status 2
+		expect_line "pmix-fab: "
+	done
+	bounded pmix-fab --version
+	expect_match '^pmix-fab [0-9.]+$'
+	bounded pmix-fab --help
+	expect_match '^  info '
+}

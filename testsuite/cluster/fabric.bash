@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# For tests that change the fabric under a running step, and for the EFA
+# emulator. Load it after helper.
+
+EFA_NODES=$CLUSTER_DIR/efa
+
+# In setup_file: preload the emulator into agents and tasks, as an admin would.
+install_emulator() {
+	cluster-conf --mpi-conf "PMIxEnv=LD_PRELOAD=$TEST_BUILD/.libs/efa_emulator.so;EFA_EMULATOR_NODES=$EFA_NODES" "$@"
+}
+
+# set_devices NODE [DEVICE]...: see make-node for the form of a DEVICE.
+set_devices() {
+	rm -rf "${EFA_NODES:?}/$1"
+	"$BATS_TEST_DIRNAME/../efa/make-node" "$EFA_NODES/$1" "192.0.2.${1#n}" "${@:2}"
+}
+
+# One device on each node, no faults, and counters at zero.
+reset_emulator() {
+	local i
+
+	for i in $(seq "$CLUSTER_NODES"); do
+		set_devices "n$i" efa0
+	done
+}
+
+# set_faults NODE|all [NAME=VALUE]...
+set_faults() {
+	local dir
+
+	for dir in "$EFA_NODES"/n*; do
+		if [[ $1 == all || $dir == */"$1" ]]; then
+			echo "${*:2}" >"$dir/draft"
+			mv "$dir/draft" "$dir/faults"
+		fi
+	done
+}
+
+# efa_counter NAME [NODE [PROGRAM]]: by default the sum over all agents.
+efa_counter() {
+	find "$EFA_NODES" -path "*/${2:-*}/counters/${3:-pmix-fab-agent}.*" \
+		-exec cat {} + | awk -v name="$1" '
+			$1 == name { sum += $2 }
+			END { print sum + 0 }'
+}
+
+# efa_reached LEAST NAME [NODE]
+efa_reached() {
+	(($(efa_counter "${@:2}") >= $1))
+}
+
+# await_efa NODE...: until each has had a probe and an answer to its own.
+await_efa() {
+	local node
+
+	for node; do
+		poll "$STEP_SECONDS" efa_reached 3 received_packets "$node" ||
+			complain "no EFA traffic reached $node"
+	done
+}
+
+# held_step SRUN-OPTION... -- COMMAND...: start a step with the summary on. An
+# empty fence, or WARM_UP, makes the agents open their links. The command waits
+# for release_step, and the tasks stay until finish_step.
+held_step() {
+	local options=()
+
+	while [[ $1 != -- ]]; do
+		options+=("$1")
+		shift
+	done
+	rm -f released finished
+	# shellcheck disable=SC2016 # for the task's shell
+	SLURM_PMIX_FAB_STATS=1 timeout --kill-after 5 "$STEP_SECONDS" \
+		srun --quiet --mpi=pmix_fab "${options[@]}" sh -c '
+			await() { until [ -e "$1" ]; do sleep 0.05; done; }
+			$0 >/dev/null && await released && "$@" && await finished
+			' "${WARM_UP-pmix_fence 1 0}" "${@:2}" \
+		</dev/null &>"$BATS_TEST_TMPDIR/held" 3>&- &
+	held_pid=$!
+}
+
+release_step() {
+	touch released
+}
+
+# Sets status and output.
+finish_step() {
+	touch released finished
+	status=0
+	wait "$held_pid" || status=$?
+	output=$(<"$BATS_TEST_TMPDIR/held")
+	sed '/^rank [0-9]* ok$/d' <<<"$output" | tail -n 40
+	((status != 124)) || complain "hung for $STEP_SECONDS s"
+}
+
+# await_output TEXT: from the held step, while it runs.
+await_output() {
+	poll "$STEP_SECONDS" grep -qF -- "$1" "$BATS_TEST_TMPDIR/held" ||
+		complain "the step never printed: $1"
+}
+
+# Blame takes the agents about two seconds, longer than many a step.
+finish_after_warning() {
+	release_step
+	await_output "pmix_fab: warning: "
+	finish_step
+}
+
+# expect_warning REGEX...: there is one warning, and it matches them all.
+expect_warning() {
+	local regex
+
+	expect_line "pmix_fab: warning: "
+	for regex; do
+		expect_match "^pmix_fab: warning: .*$regex"
+	done
+}
+
+expect_no_fallback() {
+	refute_match "warning"
+	expect_number fallbacks "$(summary fallbacks)" -eq 0
+}
