@@ -43,6 +43,7 @@ include testsuite/unit/local.mk
 include testsuite/unit/link.mk
 include testsuite/programs/local.mk
 include testsuite/efa/local.mk
+include bench/local.mk
 include bench/sim/local.mk
 include examples/local.mk
 include testsuite/fuzz/local.mk

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* mpi_bench SIZE: the benchmark's MPI program: init, one allreduce, finalize. */
+/* mpi_bench SIZE: the benchmark's MPI program: init, one allreduce, finalize.
+ */
 #include <mpi.h>
 
 #include "program.h"

@@ -3,9 +3,9 @@
  * The benchmark's PMIx client. Every rank checks what it gets.
  *   pmix_bench wire-up BYTES        put, fence, get from all
  *   pmix_bench fence BYTES ROUNDS   time put and fence; 0 bytes collect nothing
- *   pmix_bench modex BYTES          time getting from all, with nothing collected
- * Rank 0 prints the milliseconds for a round. It times the loop as a whole, up
- * to a barrier: one rank's median would hide its wait to be released.
+ *   pmix_bench modex BYTES          time getting from all, with nothing
+ * collected Rank 0 prints the milliseconds for a round. It times the loop as a
+ * whole, up to a barrier: one rank's median would hide its wait to be released.
  */
 #include <sys/param.h>
 
@@ -32,7 +32,8 @@ static void fence_rounds(const pmix_value_t *value, uint32_t rounds)
 {
 	for (uint32_t round = 0; round < rounds; round++) {
 		if (value->data.bo.size) {
-			CHECK(PMIx_Put(PMIX_GLOBAL, KEY, (pmix_value_t *) value));
+			CHECK(PMIx_Put(PMIX_GLOBAL, KEY,
+				       (pmix_value_t *) value));
 			CHECK(PMIx_Commit());
 		}
 		fence_all(value->data.bo.size);
@@ -42,7 +43,8 @@ static void fence_rounds(const pmix_value_t *value, uint32_t rounds)
 static void time_fences(size_t bytes, uint32_t rounds)
 {
 	pmix_value_t value = { .type = PMIX_BYTE_OBJECT,
-			       .data.bo = { payload_of(me.rank, 0, bytes), bytes } };
+			       .data.bo = { payload_of(me.rank, 0, bytes),
+					    bytes } };
 	uint64_t start;
 
 	fence_rounds(&value, MIN(rounds, WARM_UP_ROUNDS));
@@ -70,7 +72,8 @@ int main(int argc, char **argv)
 {
 	size_t bytes;
 
-	REQUIRE(argc >= 3, "usage: pmix_bench wire-up|fence|modex BYTES [ROUNDS]");
+	REQUIRE(argc >= 3,
+		"usage: pmix_bench wire-up|fence|modex BYTES [ROUNDS]");
 	bytes = number(argv[2]);
 	client_init();
 	if (!strcmp(argv[1], "fence") && argc > 3) {
