@@ -2,6 +2,7 @@ pkglibexec_PROGRAMS += pmix-fab-agent
 pmix_fab_agent_SOURCES = \
 	src/agent/agent.c src/agent/agent.h \
 	src/agent/main.c \
+	src/agent/memory.c src/agent/memory.h \
 	src/agent/network.c src/agent/network.h \
 	src/agent/pmi_front.c src/agent/pmi_front.h \
 	src/agent/pmi_requests.c src/agent/pmi_requests.h \

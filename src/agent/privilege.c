@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agent/memory.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/mem.h"
@@ -84,28 +85,14 @@ static void raise_limit(int resource, rlim_t wanted)
 
 bool privilege_set_limits(const struct step *step)
 {
-	rlim_t memory = (rlim_t) step->settings.number[SETTING_MEMORY_LIMIT]
-			<< 20;
 	rlim_t fds = FDS_SPARE + (rlim_t) step->node_count;
-	struct rlimit limit;
 
 	for (uint32_t rank = 0; rank < step->rank_count; rank++)
 		fds += step->rank_node[rank] == step->node ? FDS_PER_RANK : 0;
 	raise_limit(RLIMIT_NOFILE, fds);
 	raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
 	file_write("/proc/self/oom_score_adj", "0");
-
-#ifdef WITH_SANITIZERS
-	/* Their shadow memory counts, in terabytes. */
-	memory = RLIM_INFINITY;
-#endif
-	if (!getrlimit(RLIMIT_DATA, &limit)) {
-		limit.rlim_cur = limit.rlim_max = MIN(memory, limit.rlim_max);
-		if (!setrlimit(RLIMIT_DATA, &limit))
-			return true;
-	}
-	log_error("the agent cannot cap its memory: %s", strerror(errno));
-	return false;
+	return memory_cap(step->settings.number[SETTING_MEMORY_LIMIT]);
 }
 
 bool privilege_drop(uint32_t uid, uint32_t gid, const uint32_t *groups,

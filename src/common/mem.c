@@ -7,9 +7,16 @@
 
 #include "common/log.h"
 
+static const char *exhaustion = "out of memory";
+
+void mem_explain_exhaustion(const char *text)
+{
+	exhaustion = text;
+}
+
 void mem_exhausted(void)
 {
-	log_error("out of memory");
+	log_error("%s", exhaustion);
 	_exit(EXIT_OUT_OF_MEMORY);
 }
 

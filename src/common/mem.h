@@ -18,6 +18,8 @@
 #define EXIT_OUT_OF_MEMORY 71
 
 _Noreturn void mem_exhausted(void);
+/* What that is to log. The text is borrowed. */
+void mem_explain_exhaustion(const char *text);
 
 /* Pass on what another allocator returned, such as event_new(). */
 void *mem_check(void *allocated) NEVER_NULL;

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Most of what ranks can make the agent allocate is allocated by OpenPMIx,
+ * which crashes or drops data when that fails. So this file stands in for the C
+ * library's allocator, and has every failure end the agent with its reason.
+ */
+#include "agent/memory.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "common/log.h"
+#include "common/mem.h"
+
+/* A sanitizer has its own allocator, and its shadow memory takes terabytes. */
+#ifdef WITH_SANITIZERS
+
+bool memory_cap(uint32_t mebibytes)
+{
+	return true;
+}
+
+#else
+
+void *libc_malloc(size_t size) __asm__("__libc_malloc");
+void *libc_calloc(size_t count, size_t size) __asm__("__libc_calloc");
+void *libc_realloc(void *old, size_t size) __asm__("__libc_realloc");
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
+void *malloc(size_t size)
+{
+	return mem_check(libc_malloc(size));
+}
+
+void *calloc(size_t count, size_t size)
+{
+	return mem_check(libc_calloc(count, size));
+}
+
+void *realloc(void *old, size_t size)
+{
+	void *resized = libc_realloc(old, size);
+
+	return size ? mem_check(resized) : resized;
+}
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+bool memory_cap(uint32_t mebibytes)
+{
+	static char explanation[256];
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	getrlimit(RLIMIT_DATA, &limit);
+	limit.rlim_max = MIN((rlim_t) mebibytes << 20, limit.rlim_max);
+	limit.rlim_cur = limit.rlim_max;
+	(void) snprintf(
+		explanation, sizeof(explanation),
+		"the agent has used up its %ju MiB of memory: have the ranks put less data, or raise PMIxFabMemoryLimit",
+		(uintmax_t) (limit.rlim_max >> 20));
+	mem_explain_exhaustion(explanation);
+
+	if (!setrlimit(RLIMIT_DATA, &limit))
+		return true;
+	log_error("the agent cannot cap its memory: %s", strerror(errno));
+	return false;
+}
+
+#endif
