@@ -73,9 +73,13 @@ static void on_failure(void *arg, enum failure_kind kind, struct rank *rank,
 		       int code, const char *text)
 {
 	struct agent *agent = arg;
-	char *bounded = mem_check(strndup(text, TEXT_BYTES_MAX));
 	struct writer out = { 0 };
+	char *bounded;
 
+	/* Such a cause may recur at every turn of the loop. */
+	if (kind == FAILURE_NODE && agent->failing)
+		return;
+	bounded = mem_check(strndup(text, TEXT_BYTES_MAX));
 	put_u32(&out, kind);
 	put_u32(&out, rank ? rank->rank : 0);
 	put_u32(&out, (uint32_t) code);

@@ -34,7 +34,8 @@ static void log_to_stepd(enum log_level level, const char *line)
 {
 	char text[2048];
 	int len = snprintf(text, sizeof(text), "%s%s\n",
-			   level == LOG_LINE_DEBUG ? AGENT_DEBUG_PREFIX : "",
+			   level == LOG_LINE_DEBUG ? AGENT_DEBUG_PREFIX :
+						     AGENT_ERROR_PREFIX,
 			   line);
 
 	send(STDERR_FILENO, text, MIN((size_t) len, sizeof(text)),
@@ -84,8 +85,8 @@ static bool start_as_user(void)
 {
 	host_prepare_environment();
 	fabric_prepare_environment();
-	return describe_job() && spool_create_client_dir(&step) &&
-	       topology_load(&topology) &&
+	return describe_job() && spool_is_reachable(&step) &&
+	       spool_create_client_dir(&step) && topology_load(&topology) &&
 	       (base = host_start(&step, &topology));
 }
 

@@ -13,6 +13,7 @@
 #include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -27,7 +28,7 @@
 #include "common/text.h"
 
 #define MARK "trusted.pmix_fab"
-#define RECLAIM_SECONDS_MAX 5
+#define RECLAIM_WAIT_MS 2000
 #define WALK_FDS 16
 /* Each pass opens up one more level of directories that were locked. */
 #define WALK_PASSES_MAX 8
@@ -48,7 +49,11 @@ static int remove_one(const char *path, const struct stat *status, int type,
 
 static void remove_tree(const char *path)
 {
-	walk_again = *path && rmdir(path) && errno != ENOENT;
+	struct stat status;
+
+	/* In another's directory, a link could be swapped in as we walk. */
+	walk_again = !lstat(path, &status) && S_ISDIR(status.st_mode) &&
+		     status.st_uid == geteuid() && rmdir(path);
 	for (int pass = 0; walk_again && pass < WALK_PASSES_MAX; pass++) {
 		walk_again = false;
 		nftw(path, remove_one, WALK_FDS,
@@ -70,12 +75,15 @@ static void clean_as_owner(int fd, const char *path, const char *client_dir)
 	if (fstat(fd, &status) || (child = fork()) < 0)
 		return;
 	if (!child) {
-		alarm(RECLAIM_SECONDS_MAX);
+		fds_close_from(STEP_FD);
 		if (privilege_drop(status.st_uid, status.st_gid, NULL, 0))
 			spool_clean(path, client_dir);
 		_exit(EXIT_SUCCESS);
 	}
-	waitpid(child, NULL, 0);
+	/* Its owner can stop it, and must not hold up another user's step. */
+	if (!process_await(child, RECLAIM_WAIT_MS))
+		kill(child, SIGKILL);
+	waitpid(child, NULL, WNOHANG);
 }
 
 /* One with this step's own name is in our way, whoever left it. */
@@ -134,6 +142,16 @@ int spool_create(const struct step *step)
 	/* Where the file system has no attributes, nothing is reclaimed. */
 	fsetxattr(fd, MARK, step->client_dir, strlen(step->client_dir), 0);
 	return fd;
+}
+
+bool spool_is_reachable(const struct step *step)
+{
+	if (!access(step->server_dir, W_OK | X_OK))
+		return true;
+	log_error(
+		"the job's user cannot use %s: %s; let all users search SlurmdSpoolDir",
+		step->server_dir, strerror(errno));
+	return false;
 }
 
 bool spool_create_client_dir(const struct step *step)

@@ -280,9 +280,8 @@ static void on_hook(void *arg, const struct hook_request *request,
 
 	/* The kernel drops descriptors that we have no room for. */
 	if (fds[HOOK_FD_PID] < 0)
-		node->ops->failure(
-			node->arg, FAILURE_NODE, NULL, 0,
-			"the agent is out of file descriptors: raise slurmd's limit on open files");
+		node->ops->failure(node->arg, FAILURE_NODE, NULL, 0,
+				   OUT_OF_FILES_TEXT);
 	if (fds[HOOK_FD_PID] < 0 || !rank || !has_yet_to_report(rank)) {
 		for (size_t i = 0; i < HOOK_FD_COUNT; i++)
 			fd_close(&fds[i]);
@@ -349,20 +348,25 @@ void tasks_explain_exits(struct tasks *tasks)
 	tasks->explain_exits = true;
 }
 
+static void kill_task(const struct task *task)
+{
+	int pidfd = event_get_fd(task->exit_watch);
+	pid_t group = task->rank->pid ? getpgid(task->rank->pid) : -1;
+
+	/*
+	 * Slurm puts the tasks, and so their children, in a group of their own.
+	 * The pid was still this task's only if the signal finds it.
+	 */
+	if (!process_signal(pidfd, SIGKILL) && group > 1)
+		kill(-group, SIGKILL);
+}
+
 void tasks_kill(struct tasks *tasks)
 {
 	tasks->killing = true;
-	for (uint32_t i = 0; i < tasks->node->rank_count; i++) {
-		const struct task *task = &tasks->all[i];
-
-		if (!task->exit_watch)
-			continue;
-		/* The first task leads the group that the tasks' children
-		 * share. */
-		if (task->rank->pid > 1)
-			kill(-task->rank->pid, SIGKILL);
-		process_signal(event_get_fd(task->exit_watch), SIGKILL);
-	}
+	for (uint32_t i = 0; i < tasks->node->rank_count; i++)
+		if (tasks->all[i].exit_watch)
+			kill_task(&tasks->all[i]);
 }
 
 void tasks_print(struct tasks *tasks, const char *line)

@@ -2,6 +2,7 @@
 #include "common/control.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -123,4 +124,16 @@ int process_open(pid_t pid)
 int process_signal(int pidfd, int signal)
 {
 	return (int) syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
+}
+
+bool process_await(pid_t child, int milliseconds)
+{
+	struct pollfd end = { .fd = process_open(child), .events = POLLIN };
+	bool ended =
+		end.fd < 0 ?
+			errno == ESRCH :
+			TEMP_FAILURE_RETRY(poll(&end, 1, milliseconds)) > 0;
+
+	fd_close(&end.fd);
+	return ended;
 }

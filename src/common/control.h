@@ -20,6 +20,8 @@
 
 /* From srun to the agents; it holds the step's key. See head_address.h. */
 #define HEAD_VARIABLE "SLURM_PMIX_FAB_HEAD"
+/* Its value if there is no head, and srun has told the user why. */
+#define HEAD_FAILED "failed"
 /* From a head to the head of the step that it spawns; it holds a key too. */
 #define PARENT_VARIABLE "SLURM_PMIX_FAB_PARENT"
 /* What a spawned step runs. See spawn_plan.h. */
@@ -37,7 +39,8 @@ enum {
 
 /* The agent's argument for only removing what dead steps have left. */
 #define RECLAIM_OPTION "--reclaim"
-/* Starts a line of the agent's stderr that does not report a failure. */
+/* They start the agent's own lines on stderr; its libraries' have neither. */
+#define AGENT_ERROR_PREFIX "error: "
 #define AGENT_DEBUG_PREFIX "debug: "
 
 /* All that is known of an agent that died without a word. */
@@ -140,5 +143,8 @@ void fds_close_from(int first);
 /* The C library has these only from version 2.36. */
 int process_open(pid_t pid);
 int process_signal(int pidfd, int signal);
+
+/* Whether a child exits in that time. It is left for the caller to reap. */
+bool process_await(pid_t child, int milliseconds);
 
 #endif

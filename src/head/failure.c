@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "head/failure.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -48,10 +49,19 @@ static void take_death(struct head *head, uint32_t rank, int wait_status,
 
 	head->process_states[rank] = PROCESS_DIED;
 	if (!head->step->settings.number[SETTING_RECOVERY]) {
-		verdict_fail(
-			head->verdict, exit_code_for(wait_status),
-			"%s; ending the step, as the others may wait for it: look at that rank's output",
-			text);
+		/* srun passes on a second Ctrl-C, which is no rank's fault. */
+		if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGINT)
+			verdict_fail(
+				head->verdict, exit_code_for(wait_status),
+				"ending the step, as rank %u on %s was interrupted",
+				rank,
+				head_node_name(head,
+					       head->job->rank_node[rank]));
+		else
+			verdict_fail(
+				head->verdict, exit_code_for(wait_status),
+				"%s; ending the step, as the others may wait for it: look at that rank's output",
+				text);
 	} else if (!verdict_is_made(head->verdict)) {
 		if (head->death_count++ < DEATHS_TOLD_MAX)
 			srun_say(head->srun, "%s; the others go on", text);

@@ -133,7 +133,7 @@ static void end_node(struct head *head, uint32_t node)
 
 void head_agent_failed(struct head *head, uint32_t node, const char *why)
 {
-	verdict_fail_node(head->verdict, node, why, false);
+	verdict_take_reason(head->verdict, node, why);
 	end_node(head, node);
 }
 
@@ -274,7 +274,7 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 			"the node has stopped answering: check its power and its network",
 			true);
 	else if (end == LINK_END_DIED)
-		verdict_fail_node(head->verdict, node, AGENT_DIED_TEXT, false);
+		verdict_await_reason(head->verdict, node);
 	end_node(head, node);
 }
 

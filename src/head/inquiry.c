@@ -44,7 +44,7 @@ struct inquiries {
 	uint32_t last_number;
 	/* By coll_id, as many nodes report the same one. */
 	struct map cancelled;
-	bool noticed;
+	bool noticed, gone_told;
 	unsigned failures_told;
 };
 
@@ -236,6 +236,9 @@ static void cancel(struct inquiries *inquiries, struct inquiry *asked,
 		   uint32_t generation)
 {
 	struct coll_id id = { .generation = generation };
+	/* Nodes that come one by one each find that a rank has gone. */
+	bool explain = inquiries->failures_told < FAILURES_TOLD_MAX &&
+		       !(asked->reason == STALL_GONE && inquiries->gone_told);
 
 	memcpy(id.name, asked->party.name, sizeof(id.name));
 	if (inquiries->cancelled.count == CANCELS_REMEMBERED_MAX)
@@ -243,10 +246,9 @@ static void cancel(struct inquiries *inquiries, struct inquiry *asked,
 	if (map_put(&inquiries->cancelled, &id, sizeof(id), inquiries))
 		return;
 	needed_forget(inquiries->needed, &asked->party);
-	inquire(inquiries, asked, generation,
-		inquiries->failures_told < FAILURES_TOLD_MAX);
-	inquiries->failures_told +=
-		inquiries->failures_told < FAILURES_TOLD_MAX;
+	inquiries->failures_told += explain;
+	inquiries->gone_told |= asked->reason == STALL_GONE;
+	inquire(inquiries, asked, generation, explain);
 }
 
 bool inquiries_take_stall(struct inquiries *inquiries, struct reader *in)

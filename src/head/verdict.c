@@ -13,12 +13,14 @@
 
 /* For other nodes' reports, or for the answers that explain a timeout. */
 #define GATHER_WAIT MILLISECONDS(150)
+/* For slurmstepd, which may know why an agent died. */
+#define REASON_WAIT MILLISECONDS(800)
 /* For slurmctld to act, before the agents kill the tasks themselves. */
 #define KILL_WAIT MILLISECONDS(700)
 
 struct verdict {
 	struct head *head;
-	bool made, abandon;
+	bool made, abandon, reason_awaited;
 	int exit_code;
 	/* NULL once it has been said. */
 	char *text;
@@ -86,15 +88,36 @@ void verdict_fail(struct verdict *verdict, int exit_code, const char *format,
 								   0);
 }
 
+void verdict_await_reason(struct verdict *verdict, uint32_t node)
+{
+	bool first = !verdict->made;
+
+	verdict_fail_node(verdict, node, AGENT_DIED_TEXT, false);
+	if (!first)
+		return;
+	verdict->reason_awaited = true;
+	timer_stop(verdict->gathering);
+	timer_start(verdict->gathering, REASON_WAIT);
+}
+
+void verdict_take_reason(struct verdict *verdict, uint32_t node,
+			 const char *why)
+{
+	if (verdict->reason_awaited && verdict->text &&
+	    verdict->nodes.members[node]) {
+		free(verdict->text);
+		verdict->text = mem_strdup(why);
+		verdict->reason_awaited = false;
+		timer_stop(verdict->gathering);
+		timer_start(verdict->gathering, GATHER_WAIT);
+	}
+	verdict_fail_node(verdict, node, why, false);
+}
+
 void verdict_fail_node(struct verdict *verdict, uint32_t node, const char *why,
 		       bool abandon)
 {
-	/* slurmstepd may know why the agent died, which its link does not. */
-	bool says_more =
-		verdict->text && !strcmp(verdict->text, AGENT_DIED_TEXT);
-
-	if (!verdict->made || says_more) {
-		free(verdict->text);
+	if (!verdict->made) {
 		verdict->text = mem_strdup(why);
 		verdict->made = true;
 		verdict->exit_code = EXIT_FAILURE;

@@ -20,6 +20,11 @@ void verdict_fail(struct verdict *verdict, int exit_code, const char *format,
 void verdict_fail_node(struct verdict *verdict, uint32_t node, const char *why,
 		       bool abandon);
 
+/* An agent's link has closed; and then its slurmstepd says why, or first. */
+void verdict_await_reason(struct verdict *verdict, uint32_t node);
+void verdict_take_reason(struct verdict *verdict, uint32_t node,
+			 const char *why);
+
 /* Slurm is ending the step, so there is nothing to say or to kill. */
 void verdict_cancel(struct verdict *verdict);
 

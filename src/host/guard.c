@@ -93,12 +93,20 @@ static int64_t ask_owner(const union socket_address *theirs,
 	return owner;
 }
 
+static void refuse(int64_t owner)
+{
+	struct event *event = refusal_event;
+
+	last_refused = owner;
+	if (event)
+		event_active(event, 0, 0);
+}
+
 static bool may_enter(int fd)
 {
 	union socket_address ours = { 0 }, theirs = { 0 };
 	socklen_t our_len = sizeof(ours), their_len = sizeof(theirs);
 	uint16_t port = guarded_port;
-	struct event *event;
 	int64_t owner;
 
 	if (getsockname(fd, &ours.any, &our_len))
@@ -111,9 +119,8 @@ static bool may_enter(int fd)
 
 	if ((owner = ask_owner(&theirs, &ours)) == geteuid())
 		return true;
-	last_refused = owner;
-	if (owner != -ENOTCONN && (event = refusal_event))
-		event_active(event, 0, 0);
+	if (owner != -ENOTCONN)
+		refuse(owner);
 	return false;
 }
 
@@ -122,9 +129,15 @@ int accept(int listener, __SOCKADDR_ARG address, socklen_t *restrict len)
 {
 	int fd = accept4(listener, address, len, SOCK_CLOEXEC);
 
-	if (fd < 0 || may_enter(fd))
+	if (fd >= 0 && may_enter(fd))
 		return fd;
-	close(fd);
+	if (fd >= 0)
+		close(fd);
+	/* OpenPMIx would stop listening, and leave its clients to wait. */
+	else if (errno == EMFILE || errno == ENFILE)
+		refuse(-EMFILE);
+	else
+		return -1;
 	errno = EAGAIN;
 	return -1;
 }

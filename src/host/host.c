@@ -2,6 +2,7 @@
 /* The server's own life, and its clients': connect, finalise, abort, vanish. */
 #include "host/host.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "common/control.h"
@@ -216,6 +217,11 @@ static void on_refused(int64_t owner)
 	struct writer out = { 0 };
 	char *text;
 
+	if (owner == -EMFILE) {
+		server.node->ops->failure(server.node->arg, FAILURE_NODE, NULL,
+					  0, OUT_OF_FILES_TEXT);
+		return;
+	}
 	if (owner >= 0)
 		text = mem_printf(
 			"the PMIx server turned away a process of uid %jd, as the job's is %u; if that was a rank in a container, run it under the job's own uid",

@@ -9,6 +9,9 @@
 #include "common/envelope.h"
 #include "link/links.h"
 
+#define OUT_OF_FILES_TEXT \
+	"the agent is out of file descriptors: raise slurmd's limit on open files"
+
 enum rank_state {
 	RANK_NOT_STARTED,
 	RANK_STARTED,

@@ -229,9 +229,12 @@ static struct client *client_create(const mpi_step_info_t *info)
 	client->step_id = description.step.step_id;
 	description_free(&description);
 
+	/* Fail the tasks: after a failed launch, srun waits half a minute. */
 	if (!started) {
-		client_destroy(client);
-		return NULL;
+		fd_close(&client->control);
+		xfree(client->head_text);
+		client->head_text = xstrdup(HEAD_FAILED);
+		client->exit_code = EXIT_FAILURE;
 	}
 	LIST_INSERT_HEAD(&clients, client, entry);
 	return client;
@@ -250,16 +253,12 @@ struct client *client_start(const mpi_step_info_t *info, char ***env)
 			break;
 	if (!client)
 		client = client_create(info);
-	else if (client->killed)
-		client = NULL;
-
-	if (client) {
-		xrecalloc(client->components, client->component_count + 1,
-			  sizeof(*client->components));
-		client->components[client->component_count++] = info->step_id;
-		client->running_count++;
-		env_array_overwrite(env, HEAD_VARIABLE, client->head_text);
-	}
+	xrecalloc(client->components, client->component_count + 1,
+		  sizeof(*client->components));
+	client->components[client->component_count++] = info->step_id;
+	client->running_count++;
+	env_array_overwrite(env, HEAD_VARIABLE,
+			    client->killed ? HEAD_FAILED : client->head_text);
 	pthread_mutex_unlock(&lock);
 	return client;
 }
@@ -303,8 +302,10 @@ int client_finish(struct client *client)
 	if (!last)
 		return 0;
 
-	control_say(client->control, CONTROL_FINISH, 0, 0);
-	join_thread(client);
+	if (client->control >= 0) {
+		control_say(client->control, CONTROL_FINISH, 0, 0);
+		join_thread(client);
+	}
 	exit_code = client->exit_code;
 	client_destroy(client);
 	return exit_code;

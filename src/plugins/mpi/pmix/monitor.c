@@ -18,6 +18,8 @@
 /* Longer than the agent lingers, and far below UnkillableStepTimeout. */
 #define FINISH_WAIT SECONDS(6)
 #define KILL_WAIT SECONDS(5)
+/* A stopped agent keeps no deadline, so its ranks would wait for ever. */
+#define CONTINUE_INTERVAL SECONDS(2)
 #define LOG_LINE_BYTES 1024
 #define LOG_LINES_MAX 100
 #define DEBUG_LINES_MAX 100000
@@ -29,11 +31,13 @@ struct monitor {
 	struct monitor_fds fds;
 	int finish_fd, agent_pidfd;
 
-	bool greeted, said_bye;
+	bool greeted, said_bye, finishing;
 	/* Once the agent has failed, and whether the user has yet to hear. */
 	bool failed, untold;
 	char failure[LOG_LINE_BYTES];
 
+	/* The last line from one of its libraries, or from the loader. */
+	char last_words[LOG_LINE_BYTES / 2];
 	char line[LOG_LINE_BYTES];
 	size_t line_len;
 	unsigned lines_left;
@@ -47,8 +51,12 @@ static void log_agent_line(struct monitor *monitor)
 	monitor->line_len = 0;
 	text_escape(shown, sizeof(shown), monitor->line);
 	/* If the agent dies, its last words are likely to say why. */
-	if (shown[0] && !text_starts_with(shown, AGENT_DEBUG_PREFIX))
-		memcpy(monitor->failure, shown, sizeof(shown));
+	if (text_starts_with(shown, AGENT_ERROR_PREFIX))
+		(void) snprintf(monitor->failure, sizeof(monitor->failure),
+				"%s", shown + strlen(AGENT_ERROR_PREFIX));
+	else if (shown[0] && !text_starts_with(shown, AGENT_DEBUG_PREFIX))
+		text_escape(monitor->last_words, sizeof(monitor->last_words),
+			    monitor->line);
 	/* Not error(), which slurmstepd copies to the tasks' stderr. */
 	if (shown[0] && monitor->lines_left)
 		info("%s%s", shown,
@@ -99,6 +107,19 @@ static void take_failure(struct monitor *monitor)
 	monitor->untold = !report_failure(monitor->step, monitor->failure);
 }
 
+static void explain_death(struct monitor *monitor)
+{
+	const char *words = monitor->last_words;
+
+	if (*words && !monitor->greeted)
+		(void) snprintf(monitor->failure, sizeof(monitor->failure),
+				"the agent cannot start: %s", words);
+	else
+		(void) snprintf(monitor->failure, sizeof(monitor->failure),
+				AGENT_DIED_TEXT "%s%s",
+				*words ? "; it last said: " : "", words);
+}
+
 static void agent_closed(struct monitor *monitor)
 {
 	fd_close(&monitor->fds.control);
@@ -107,8 +128,7 @@ static void agent_closed(struct monitor *monitor)
 	for (int i = 0; i < LOG_LINES_MAX && read_log(monitor); i++)
 		continue;
 	if (!monitor->failure[0])
-		(void) snprintf(monitor->failure, sizeof(monitor->failure),
-				"%s", AGENT_DIED_TEXT);
+		explain_death(monitor);
 	take_failure(monitor);
 }
 
@@ -158,8 +178,7 @@ static void refuse_task(struct monitor *monitor)
 		fd_close(&fds[i]);
 }
 
-/* Returns whether slurmstepd wants to finish. */
-static bool serve(struct monitor *monitor, int timeout)
+static void serve(struct monitor *monitor, usec_t deadline)
 {
 	enum {
 		LOG,
@@ -172,18 +191,23 @@ static bool serve(struct monitor *monitor, int timeout)
 		[LOG] = { monitor->fds.log, POLLIN, 0 },
 		[CONTROL] = { monitor->fds.control, POLLIN, 0 },
 		[HOOKS] = { agent_gone ? monitor->fds.hooks : -1, POLLIN, 0 },
-		[FINISH] = { timeout < 0 ? monitor->finish_fd : -1, POLLIN, 0 },
+		[FINISH] = { monitor->finishing ? -1 : monitor->finish_fd,
+			     POLLIN, 0 },
 	};
 
-	if (poll(watched, ARRAY_SIZE(watched), timeout) < 0)
-		return errno != EINTR;
+	if (poll(watched, ARRAY_SIZE(watched), milliseconds_until(deadline)) <
+	    0) {
+		monitor->finishing |= errno != EINTR;
+		return;
+	}
 	if (watched[LOG].revents)
 		read_log(monitor);
 	if (watched[CONTROL].revents)
 		read_control(monitor);
 	if (watched[HOOKS].revents)
 		refuse_task(monitor);
-	return watched[FINISH].revents;
+	if (watched[FINISH].revents)
+		monitor->finishing = true;
 }
 
 static void kill_agent(const struct monitor *monitor)
@@ -197,13 +221,17 @@ static void kill_agent(const struct monitor *monitor)
 static void *monitor_run(void *arg)
 {
 	struct monitor *monitor = arg;
-	usec_t deadline;
-	int timeout;
+	usec_t deadline = 0;
 
 	if (monitor->failure[0])
 		take_failure(monitor);
-	while (!serve(monitor, -1))
-		continue;
+	while (!monitor->finishing) {
+		if (clock_now() >= deadline) {
+			process_signal(monitor->agent_pidfd, SIGCONT);
+			deadline = clock_now() + CONTINUE_INTERVAL;
+		}
+		serve(monitor, deadline);
+	}
 
 	/* An agent that the user has stopped can still clean up. */
 	if (monitor->fds.control >= 0) {
@@ -211,9 +239,8 @@ static void *monitor_run(void *arg)
 		control_say(monitor->fds.control, CONTROL_FINISH, 0, 0);
 	}
 	deadline = clock_now() + FINISH_WAIT;
-	while (monitor->fds.control >= 0 &&
-	       (timeout = milliseconds_until(deadline)))
-		serve(monitor, timeout);
+	while (monitor->fds.control >= 0 && clock_now() < deadline)
+		serve(monitor, deadline);
 	if (monitor->fds.control >= 0) {
 		monitor->said_bye = false;
 		kill_agent(monitor);

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@
 #include "plugins/mpi/pmix/monitor.h"
 #include "plugins/mpi/pmix/process.h"
 
-#define RECLAIM_WAIT SECONDS(10)
+#define RECLAIM_WAIT_MS 10000
 #define PSM2_KEY_VARIABLE "OMPI_MCA_orte_precondition_transports"
 
 /* A slurmstepd runs one step. */
@@ -23,6 +23,7 @@ static struct {
 	struct monitor *monitor;
 	char **agent_env;
 	int hooks_fd;
+	bool head_failed;
 } stepd = { .hooks_fd = -1 };
 
 static void set_admin_variables(char ***env)
@@ -90,6 +91,9 @@ int stepd_start(const stepd_step_rec_t *record, char ***env)
 	int log_fd = -1, control_fd = -1;
 	pid_t pid;
 
+	if ((stepd.head_failed =
+		     !xstrcmp(description->step.head_text, HEAD_FAILED)))
+		return SLURM_SUCCESS;
 	stepd.agent_env = env_array_create();
 	set_admin_variables(&stepd.agent_env);
 	set_task_variables(env);
@@ -124,6 +128,8 @@ int stepd_start(const stepd_step_rec_t *record, char ***env)
 
 int stepd_prepare_task(const mpi_task_info_t *task, char ***env)
 {
+	if (stepd.head_failed)
+		_exit(EXIT_FAILURE);
 	hook_run(&stepd.description.step, stepd.hooks_fd, task->gtaskid, env);
 	return SLURM_SUCCESS;
 }
@@ -132,14 +138,12 @@ int stepd_prepare_task(const mpi_task_info_t *task, char ***env)
 static void reclaim(void)
 {
 	pid_t pid = start_agent(RECLAIM_OPTION, -1, -1, -1);
-	int pidfd = pid > 0 ? process_open(pid) : -1;
 
-	if (pidfd < 0)
+	if (pid < 0)
 		return;
-	if (!wait_for_fd(pidfd, POLLIN, clock_now() + RECLAIM_WAIT))
+	if (!process_await(pid, RECLAIM_WAIT_MS))
 		kill(-pid, SIGKILL);
 	waitpid(pid, NULL, WNOHANG);
-	close(pidfd);
 }
 
 /* Only root can remove an entry of the spool. */
