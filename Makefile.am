@@ -5,6 +5,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DSLURM_PLUGINDIR='"$(slurmplugindir)"' \
 	$(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(PMIX_CFLAGS) \
 	$(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(CHECK_CFLAGS)
 # For code that is loaded into others' programs, which have no sanitizer.

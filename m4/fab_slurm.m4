@@ -56,6 +56,7 @@ AS_IF([test $((fab_number)) -lt $((0x160500))],
 AC_SUBST([SLURM_RELEASE])
 AC_DEFINE_UNQUOTED([BUILT_FOR_SLURM], ["$SLURM_RELEASE"],
 	[The Slurm release that can load the plugin.])
+AC_DEFINE_UNQUOTED([SLURM_PREFIX], ["$fab_prefix"], [Where Slurm is installed.])
 
 # Only this header comes from the installed Slurm, ahead of the source tree's.
 AC_CONFIG_LINKS([slurm-include/slurm/slurm_version.h:$fab_version_h])

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/about.h"
 #include "agent/agent.h"
 #include "agent/network.h"
 #include "agent/privilege.h"
@@ -97,6 +98,8 @@ static void on_loop(evutil_socket_t fd, short events, void *arg)
 
 int main(int argc, char **argv)
 {
+	if (argc > 1 && !strcmp(argv[1], ABOUT_OPTION))
+		return about_print();
 	fds_close_from(FIRST_FREE_FD);
 	if (!step_load(&step, STEP_FD) || sodium_init() < 0) {
 		(void) fprintf(

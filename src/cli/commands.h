@@ -3,17 +3,18 @@
 #ifndef PMIX_FAB_COMMANDS_H
 #define PMIX_FAB_COMMANDS_H
 
-#include "common/util.h"
+#include "cli/output.h"
+#include "common/conf_file.h"
 
-#define EXIT_USAGE 2
+struct invocation {
+	bool as_json;
+	struct conf_file conf;
+};
 
-/*
- * Each gets the program's own arguments, with optind at the first one after
- * its name, and returns the exit status.
- */
-int info_main(int argc, char **argv);
+/* Each runs with libfabric's settings as an agent has them. */
+int check_main(const struct invocation *invocation);
+int info_main(const struct invocation *invocation);
 
-/* Prints one line to stderr, safe for a terminal, and returns `status`. */
-int complain(int status, const char *format, ...) PRINTF_LIKE(2, 3);
+extern const char check_help[], info_help[];
 
 #endif

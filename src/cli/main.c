@@ -2,36 +2,26 @@
 /* pmix-fab, the admin's command. */
 #include <getopt.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/commands.h"
-#include "common/mem.h"
-#include "common/text.h"
+#include "cli/environment.h"
 
-static const struct {
+#define EXIT_USAGE 2
+
+static const struct command {
 	const char *name;
-	int (*run)(int argc, char **argv);
-	const char *summary;
+	int (*run)(const struct invocation *invocation);
+	const char *help, *summary;
 } commands[] = {
-	{ "info", info_main,
+	{ "check", check_main, check_help,
+	  "Check this node's installation or, under srun, the cluster" },
+	{ "info", info_main, info_help,
 	  "Show this node's devices and providers, and which a step would use" },
 };
 
-int complain(int status, const char *format, ...)
-{
-	char shown[1024], *text;
-	va_list args;
-
-	va_start(args, format);
-	text = mem_vprintf(format, args);
-	va_end(args);
-	text_escape(shown, sizeof(shown), text);
-	free(text);
-	(void) fprintf(stderr, "pmix-fab: %s\n", shown);
-	return status;
-}
-
-static void print_help(void)
+static int print_help(void)
 {
 	puts("Usage: pmix-fab COMMAND [OPTION]...\n"
 	     "Tools for Slurm's MPI plugin pmix_fab.\n");
@@ -39,35 +29,89 @@ static void print_help(void)
 		printf("  %-10s %s\n", commands[i].name, commands[i].summary);
 	puts("\n  --help     Show this text, or after a command its own\n"
 	     "  --version  Show the version");
+	return EXIT_SUCCESS;
+}
+
+static int print_version(void)
+{
+	puts("pmix-fab " PACKAGE_VERSION " for Slurm " BUILT_FOR_SLURM);
+	return EXIT_SUCCESS;
+}
+
+static int run(const struct command *command, const char *conf_path,
+	       bool as_json, char **argv)
+{
+	struct invocation invocation = { .as_json = as_json };
+	int status;
+
+	conf_file_read(&invocation.conf, conf_path);
+	if (conf_path && !invocation.conf.exists)
+		status = complain(EXIT_FAILURE, "cannot read %s", conf_path);
+	else if (!environment_adopt(&invocation.conf, argv))
+		status = complain(EXIT_FAILURE,
+				  "cannot restart with PMIxEnv: %m");
+	else
+		status = command->run(&invocation);
+	conf_file_free(&invocation.conf);
+	return status;
+}
+
+static int read_options(const struct command *command, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "conf", required_argument, NULL, 'c' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	const char *conf_path = NULL;
+	bool as_json = false;
+
+	for (optind = 2;;) {
+		const char *word = argv[optind];
+
+		switch (getopt_long(argc, argv, "+:hV", options, NULL)) {
+		case 'j':
+			as_json = true;
+			break;
+		case 'c':
+			conf_path = optarg;
+			break;
+		case 'h':
+			puts(command->help);
+			return EXIT_SUCCESS;
+		case 'V':
+			return print_version();
+		case ':':
+			return complain(EXIT_USAGE, "%s needs a file", word);
+		default:
+			if (!word)
+				return run(command, conf_path, as_json, argv);
+			return complain(EXIT_USAGE,
+					"%s does not take '%s'; try %s --help",
+					command->name, word, command->name);
+		}
+	}
 }
 
 static int dispatch(int argc, char **argv)
 {
 	if (argc < 2)
 		return complain(EXIT_USAGE, "no command given; try --help");
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))
+		return print_help();
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
+		return print_version();
 
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) {
-		print_help();
-		return EXIT_SUCCESS;
-	}
-	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
-		puts("pmix-fab " PACKAGE_VERSION);
-		return EXIT_SUCCESS;
-	}
-
-	optind = 2;
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[1], commands[i].name))
-			return commands[i].run(argc, argv);
+			return read_options(&commands[i], argc, argv);
 	return complain(EXIT_USAGE, "unknown command '%s'; try --help",
 			argv[1]);
 }
 
 int main(int argc, char **argv)
 {
-	int status = dispatch(argc, argv);
-
-	if (fflush(stdout) || ferror(stdout))
-		return complain(EXIT_FAILURE, "cannot write the output: %m");
-	return status;
+	return output_finish(dispatch(argc, argv));
 }

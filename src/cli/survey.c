@@ -122,9 +122,10 @@ void survey_take(struct survey *survey, const char *provider,
 	devices_find(&survey->devices);
 	list_providers(survey);
 
-	survey->tried = provider || fabric_device_present();
+	survey->tried = *provider || fabric_device_present();
 	if (survey->tried) {
-		try_endpoint(survey, provider, domain);
+		try_endpoint(survey, *provider ? provider : NULL,
+			     *domain ? domain : NULL);
 	} else {
 		char *cause = devices_explain(&survey->devices);
 
@@ -132,6 +133,12 @@ void survey_take(struct survey *survey, const char *provider,
 			mem_printf("no provider is named, and %s", cause);
 		free(cause);
 	}
+}
+
+bool survey_is_wanted(const struct survey *survey, enum transport transport)
+{
+	return transport == TRANSPORT_FABRIC ||
+	       (transport == TRANSPORT_AUTO && survey->tried);
 }
 
 void survey_clear(struct survey *survey)

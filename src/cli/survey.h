@@ -3,6 +3,7 @@
 #ifndef PMIX_FAB_SURVEY_H
 #define PMIX_FAB_SURVEY_H
 
+#include "common/settings.h"
 #include "fabric/device.h"
 
 struct survey_provider {
@@ -26,9 +27,12 @@ struct survey {
 	bool polled;
 };
 
-/* `provider` and `domain` are the settings, or NULL. */
+/* `provider` and `domain` are the settings, and may be empty. */
 void survey_take(struct survey *survey, const char *provider,
 		 const char *domain);
 void survey_clear(struct survey *survey);
+
+/* Whether a step with that setting would try to open an endpoint. */
+bool survey_is_wanted(const struct survey *survey, enum transport transport);
 
 #endif

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/builder.h"
 #include "common/mem.h"
 #include "common/text.h"
 
@@ -77,49 +78,81 @@ static size_t edit_distance(const char *typed, const char *key)
 	return row[len];
 }
 
-/* The setting that `key` names, or SETTING_COUNT after noting a problem. */
-static enum setting_id find_key(const struct place *at, const char *key)
+/* The setting with the key, or else variable, that is most like `typed`. */
+static enum setting_id find_nearest(const char *typed, bool is_key)
 {
+	enum setting_id nearest = SETTING_COUNT;
 	size_t best = TYPO_DISTANCE_MAX + 1;
-	const char *nearest = NULL;
 
 	for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
 		const struct setting *setting = &setting_table[id];
-		size_t distance;
+		const char *name = is_key ? setting->key : setting->variable;
+		size_t distance = name ? edit_distance(typed, name) : SIZE_MAX;
 
-		if (!setting->key)
-			continue;
-		if (!(distance = edit_distance(key, setting->key)))
-			return id;
-		if (setting->variable && !strcasecmp(key, setting->variable))
-			distance = 1;
+		if (name && setting->variable &&
+		    !strcasecmp(typed, setting->variable))
+			distance = 0;
 		if (distance < best) {
 			best = distance;
-			nearest = setting->key;
+			nearest = id;
 		}
 	}
-	if (nearest)
-		note(at, "Slurm skips the unknown key %s: did you mean %s?",
-		     key, nearest);
-	else
+	return nearest;
+}
+
+const char *conf_nearest_variable(const char *name)
+{
+	enum setting_id id = find_nearest(name, false);
+
+	return id == SETTING_COUNT ? NULL : setting_table[id].variable;
+}
+
+/* The setting that `key` names, or SETTING_COUNT after noting a problem. */
+static enum setting_id find_key(const struct place *at, const char *key)
+{
+	enum setting_id id = find_nearest(key, true);
+
+	if (id == SETTING_COUNT)
 		note(at, "Slurm skips the unknown key %s", key);
+	else if (strcasecmp(key, setting_table[id].key) != 0)
+		note(at, "Slurm skips the unknown key %s: did you mean %s?",
+		     key, setting_table[id].key);
+	else
+		return id;
 	return SETTING_COUNT;
 }
 
-/* Slurm ends the daemon for any other value of a key that stock has too. */
-static bool slurm_accepts(const struct setting *setting, const char *value)
+/* Slurm's numbers are C's, with k for 1,024 and two words for the largest. */
+static char *slurm_number(const char *value)
+{
+	char *end;
+	unsigned long long number = strtoull(value, &end, 0);
+
+	if (number <= UINT32_MAX && (*end == 'k' || *end == 'K')) {
+		number *= 1024;
+		end++;
+	}
+	if (!strcasecmp(value, "unlimited") || !strcasecmp(value, "infinite"))
+		number = UINT32_MAX;
+	else if (*end || *value == '-' || number > UINT32_MAX)
+		return NULL;
+	return mem_printf("%llu", number);
+}
+
+/* What the plugin gets. NULL if Slurm refuses it, which ends the daemon. */
+static char *slurm_value(const struct setting *setting, const char *value)
 {
 	static const char *const words[] = { "yes", "no",   "true", "false",
 					     "up",  "down", "1",    "0" };
 
 	if (setting->stock && setting->type == SETTING_IS_NUMBER)
-		return !value[strspn(value, "0123456789")];
+		return slurm_number(value);
 	if (!setting->stock || setting->type != SETTING_IS_SWITCH)
-		return true;
+		return mem_strdup(value);
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (!strcasecmp(value, words[i]))
-			return true;
-	return false;
+			return mem_strdup(value);
+	return NULL;
 }
 
 static void read_value(const struct place *at, enum setting_id id, char *value)
@@ -127,9 +160,12 @@ static void read_value(const struct place *at, enum setting_id id, char *value)
 	const struct setting *setting = &setting_table[id];
 	char error[SETTING_ERROR_BYTES];
 	struct setting_value parsed;
-	char *rest;
+	char *rest, *taken;
 
-	if (*value == '"' && (rest = strchr(value + 1, '"')))
+	if (!*value)
+		return;
+	if (*value == '"' && (rest = strchr(value + 1, '"')) &&
+	    strchr(SPACES, rest[1]))
 		value++;
 	else
 		rest = value + strcspn(value, SPACES);
@@ -140,15 +176,17 @@ static void read_value(const struct place *at, enum setting_id id, char *value)
 		     "Slurm skips \"%s\": put each key on its own line, and a value with spaces in double quotes",
 		     rest);
 
-	if (!slurm_accepts(setting, value))
+	if (!(taken = slurm_value(setting, value))) {
 		note(at, "%s=%s stops slurmd and slurmctld: use %s",
 		     setting->key, value,
 		     setting->type == SETTING_IS_SWITCH ? "yes or no" :
 							  "a whole number");
-	else if (!setting_parse(id, setting->key, value, &parsed, error))
+		return;
+	}
+	if (!setting_parse(id, setting->key, taken, &parsed, error))
 		note(at, "%s", error);
 	free(at->conf->typed[id]);
-	at->conf->typed[id] = mem_strdup(value);
+	at->conf->typed[id] = taken;
 }
 
 static char *path_beside(const char *file, const char *name)
@@ -167,7 +205,6 @@ static void read_line(const struct place *at, char *line)
 	enum setting_id id;
 	char *value;
 
-	line[strcspn(line, "#")] = '\0';
 	if (text_starts_with(line, BYTE_ORDER_MARK)) {
 		if (*text_trim(line + strlen(BYTE_ORDER_MARK)))
 			note(at,
@@ -196,11 +233,44 @@ static void read_line(const struct place *at, char *line)
 	}
 }
 
+static bool is_blank(const char *rest)
+{
+	rest += strspn(rest, SPACES "\r\n");
+	return !*rest || *rest == '#';
+}
+
+/*
+ * Adds a line without its comment and escapes. Returns whether it ends in a
+ * backslash, so that the next one continues it.
+ */
+static bool add_line(struct writer *whole, const char *line)
+{
+	for (; *line && *line != '#'; line++) {
+		if (*line == '\\' && line[1] != '#' && is_blank(line + 1))
+			return true;
+		if (*line == '\\')
+			line++;
+		put_raw(whole, line, 1);
+	}
+	return false;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as above */
+static void end_line(const struct place *at, struct writer *whole)
+{
+	char *line = builder_finish(whole);
+
+	*whole = (struct writer){ 0 };
+	read_line(at, line);
+	free(line);
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): as above */
 static void read_file(struct conf_file *conf, const char *path, unsigned depth)
 {
 	struct place at = { .conf = conf, .path = path, .depth = depth };
 	FILE *file = fopen(path, "re");
+	struct writer whole = { 0 };
 	char *line = NULL;
 	size_t size = 0;
 	ssize_t len;
@@ -218,19 +288,24 @@ static void read_file(struct conf_file *conf, const char *path, unsigned depth)
 			     "this is not plain text: save the file as ASCII or UTF-8");
 			break;
 		}
-		read_line(&at, line);
+		if (!add_line(&whole, line))
+			end_line(&at, &whole);
 	}
+	if (ferror(file))
+		note(&at, "cannot be read: %s", strerror(errno));
+	end_line(&at, &whole);
 	free(line);
 	(void) fclose(file);
 }
 
 static char *default_path(void)
 {
-	/* The second is where slurmd keeps what it got from slurmctld. */
-	static const char *const usual[] = { "/etc/slurm/slurm.conf",
-					     "/run/slurm/conf/slurm.conf",
-					     "/opt/slurm/etc/slurm.conf",
-					     "/usr/local/etc/slurm.conf" };
+	/* The last is where slurmd keeps what it got from slurmctld. */
+	static const char *const usual[] = {
+		"/etc/slurm/slurm.conf",
+		(SLURM_PREFIX "/etc/slurm.conf"),
+		"/run/slurm/conf/slurm.conf",
+	};
 	const char *slurm_conf = getenv("SLURM_CONF");
 
 	for (size_t i = 0; !slurm_conf && i < ARRAY_SIZE(usual); i++)

@@ -24,4 +24,7 @@ bool conf_file_resolve(const struct conf_file *conf, enum setting_id id,
 		       struct setting_value *value,
 		       char error[SETTING_ERROR_BYTES]);
 
+/* The variable that `name` is, or may be a typo for; else NULL. */
+const char *conf_nearest_variable(const char *name);
+
 #endif

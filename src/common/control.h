@@ -14,6 +14,7 @@
 #define AGENT_PATH PKGLIBEXECDIR "/pmix-fab-agent"
 #define HEAD_PATH PKGLIBEXECDIR "/pmix-fab-head"
 #define EXEC_PATH PKGLIBEXECDIR "/pmix-fab-exec"
+#define RANK_PATH PKGLIBEXECDIR "/pmix-fab-rank"
 
 /* Starts every line that the user gets from us. */
 #define MESSAGE_PREFIX "pmix_fab: "

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
+	src/common/about.h \
 	src/common/blob.c src/common/blob.h \
 	src/common/builder.c src/common/builder.h \
 	src/common/clock.c src/common/clock.h \
@@ -15,6 +16,7 @@ libcommon_a_SOURCES = \
 	src/common/multi_prog.c src/common/multi_prog.h \
 	src/common/name_request.c src/common/name_request.h \
 	src/common/party.c src/common/party.h \
+	src/common/ping.h \
 	src/common/protocol.h \
 	src/common/setting_table.c \
 	src/common/settings.c src/common/settings.h \

@@ -120,6 +120,8 @@ enum call {
 	CALL_MODEX,
 	/* An event, as OpenPMIx packs it. No reply. */
 	CALL_EVENT,
+	/* The reply is the link_way that its settings and devices call for. */
+	CALL_PING,
 
 	/* To a job's head. The reply is the job. */
 	CALL_DESCRIBE,

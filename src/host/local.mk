@@ -10,6 +10,7 @@ libhost_a_SOURCES = \
 	src/host/locality.c \
 	src/host/modex.c \
 	src/host/notify.c \
+	src/host/ping.c src/host/ping.h \
 	src/host/publish.c \
 	src/host/query.c \
 	src/host/registry.c src/host/registry.h \

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/about.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "host/guard.h"
+#include "host/internals.h"
+
+int about_print(void)
+{
+	int error = guard_try();
+	const char *lines[ABOUT_LINE_COUNT] = {
+		[ABOUT_VERSION] = PACKAGE_VERSION,
+		[ABOUT_PMIX] = PMIx_Get_version(),
+		[ABOUT_OTHER_PMIX] =
+			trackers_are_visible() ? "" : internals_release(),
+		[ABOUT_GUARD_PROBLEM] = error ? strerror(-error) : "",
+	};
+
+	for (size_t i = 0; i < ABOUT_LINE_COUNT; i++)
+		puts(lines[i]);
+	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The parts of `pmix-fab check` that look at this node. */
+#ifndef PMIX_FAB_CLI_CHECK_H
+#define PMIX_FAB_CLI_CHECK_H
+
+#include "cli/findings.h"
+#include "common/conf_file.h"
+
+struct check {
+	struct findings *findings;
+	const struct conf_file *conf;
+	/* Slurm's name for this node. */
+	const char *node;
+	/* What `scontrol show config` printed, or NULL. */
+	char *slurm_config;
+	/* Whether steps run here, as opposed to only srun or slurmctld. */
+	bool runs_steps;
+};
+
+/* In this order, as the later use what the earlier learn. */
+void check_slurm(struct check *check);
+void check_programs(struct check *check);
+void check_settings(struct check *check);
+void check_directories(struct check *check);
+void check_devices(struct check *check);
+
+/* A value from Slurm's configuration, to be freed, or NULL if unknown. */
+char *check_slurm_value(const struct check *check, const char *key);
+
+#endif

@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Whether an agent could start here: programs, kernel, directories, devices. */
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/capture.h"
+#include "cli/check.h"
+#include "cli/survey.h"
+#include "common/about.h"
+#include "common/builder.h"
+#include "common/control.h"
+
+#define REINSTALL "install pmix_fab again"
+#define NEEDS_LIBRARY                                                        \
+	"install what is missing, or name a library's directory in mpi.conf" \
+	" with PMIxEnv=LD_LIBRARY_PATH=DIR"
+
+/* The agent gets PMIxEnv and nothing else. */
+static bool ask_agent(const struct check *check, char **output)
+{
+	char error[SETTING_ERROR_BYTES], **env, *cursor;
+	struct setting_value variables;
+	size_t count = 0;
+	bool answered;
+
+	if (!conf_file_resolve(check->conf, SETTING_ENV, &variables, error))
+		variables.text[0] = '\0';
+	cursor = variables.text;
+	env = mem_alloc(strlen(cursor) + 1, sizeof(*env));
+	while ((env[count] = setting_next_variable(&cursor)))
+		count++;
+	answered = capture((const char *[]){ AGENT_PATH, ABOUT_OPTION, NULL },
+			   env, output);
+	free(env);
+	return answered;
+}
+
+static void check_openpmix(struct findings *findings, const char *name,
+			   const char *built_with)
+{
+	int len = (int) strcspn(name, "(");
+
+	while (len && name[len - 1] == ' ')
+		len--;
+	if (*built_with)
+		found(findings, GRADE_WARNING, "build pmix_fab again",
+		      "the agent was built with OpenPMIx %s but loads %.*s, so it sees a collective only once all of a node's ranks are in it, and explains fewer hangs",
+		      built_with, len, name);
+	else
+		found_ok(findings, "the agent starts, with %.*s", len, name);
+}
+
+static void check_kernel(struct findings *findings, const char *guard_problem)
+{
+	int pidfd = process_open(getpid());
+
+	findings_set_topic(findings, "kernel");
+	if (pidfd < 0)
+		found(findings, GRADE_FAILURE,
+		      "use Linux 5.3 or later, and no seccomp filter that denies the call",
+		      "pidfd_open fails, so no task can start: %m");
+	if (*guard_problem)
+		found(findings, GRADE_FAILURE, "run `modprobe tcp_diag`",
+		      "sock_diag does not name a connection's owner, so every rank is turned away: %s",
+		      guard_problem);
+	else if (pidfd >= 0)
+		found_ok(findings, "pidfd_open and sock_diag work");
+	fd_close(&pidfd);
+}
+
+static void take_about(struct findings *findings, char *output)
+{
+	const char *lines[ABOUT_LINE_COUNT];
+
+	for (size_t i = 0; i < ABOUT_LINE_COUNT; i++)
+		lines[i] = strsep(&output, "\n");
+	if (!output || strcmp(lines[ABOUT_VERSION], PACKAGE_VERSION) != 0) {
+		found(findings, GRADE_FAILURE, REINSTALL,
+		      AGENT_PATH " is not of version " PACKAGE_VERSION);
+		return;
+	}
+	check_openpmix(findings, lines[ABOUT_PMIX], lines[ABOUT_OTHER_PMIX]);
+	check_kernel(findings, lines[ABOUT_GUARD_PROBLEM]);
+}
+
+void check_programs(struct check *check)
+{
+	static const char *const paths[] = { HEAD_PATH, EXEC_PATH, RANK_PATH };
+	char *output;
+
+	findings_set_topic(check->findings, "programs");
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
+		if (access(paths[i], X_OK))
+			found(check->findings, GRADE_FAILURE, REINSTALL,
+			      "cannot run %s: %m", paths[i]);
+	if (ask_agent(check, &output))
+		take_about(check->findings, output);
+	else
+		found(check->findings, GRADE_FAILURE, NEEDS_LIBRARY,
+		      "the agent does not start: %s", output);
+	free(output);
+}
+
+/* Slurm puts the node's name for %n, and its host's for %h. */
+static char *expand_path(const struct check *check, const char *path)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+	struct writer out = { 0 };
+
+	gethostname(host, sizeof(host) - 1);
+	host[strcspn(host, ".")] = '\0';
+	for (; *path; path++) {
+		if (path[0] == '%' && (path[1] == 'n' || path[1] == 'h'))
+			builder_add(&out, "%s",
+				    *++path == 'n' ? check->node : host);
+		else
+			builder_add(&out, "%c", *path);
+	}
+	return builder_finish(&out);
+}
+
+/* `needed` is what every user must be allowed to do there. */
+static void check_directory(struct check *check, const char *setting,
+			    const char *pattern, mode_t needed,
+			    const char *remedy)
+{
+	char *path = expand_path(check, pattern);
+	struct stat status;
+
+	if (stat(path, &status))
+		found(check->findings, GRADE_FAILURE, remedy, "%s %s: %m",
+		      setting, pattern);
+	else if (!S_ISDIR(status.st_mode))
+		found(check->findings, GRADE_FAILURE, remedy,
+		      "%s %s is not a directory", setting, pattern);
+	else if ((status.st_mode & needed) == needed ||
+		 (getuid() && !access(path, (int) needed)))
+		found_ok(check->findings, "%s %s", setting, pattern);
+	else
+		found(check->findings, GRADE_FAILURE, remedy,
+		      "%s %s has mode %o, which keeps jobs' users out", setting,
+		      pattern, status.st_mode & ALLPERMS);
+	free(path);
+}
+
+void check_directories(struct check *check)
+{
+	char *spool = check_slurm_value(check, "SlurmdSpoolDir");
+	char *base = check_slurm_value(check, "TmpFS");
+	const char *base_setting = "TmpFS";
+	char error[SETTING_ERROR_BYTES];
+	struct setting_value chosen;
+
+	findings_set_topic(check->findings, "directory");
+	if (conf_file_resolve(check->conf, SETTING_TMPDIR, &chosen, error) &&
+	    chosen.text[0]) {
+		const struct setting *setting = &setting_table[SETTING_TMPDIR];
+
+		free(base);
+		base = mem_strdup(chosen.text);
+		base_setting = getenv(setting->variable) ? setting->variable :
+							   setting->key;
+	}
+	if (!check->runs_steps)
+		found_ok(check->findings,
+			 "not checked, as no slurmd runs here");
+	if (check->runs_steps && spool)
+		check_directory(check, "SlurmdSpoolDir", spool, S_IXOTH,
+				"create it with mode 755");
+	if (check->runs_steps && base)
+		check_directory(
+			check, base_setting, base, S_IWOTH | S_IXOTH,
+			"create it with mode 1777, or name another in PMIxCliTmpDirBase");
+	free(base);
+	free(spool);
+}
+
+static void judge_survey(struct findings *findings, const struct survey *survey,
+			 enum transport transport)
+{
+	for (size_t i = survey->devices.usable; i < survey->devices.count; i++)
+		found(findings, GRADE_WARNING, NULL, "%s %s",
+		      survey->devices.list[i].name,
+		      survey->devices.list[i].problem);
+
+	if (survey->provider)
+		found_ok(findings, "libfabric %s opens %s on %s",
+			 survey->version, survey->provider, survey->domain);
+	else if (survey_is_wanted(survey, transport))
+		found(findings, GRADE_FAILURE,
+		      "see `pmix-fab info`, or do without the fabric with PMIxFabTransport=tcp",
+		      "no endpoint opens: %s", survey->reason);
+	else
+		found_ok(findings, "steps use TCP, as %s", survey->reason);
+}
+
+void check_devices(struct check *check)
+{
+	struct setting_value transport, direct, provider, domain;
+	const struct conf_file *conf = check->conf;
+	char error[SETTING_ERROR_BYTES];
+	struct survey survey;
+
+	/* check_settings() has said what is wrong with any of them. */
+	if (!conf_file_resolve(conf, SETTING_TRANSPORT, &transport, error) ||
+	    !conf_file_resolve(conf, SETTING_DIRECT_CONN, &direct, error) ||
+	    !conf_file_resolve(conf, SETTING_PROVIDER, &provider, error) ||
+	    !conf_file_resolve(conf, SETTING_DOMAIN, &domain, error))
+		return;
+
+	findings_set_topic(check->findings, "fabric");
+	if (!direct.number || transport.number == TRANSPORT_TCP) {
+		found_ok(check->findings,
+			 "not used, as the settings ask for %s",
+			 direct.number ? "TCP" : "a relay through srun");
+		return;
+	}
+	survey_take(&survey, provider.text, domain.text);
+	judge_survey(check->findings, &survey, transport.number);
+	survey_clear(&survey);
+}

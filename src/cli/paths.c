@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "cli/paths.h"
+
+#include <stdio.h>
+
+#include "cli/output.h"
+
+#define WAY_COUNT (LINK_WAY_FABRIC + 1)
+
+static const struct {
+	const char *word, *phrase;
+	/* For a path that has come down to this way. */
+	const char *remedy;
+} ways[WAY_COUNT] = {
+	[LINK_WAY_NONE] = { NULL, "nothing",
+			    "look for a stopped or overloaded pmix-fab-agent there, and at slurmd's log" },
+	[LINK_WAY_RELAY] = { "relay", "the relay through srun",
+			     "let the nodes connect to each other over TCP, in SrunPortRange if that is set; with several networks, set PMIxFabInterface" },
+	[LINK_WAY_TCP] = { "tcp", "TCP",
+			   "run `pmix-fab info` on these nodes; with EFA, put them in one availability zone, and in a security group that allows all traffic to and from itself" },
+	[LINK_WAY_FABRIC] = { "fabric", "the fabric", NULL },
+};
+
+bool paths_decode(struct paths *paths, uint32_t from, struct reader *in)
+{
+	const char *provider = get_text(in);
+	uint32_t count = get_count(in, 4 * sizeof(uint32_t));
+
+	if (*provider)
+		paths->provider = provider;
+	paths->list = mem_resize(paths->list, paths->count + count + 1,
+				 sizeof(*paths->list));
+	while (count--) {
+		struct path *path = &paths->list[paths->count++];
+
+		path->from = from;
+		path->to = get_below(in, paths->node_count);
+		path->expected = get_below(in, WAY_COUNT);
+		path->way = get_below(in, WAY_COUNT);
+		path->microseconds = get_u32(in);
+	}
+	return !in->failed;
+}
+
+static int compare(uint32_t a, uint32_t b)
+{
+	return (a > b) - (a < b);
+}
+
+static int by_time(const void *a, const void *b)
+{
+	const struct path *one = a, *other = b;
+
+	return compare(one->microseconds, other->microseconds);
+}
+
+static int by_ends(const void *a, const void *b)
+{
+	const struct path *one = a, *other = b;
+
+	return one->to != other->to ? compare(one->to, other->to) :
+				      compare(one->from, other->from);
+}
+
+/* The paths are sorted by time. */
+static void summarise(const struct paths *paths, enum link_way way,
+		      struct findings *findings)
+{
+	const struct path *median = NULL, *slowest = NULL;
+	bool named = way == LINK_WAY_FABRIC && paths->provider;
+	size_t count = 0, seen = 0;
+
+	for (size_t i = 0; i < paths->count; i++)
+		count += paths->list[i].way == way;
+	for (size_t i = 0; i < paths->count; i++) {
+		if (paths->list[i].way != way)
+			continue;
+		slowest = &paths->list[i];
+		if (seen++ == count / 2)
+			median = slowest;
+	}
+	if (median)
+		found_ok(
+			findings,
+			"%s%s%s carries %zu of %zu paths; round trip %u us in the median, at most %u us (%s to %s)",
+			ways[way].phrase, named ? " on " : "",
+			named ? paths->provider : "", count, paths->count,
+			median->microseconds, slowest->microseconds,
+			paths->node_names[slowest->from],
+			paths->node_names[slowest->to]);
+}
+
+/* Judges the paths from `first` to `end`, which all lead to one node. */
+static void judge_node(const struct paths *paths, const struct path *first,
+		       const struct path *end, struct findings *findings)
+{
+	findings_set_node(findings, paths->node_names[first->to]);
+	for (enum link_way way = 0; way < LINK_WAY_FABRIC; way++) {
+		struct names callers = { 0 };
+		char *names;
+
+		for (const struct path *path = first; path < end; path++)
+			if (path->way == way && way < path->expected)
+				names_add(&callers,
+					  paths->node_names[path->from]);
+		names = names_format(&callers);
+		if (callers.count)
+			found(findings, GRADE_FAILURE, ways[way].remedy,
+			      "reached from %s by %s%s", names,
+			      ways[way].phrase, way ? " only" : "");
+		free(names);
+		free(callers.list);
+	}
+}
+
+void paths_judge(struct paths *paths, struct findings *findings)
+{
+	const struct path *first = paths->list;
+
+	findings_set_topic(findings, "links");
+	findings_set_node(findings, NULL);
+	if (paths->node_count == 1)
+		found_ok(findings, "none, as the step has one node");
+	if (!paths->count)
+		return;
+
+	qsort(paths->list, paths->count, sizeof(*paths->list), by_time);
+	for (enum link_way way = LINK_WAY_FABRIC; way; way--)
+		summarise(paths, way, findings);
+
+	qsort(paths->list, paths->count, sizeof(*paths->list), by_ends);
+	for (size_t i = 1; i <= paths->count; i++) {
+		if (i < paths->count && paths->list[i].to == first->to)
+			continue;
+		judge_node(paths, first, paths->list + i, findings);
+		first = paths->list + i;
+	}
+}
+
+void paths_print_json(const struct paths *paths)
+{
+	json("  \"provider\": ", paths->provider);
+	printf(",\n  \"paths\": [");
+	for (size_t i = 0; i < paths->count; i++) {
+		const struct path *path = &paths->list[i];
+
+		printf("%s\n    ", i ? "," : "");
+		json("{\"from\": ", paths->node_names[path->from]);
+		json(", \"to\": ", paths->node_names[path->to]);
+		json(", \"expected\": ", ways[path->expected].word);
+		json(", \"transport\": ", ways[path->way].word);
+		if (path->way)
+			printf(", \"round_trip_us\": %u}", path->microseconds);
+		else
+			printf(", \"round_trip_us\": null}");
+	}
+	putchar(']');
+}
