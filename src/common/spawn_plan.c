@@ -38,6 +38,7 @@ struct blob *spawn_plan_encode(const struct spawn_plan *plan)
 	put_u32(&out, plan->parent_rank);
 	put_u32(&out, plan->ticket);
 	put_u32(&out, plan->universe_size);
+	put_u32(&out, plan->het_group);
 	put_bytes(&out, plan->pairs, plan->pairs_len);
 	put_u32(&out, plan->app_count);
 	for (uint32_t i = 0; i < plan->app_count; i++) {
@@ -64,6 +65,7 @@ struct spawn_plan *spawn_plan_decode(struct blob *encoded)
 	plan->parent_rank = get_u32(&in);
 	plan->ticket = get_u32(&in);
 	plan->universe_size = get_u32(&in);
+	plan->het_group = get_u32(&in);
 	plan->pairs = get_bytes(&in, &plan->pairs_len);
 	plan->app_count = get_count(&in, 3 * WIRE_TEXT_MIN);
 	plan->apps = mem_alloc(plan->app_count, sizeof(*plan->apps));

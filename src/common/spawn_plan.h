@@ -30,7 +30,7 @@ struct spawn_plan {
 	const char *parent;
 	uint32_t parent_rank;
 	/* From the parent's head, which knows the child by its ticket. */
-	uint32_t ticket, universe_size;
+	uint32_t ticket, universe_size, het_group;
 	uint32_t app_count;
 	struct spawn_app *apps;
 	/* For the children's PMI key-value space: a key and a value in turn. */

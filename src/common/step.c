@@ -27,10 +27,12 @@ static void put_layout(const struct step *step, struct writer *out)
 	put_u32(out, step->node);
 	put_u32(out, step->own_rank);
 
+	put_u8(out, step->has_components);
 	put_u32(out, step->allocated_count);
 	for (uint32_t i = 0; i < step->allocated_count; i++) {
 		put_text(out, step->allocated[i].name);
 		put_u32(out, step->allocated[i].slots);
+		put_u32(out, step->allocated[i].het_group);
 	}
 }
 
@@ -106,11 +108,13 @@ static void get_layout(struct step *step, struct reader *in)
 	step->node = get_below(in, step->node_count);
 	step->own_rank = get_below(in, step->rank_count);
 
+	step->has_components = get_u8(in);
 	step->allocated = get_list(in, WIRE_TEXT_MIN, sizeof(*step->allocated),
 				   &step->allocated_count);
 	for (uint32_t i = 0; i < step->allocated_count; i++) {
 		step->allocated[i].name = get_text(in);
 		step->allocated[i].slots = get_u32(in);
+		step->allocated[i].het_group = get_u32(in);
 	}
 }
 

@@ -14,11 +14,14 @@
 
 #define STEP_NODES_MAX (1U << 20)
 #define STEP_RANKS_MAX (1U << 24)
+#define NO_HET_GROUP UINT32_MAX
 
 /* A node and how many ranks the allocation has room for on it. */
 struct allocated_node {
 	const char *name;
 	uint32_t slots;
+	/* srun's --het-group for it, or NO_HET_GROUP. */
+	uint32_t het_group;
 };
 
 struct step {
@@ -53,6 +56,7 @@ struct step {
 	const char *multi_prog;
 
 	/* For the head. */
+	bool has_components;
 	uint32_t allocated_count;
 	struct allocated_node *allocated;
 	const char *srun_path;

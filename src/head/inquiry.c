@@ -142,6 +142,12 @@ static void tell(const struct inquiry *inquiry)
 	if (inquiry->reason == STALL_TIMEOUT)
 		srun_say(srun, "%s timed out after %u s: waiting for %s", kind,
 			 inquiry->seconds, whom);
+	else if (inquiry->reason == STALL_GONE && !inquiry->absent_count &&
+		 inquiry->inquiries->head->death_count)
+		srun_say(
+			srun,
+			"%s failed, as a member died meanwhile: the others can try again",
+			kind);
 	else if (inquiry->reason == STALL_GONE)
 		srun_say(srun, "%s failed: waiting for %s", kind, whom);
 	else if (inquiry->reason == STALL_TOO_BIG)

@@ -46,6 +46,9 @@ static void set_environment(const struct launch *launch)
 	setenv("SLURM_JOB_ID", mem_printf("%u", launch->step->job_id), true);
 	setenv("SLURM_TASKS_PER_NODE", placement_free_slots(launch->placement),
 	       true);
+	/* The child's own spawns then stay on its nodes, in its component. */
+	if (launch->plan->het_group != NO_HET_GROUP)
+		unsetenv("SLURM_JOB_NODELIST");
 	setenv(SPAWN_VARIABLE, launch->plan_text, true);
 	setenv(PARENT_VARIABLE, launch->invitation, true);
 }
@@ -77,14 +80,18 @@ static void become_srun(const struct launch *launch)
 	const char *program = launch->plan->apps[0].program;
 	const char *slash = strrchr(program, '/');
 	uint32_t node_count = write_hosts(launch);
+	uint32_t group = launch->plan->het_group;
 	char name[JOB_NAME_BYTES];
 
 	if (!node_count)
 		return;
 	text_escape(name, sizeof(name), slash ? slash + 1 : program);
 	set_environment(launch);
-	execlp(launch->step->srun_path, "srun", "--mpi=pmix_fab",
+	execlp(launch->step->srun_path, "srun", "--mpi=pmix_fab", "--quiet",
 	       mem_printf("--jobid=%u", launch->step->job_id),
+	       /* In a plain job, an option that changes nothing. */
+	       group == NO_HET_GROUP ? "--quiet" :
+				       mem_printf("--het-group=%u", group),
 	       mem_printf("--job-name=%s", name),
 	       mem_printf("--ntasks=%u", spawn_plan_size(launch->plan)),
 	       mem_printf("--nodes=%u", node_count), "--distribution=arbitrary",

@@ -12,7 +12,7 @@
 
 struct place {
 	const char *name;
-	uint32_t slots, used;
+	uint32_t slots, used, het_group;
 };
 
 struct placement {
@@ -28,8 +28,23 @@ static struct place *find(const struct placement *placement, const char *name)
 	return map_get(&placement->by_name, name, strlen(name));
 }
 
+/* For a node of the step, when srun was not started in an allocation. */
+static uint32_t own_het_group(const struct step *step, const struct job *job,
+			      const struct spawn_plan *plan, uint32_t node)
+{
+	uint32_t count;
+
+	/* Of a heterogeneous job's ids, only the first stands for them all. */
+	if (plan)
+		return plan->het_group ? NO_HET_GROUP : 0;
+	if (!step->has_components)
+		return NO_HET_GROUP;
+	return job->rank_app[*job_node_ranks(job, node, &count)];
+}
+
 struct placement *placement_create(const struct step *step,
-				   const struct job *job)
+				   const struct job *job,
+				   const struct spawn_plan *plan)
 {
 	struct placement *placement = mem_new(struct placement);
 	bool known = step->allocated_count;
@@ -43,6 +58,8 @@ struct placement *placement_create(const struct step *step,
 		place->name =
 			known ? step->allocated[i].name : step->node_names[i];
 		place->slots = known ? step->allocated[i].slots : 0;
+		place->het_group = known ? step->allocated[i].het_group :
+					   own_het_group(step, job, plan, i);
 		map_put(&placement->by_name, place->name, strlen(place->name),
 			place);
 	}
@@ -92,10 +109,33 @@ static struct place *find_host(const struct placement *placement, char *host,
 	return NULL;
 }
 
-/* The nodes that an application may run on; none if a host is unknown. */
+/*
+ * A step lies in one component of a heterogeneous allocation: that of the first
+ * host that is named, or else the parent's.
+ */
+static uint32_t choose_het_group(const struct placement *placement,
+				 const struct spawn_plan *plan,
+				 const char *home)
+{
+	const struct place *place = NULL;
+
+	for (uint32_t i = 0; !place && i < plan->app_count; i++) {
+		char *host = mem_strdup(plan->apps[i].hosts);
+
+		host[strcspn(host, ",")] = '\0';
+		place = find_host(placement, text_trim(host), home);
+		free(host);
+	}
+	if (!place)
+		place = find(placement, home);
+	return (place ? place : placement->places)->het_group;
+}
+
+/* The nodes that an application may run on; none if a host cannot be used. */
 static uint32_t list_choices(const struct placement *placement,
 			     const char *hosts, const char *home,
-			     uint32_t *choices, char **problem)
+			     uint32_t het_group, uint32_t *choices,
+			     char **problem)
 {
 	char *copy = mem_strdup(hosts), *cursor = copy, *host;
 	uint32_t count = 0;
@@ -105,17 +145,22 @@ static uint32_t list_choices(const struct placement *placement,
 
 		if (!*(host = text_trim(host)))
 			continue;
-		if ((place = find_host(placement, host, home)))
-			choices[count++] =
-				(uint32_t) (place - placement->places);
-		else
+		if (!(place = find_host(placement, host, home)))
 			*problem = mem_printf(
 				"the host %s is not in the allocation", host);
+		else if (place->het_group != het_group)
+			*problem = mem_printf(
+				"%s is in another component of the allocation than the first host: spawn on each separately",
+				host);
+		else
+			choices[count++] =
+				(uint32_t) (place - placement->places);
 	}
 	free(copy);
 	if (!count)
-		for (; count < placement->count; count++)
-			choices[count] = count;
+		for (uint32_t node = 0; node < placement->count; node++)
+			if (placement->places[node].het_group == het_group)
+				choices[count++] = node;
 	return *problem ? 0 : count;
 }
 
@@ -136,9 +181,8 @@ static void place_app(struct placement *placement, const uint32_t *choices,
 	}
 }
 
-uint32_t *placement_take(struct placement *placement,
-			 const struct spawn_plan *plan, const char *home,
-			 char **problem)
+uint32_t *placement_take(struct placement *placement, struct spawn_plan *plan,
+			 const char *home, char **problem)
 {
 	uint32_t size = spawn_plan_size(plan), placed = 0, *nodes;
 
@@ -148,14 +192,16 @@ uint32_t *placement_take(struct placement *placement,
 			"%u ranks are too many for the allocation", size);
 		return NULL;
 	}
+	plan->het_group = choose_het_group(placement, plan, home);
 	nodes = mem_alloc(size, sizeof(*nodes));
 	for (uint32_t i = 0; i < plan->app_count && !*problem; i++) {
 		const struct spawn_app *app = &plan->apps[i];
 		uint32_t *choices =
 			mem_alloc(placement->count + strlen(app->hosts),
 				  sizeof(*choices));
-		uint32_t count = list_choices(placement, app->hosts, home,
-					      choices, problem);
+		uint32_t count =
+			list_choices(placement, app->hosts, home,
+				     plan->het_group, choices, problem);
 
 		if (count) {
 			place_app(placement, choices, count, nodes + placed,

@@ -11,9 +11,10 @@
 
 struct placement;
 
-/* The job's own ranks take their slots. Borrows `step`. */
+/* The job's ranks take their slots. Borrows `step`. `plan` is the job's own. */
 struct placement *placement_create(const struct step *step,
-				   const struct job *job);
+				   const struct job *job,
+				   const struct spawn_plan *plan);
 void placement_destroy(struct placement *placement);
 
 /* The slots of the allocation that the step describes, or 0. */
@@ -22,10 +23,10 @@ uint32_t placement_universe_size(const struct step *step);
 /*
  * Each rank's node, by its index in the allocation, for the caller to free. Or
  * NULL, and `problem` is for the caller to free. `home` is the parent's node.
+ * Sets the plan's het_group.
  */
-uint32_t *placement_take(struct placement *placement,
-			 const struct spawn_plan *plan, const char *home,
-			 char **problem);
+uint32_t *placement_take(struct placement *placement, struct spawn_plan *plan,
+			 const char *home, char **problem);
 void placement_give_back(struct placement *placement, const uint32_t *nodes,
 			 uint32_t count);
 

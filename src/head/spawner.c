@@ -178,23 +178,27 @@ static char *spawn(struct spawner *spawner, const struct caller *caller,
 	plan->universe_size = head->job->universe_size;
 	for (uint32_t i = 0; i < plan->app_count; i++)
 		drop_inherited_variables(&plan->apps[i]);
-	if (!(launch.plan_text = text = spawn_plan_to_text(plan)))
-		return mem_printf(
-			"its arguments and added variables pass %u KiB",
-			SPAWN_PLAN_MAX >> 10);
-
 	if (!spawner->placement) {
-		spawner->placement = placement_create(head->step, head->job);
+		spawner->placement =
+			placement_create(head->step, head->job, head->plan);
 		head_send(head, NODE_ALL, MESSAGE_REPORT_CANCEL, NULL);
 	}
 	launch.placement = spawner->placement;
 	launch.nodes = nodes = placement_take(
 		spawner->placement, plan,
 		head_node_name(head, caller->address.node), &problem);
+	if (!nodes)
+		return problem;
+
 	launch.invitation = session_invitation(head->session);
-	if (nodes && !start_child(spawner, caller, &launch, nodes)) {
+	if (!(launch.plan_text = text = spawn_plan_to_text(plan)))
+		problem = mem_printf(
+			"its arguments and added variables pass %u KiB",
+			SPAWN_PLAN_MAX >> 10);
+	else if (!start_child(spawner, caller, &launch, nodes))
 		problem = mem_printf("srun cannot be started: %s",
 				     strerror(errno));
+	if (problem) {
 		placement_give_back(spawner->placement, nodes,
 				    spawn_plan_size(plan));
 		free(nodes);

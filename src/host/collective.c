@@ -30,7 +30,7 @@ struct collective {
 	/* NULL once it is over. */
 	struct meeting *meeting;
 	/* Until the upcall. Meanwhile we hold a reference to the tracker. */
-	bool held, seen;
+	bool held, seen, was_complete;
 
 	struct reply reply;
 	struct blob *data;
@@ -140,7 +140,6 @@ static struct collective *collective_find(const struct tracker *tracker)
 static void note_tracker(const struct tracker_view *view)
 {
 	struct collective *collective = collective_find(view->tracker);
-	bool is_group = view->label;
 
 	if (!collective && view->held && (collective = collective_open(view))) {
 		collective->held = true;
@@ -149,8 +148,11 @@ static void note_tracker(const struct tracker_view *view)
 	if (!collective)
 		return;
 	collective->seen = view->held;
-	if (!is_group || !collective->held)
-		tracker_disarm(view->tracker);
+	tracker_disarm(view->tracker);
+	/* If a death completes a group here, its upcall never comes. */
+	if (collective->held && collective->was_complete)
+		meeting_give_up(collective->meeting);
+	collective->was_complete = view->complete;
 }
 
 /* Brings our list of held collectives up to date with OpenPMIx's. */
@@ -260,15 +262,21 @@ static pmix_status_t begin(const struct tracker_view *view, struct blob *data,
 	return PMIX_SUCCESS;
 }
 
+/* The upcalls below name their parameters alike. */
+#define VIEW_OF_UPCALL(party_kind, group_name)            \
+	{                                                 \
+		.tracker = tracker, .kind = (party_kind), \
+		.label = (group_name), .procs = procs,    \
+		.proc_count = proc_count, .info = info,   \
+		.info_count = info_count,                 \
+	}
+
 static pmix_status_t on_fence(const pmix_proc_t procs[], size_t proc_count,
 			      const pmix_info_t info[], size_t info_count,
 			      char *data, size_t len, pmix_modex_cbfunc_t done,
 			      void *tracker)
 {
-	struct tracker_view view = {
-		tracker,    PARTY_FENCE, NULL,	     procs,
-		proc_count, info,	 info_count, false
-	};
+	struct tracker_view view = VIEW_OF_UPCALL(PARTY_FENCE, NULL);
 	/* OpenPMIx leaves it to us to free. */
 	struct blob *blob = blob_adopt(data, len);
 
@@ -285,9 +293,7 @@ static pmix_status_t on_connect(const pmix_proc_t procs[], size_t proc_count,
 				const pmix_info_t info[], size_t info_count,
 				pmix_op_cbfunc_t done, void *tracker)
 {
-	struct tracker_view view = { tracker,	 PARTY_CONNECT, NULL,
-				     procs,	 proc_count,	info,
-				     info_count, false };
+	struct tracker_view view = VIEW_OF_UPCALL(PARTY_CONNECT, NULL);
 
 	return begin(&view, NULL,
 		     (struct reply){ .with_status = done, .arg = tracker });
@@ -297,10 +303,7 @@ static pmix_status_t on_disconnect(const pmix_proc_t procs[], size_t proc_count,
 				   const pmix_info_t info[], size_t info_count,
 				   pmix_op_cbfunc_t done, void *tracker)
 {
-	struct tracker_view view = { tracker,	 PARTY_DISCONNECT,
-				     NULL,	 procs,
-				     proc_count, info,
-				     info_count, false };
+	struct tracker_view view = VIEW_OF_UPCALL(PARTY_DISCONNECT, NULL);
 
 	return begin(&view, NULL,
 		     (struct reply){ .with_status = done, .arg = tracker });
@@ -312,16 +315,8 @@ static pmix_status_t on_group(pmix_group_operation_t operation, char name[],
 			      pmix_info_cbfunc_t done, void *tracker)
 {
 	bool construct = operation == PMIX_GROUP_CONSTRUCT;
-	struct tracker_view view = {
-		tracker,
-		construct ? PARTY_GROUP_CONSTRUCT : PARTY_GROUP_DESTRUCT,
-		name,
-		procs,
-		proc_count,
-		info,
-		info_count,
-		false,
-	};
+	struct tracker_view view = VIEW_OF_UPCALL(
+		construct ? PARTY_GROUP_CONSTRUCT : PARTY_GROUP_DESTRUCT, name);
 
 	if (!construct && operation != PMIX_GROUP_DESTRUCT)
 		return PMIX_ERR_NOT_SUPPORTED;

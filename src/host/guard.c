@@ -154,3 +154,25 @@ void guard_narrow(uint16_t port, struct event_base *base,
 	refusal_event = mem_check(event_new(base, -1, 0, on_refusal, NULL));
 	guarded_port = htons(port);
 }
+
+/* A socket may connect to itself, and is then both ends. */
+int guard_try(void)
+{
+	union socket_address end = {
+		.v4 = { .sin_family = AF_INET,
+			.sin_addr.s_addr = htonl(INADDR_LOOPBACK) },
+	};
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	socklen_t len = sizeof(end.v4);
+	int64_t owner;
+
+	if (fd < 0)
+		return -errno;
+	if (bind(fd, &end.any, len) || getsockname(fd, &end.any, &len) ||
+	    connect(fd, &end.any, len))
+		owner = -errno;
+	else
+		owner = ask_owner(&end, &end);
+	close(fd);
+	return (int) MIN(owner, 0);
+}

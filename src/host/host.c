@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "host/guard.h"
 #include "host/internals.h"
+#include "host/ping.h"
 #include "host/registry.h"
 #include "host/server.h"
 
@@ -19,11 +20,17 @@ struct server server;
 
 /* For OpenPMIx in the agent, unless PMIxEnv says otherwise. */
 static const char *const server_variables[][2] = {
+	/* Else it loads the user's own parameters and components from ~/.pmix.
+	 */
+	{ "HOME", "/nonexistent" },
 	/* The other stores need files and addresses that containers lack. */
 	{ "PMIX_MCA_gds", "hash" },
 	/* guard.c has the kernel vouch for a client, with no call to munged. */
 	{ "PMIX_MCA_psec", "native" },
 	{ "PMIX_MCA_plog", "default" },
+	/* This one is for a server that runs within a step, as mpirun's does.
+	 */
+	{ "PMIX_MCA_prm", "^slurm" },
 	/* Else a client's death is kept from us for a second. */
 	{ "PMIX_MCA_pmix_event_caching_window", "0" },
 };
@@ -268,6 +275,7 @@ void host_attach(struct node *node)
 	collective_attach();
 	modex_attach();
 	notify_attach();
+	ping_attach();
 	registry_attach();
 	for (uint32_t i = 0; i < node->rank_count; i++) {
 		pmix_proc_t proc =

@@ -25,6 +25,11 @@ struct event_base *internals_event_base(void)
 	return pmix_progress_thread_init(NULL);
 }
 
+const char *internals_release(void)
+{
+	return PMIX_VERSION;
+}
+
 bool trackers_are_visible(void)
 {
 	return strstr(PMIx_Get_version(), " " PMIX_VERSION " ");
@@ -48,14 +53,21 @@ static enum party_kind kind_of(const pmix_server_trkr_t *tracker)
 	}
 }
 
+static bool is_group(const pmix_server_trkr_t *tracker)
+{
+	return tracker->type == PMIX_GROUP_CONSTRUCT_CMD ||
+	       tracker->type == PMIX_GROUP_DESTRUCT_CMD;
+}
+
 void trackers_visit(void (*visit)(const struct tracker_view *view))
 {
 	pmix_server_trkr_t *tracker;
 
-	PMIX_LIST_FOREACH(tracker, &pmix_server_globals.collectives,
-			  pmix_server_trkr_t)
-	{
+	PMIX_LIST_FOREACH (tracker, &pmix_server_globals.collectives,
+			   pmix_server_trkr_t) {
 		size_t arrived = pmix_list_get_size(&tracker->local_cbs);
+		bool waiting = tracker->def_complete && !tracker->host_called &&
+			       arrived;
 		struct tracker_view view = {
 			.tracker = (struct tracker *) tracker,
 			.kind = kind_of(tracker),
@@ -64,9 +76,9 @@ void trackers_visit(void (*visit)(const struct tracker_view *view))
 			.proc_count = tracker->npcs,
 			.info = tracker->info,
 			.info_count = tracker->ninfo,
-			.held = tracker->def_complete &&
-				!tracker->host_called && arrived &&
-				arrived < tracker->nlocal,
+			.held = waiting && (arrived < tracker->nlocal ||
+					    is_group(tracker)),
+			.complete = arrived >= tracker->nlocal,
 		};
 
 		if (view.kind != PARTY_KIND_COUNT)
@@ -97,19 +109,60 @@ bool tracker_has_arrived(struct tracker *tracker, uint32_t rank)
 {
 	pmix_server_caddy_t *member;
 
-	PMIX_LIST_FOREACH(member, &real(tracker)->local_cbs,
-			  pmix_server_caddy_t)
-	if (member->peer->info->pname.rank == rank)
-		return true;
+	PMIX_LIST_FOREACH (member, &real(tracker)->local_cbs,
+			   pmix_server_caddy_t)
+		if (member->peer->info->pname.rank == rank)
+			return true;
 	return false;
+}
+
+static bool is_listed(const pmix_server_trkr_t *wanted)
+{
+	pmix_server_trkr_t *tracker;
+
+	PMIX_LIST_FOREACH (tracker, &pmix_server_globals.collectives,
+			   pmix_server_trkr_t)
+		if (tracker == wanted)
+			return true;
+	return false;
+}
+
+static void send_status(pmix_server_caddy_t *member, pmix_status_t status)
+{
+	pmix_buffer_t *reply = PMIX_NEW(pmix_buffer_t);
+	pmix_status_t result;
+
+	PMIX_BFROPS_PACK(result, member->peer, reply, &status, 1, PMIX_STATUS);
+	if (result == PMIX_SUCCESS)
+		PMIX_SERVER_QUEUE_REPLY(result, member->peer, member->hdr.tag,
+					reply);
+	if (result != PMIX_SUCCESS)
+		PMIX_RELEASE(reply);
+}
+
+/* A group's callback comes only with its upcall, so we answer the members. */
+static void fail_group(pmix_server_trkr_t *tracker, pmix_status_t status)
+{
+	pmix_server_caddy_t *member;
+
+	PMIX_LIST_FOREACH (member, &tracker->local_cbs, pmix_server_caddy_t)
+		send_status(member, status);
+	pmix_list_remove_item(&pmix_server_globals.collectives,
+			      &tracker->super);
+	PMIX_RELEASE(tracker);
 }
 
 void tracker_fail(struct tracker *tracker, pmix_status_t status)
 {
 	pmix_server_trkr_t *failed = real(tracker);
 
-	if (!failed->modexcbfunc && !failed->op_cbfunc)
+	/* OpenPMIx may have finished it since we looked. */
+	if (!is_listed(failed))
 		return;
+	if (is_group(failed)) {
+		fail_group(failed, status);
+		return;
+	}
 	/* The callback acts later; the last member must not complete it first.
 	 */
 	failed->def_complete = false;

@@ -23,9 +23,14 @@ struct tracker_view {
 	size_t proc_count;
 	const pmix_info_t *info;
 	size_t info_count;
-	/* Some of its local members have come, and OpenPMIx awaits the rest. */
+	/* Some of its local members have come, and there has been no upcall. */
 	bool held;
+	/* All have come that still live. */
+	bool complete;
 };
+
+/* The release that we were built with. */
+const char *internals_release(void);
 
 /* False if the library is not the release that we were built with. */
 bool trackers_are_visible(void);
@@ -42,7 +47,7 @@ void tracker_disarm(struct tracker *tracker);
 
 bool tracker_has_arrived(struct tracker *tracker, uint32_t rank);
 
-/* Fail one that is held. A group's cannot be, and stays. */
+/* Fail one that is held. */
 void tracker_fail(struct tracker *tracker, pmix_status_t status);
 
 #endif

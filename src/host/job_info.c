@@ -111,6 +111,14 @@ static void add_open_mpi_keys(struct infos *infos, const struct job *job)
 	infos_take_text(infos, "OMPI_FIRST_RANKS", builder_finish(&leaders));
 }
 
+static void add_parent(struct infos *infos, const struct job *job)
+{
+	pmix_proc_t parent = proc_of(job->parent, job->parent_rank);
+
+	if (*job->parent)
+		infos_add(infos, PMIX_PARENT_ID, &parent, PMIX_PROC);
+}
+
 void job_info_add_own(struct infos *infos, const struct node *node,
 		      const struct topology *topology)
 {
@@ -127,11 +135,7 @@ void job_info_add_own(struct infos *infos, const struct node *node,
 	/* If asked to share it, OpenPMIx adds the XML itself. */
 	if (!step->settings.number[SETTING_SHARE_TOPOLOGY])
 		infos_add_text(infos, PMIX_HWLOC_XML_V2, topology->xml);
-	if (*job->parent) {
-		pmix_proc_t parent = proc_of(job->parent, job->parent_rank);
-
-		infos_add(infos, PMIX_PARENT_ID, &parent, PMIX_PROC);
-	}
+	add_parent(infos, job);
 	add_node(infos, node);
 	add_open_mpi_keys(infos, job);
 }
@@ -144,4 +148,15 @@ void job_info_add_rank(struct infos *data, const struct job *job, uint32_t rank)
 	infos_add_rank(data, PMIX_GLOBAL_RANK, rank);
 	infos_add_text(data, PMIX_PSET_NAME,
 		       job_info_pset_name(job->rank_app[rank], pset));
+}
+
+void job_info_add_local_rank(struct infos *data, const struct job *job,
+			     uint32_t rank)
+{
+	const struct app *app = &job->apps[job->rank_app[rank]];
+
+	infos_add_u32(data, PMIX_APP_SIZE, app->size);
+	infos_add_rank(data, PMIX_APPLDR, app->leader);
+	infos_add_u32(data, PMIX_REINCARNATION, 0);
+	add_parent(data, job);
 }

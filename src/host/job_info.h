@@ -18,6 +18,10 @@ void job_info_add_own(struct infos *infos, const struct node *node,
 void job_info_add_rank(struct infos *data, const struct job *job,
 		       uint32_t rank);
 
+/* What a rank asks about itself, and OpenPMIx 4.2 seeks only in its data. */
+void job_info_add_local_rank(struct infos *data, const struct job *job,
+			     uint32_t rank);
+
 /* Each application is a process set. Returns `name`. */
 const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES]);
 

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "host/job_info.h"
 #include "host/registry.h"
 #include "host/server.h"
 
@@ -113,7 +114,7 @@ static void on_job_registered(void *arg, enum status status,
 		const struct rank *rank = &node->ranks[i];
 
 		registry_start_rank(&placing.data[i], job, rank->rank);
-		infos_add_u32(&placing.data[i], PMIX_REINCARNATION, 0);
+		job_info_add_local_rank(&placing.data[i], job, rank->rank);
 		if (rank->cpus)
 			add_binding(&placing.data[i], rank, package_sizes);
 	}

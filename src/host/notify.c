@@ -16,6 +16,12 @@
 /* OpenPMIx adds this key to every event that a client raises. */
 #define RAISED_BY_CLIENT "pmix.srvr.internal.notify"
 
+struct log_reply {
+	pmix_op_cbfunc_t done;
+	void *arg;
+	pmix_status_t status;
+};
+
 /* OpenPMIx has told this node's ranks already. */
 static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
 			      pmix_data_range_t range, pmix_info_t info[],
@@ -148,6 +154,14 @@ static pmix_status_t forward_log(const pmix_info_t *entry)
 	return PMIX_SUCCESS;
 }
 
+static void send_log_reply(evutil_socket_t fd, short events, void *arg)
+{
+	struct log_reply *reply = arg;
+
+	reply->done(reply->status, reply->arg);
+	free(reply);
+}
+
 static void on_log(const pmix_proc_t *client, const pmix_info_t entries[],
 		   size_t count, const pmix_info_t directives[],
 		   size_t directive_count, pmix_op_cbfunc_t done,
@@ -163,8 +177,13 @@ static void on_log(const pmix_proc_t *client, const pmix_info_t entries[],
 		if (result != PMIX_ERR_NOT_SUPPORTED)
 			status = result;
 	}
+	/* OpenPMIx holds a lock now that its callback takes. */
 	if (done)
-		done(status, done_arg);
+		event_base_once(
+			server.node->base, -1, EV_TIMEOUT, send_log_reply,
+			mem_copy(&(struct log_reply){ done, done_arg, status },
+				 sizeof(struct log_reply)),
+			NULL);
 }
 
 static void on_handler_registered(pmix_status_t status, size_t handler,

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "common/builder.h"
+#include "common/ping.h"
 #include "host/job_info.h"
+#include "host/ping.h"
 #include "host/registry.h"
 #include "host/server.h"
 #include "node/rpc.h"
@@ -198,6 +200,22 @@ static void list_pset_members(struct inquiry *inquiry, const char *key,
 			 PMIX_PROC);
 }
 
+static void on_pinged(void *arg, const pmix_byte_object_t *answer)
+{
+	struct question *question = arg;
+
+	if (answer)
+		infos_add(&question->inquiry->results, question->key, answer,
+			  PMIX_BYTE_OBJECT);
+	question_end(question);
+}
+
+static void ask_ping(struct inquiry *inquiry, const char *key,
+		     const pmix_query_t *query)
+{
+	ping_start(query, on_pinged, question_create(inquiry, key));
+}
+
 static const struct topic {
 	const char *key;
 	void (*ask)(struct inquiry *inquiry, const char *key,
@@ -209,6 +227,7 @@ static const struct topic {
 	{ PMIX_QUERY_NUM_PSETS, count_psets },
 	{ PMIX_QUERY_PSET_NAMES, list_psets },
 	{ PMIX_QUERY_PSET_MEMBERSHIP, list_pset_members },
+	{ PING_QUERY, ask_ping },
 };
 
 static bool ask(struct inquiry *inquiry, const char *key,

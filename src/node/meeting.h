@@ -38,6 +38,8 @@ struct meeting *meeting_open(struct meetings *meetings, struct party *party,
 /* Borrows `data`, which may be NULL. */
 void meeting_enter(struct meeting *meeting, struct blob *data);
 
+/* This node can never enter it, so have it cancelled on all. */
+void meeting_give_up(struct meeting *meeting);
 /* End one that was never entered, without a callback. */
 void meeting_drop(struct meeting *meeting);
 

@@ -54,6 +54,12 @@ void stall_report(struct meeting *meeting, enum stall_reason reason)
 	}
 }
 
+void meeting_give_up(struct meeting *meeting)
+{
+	if (!meeting->failure)
+		stall_report(meeting, STALL_GONE);
+}
+
 /* `meeting` is NULL if no local member has arrived. */
 static bool is_absent(const struct meetings *meetings,
 		      const struct party *party, const struct meeting *meeting,

@@ -1,8 +1,9 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# The largest jobs that the test cluster takes.
-# cluster: --nodes 32
+# The largest jobs that the test cluster takes. proctrack/linuxproc would read
+# all of /proc for each task.
+# cluster: --nodes 32 --conf ProctrackType=proctrack/pgid
 # transports: tcp fabric
 
 load helper

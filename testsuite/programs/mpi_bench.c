@@ -3,6 +3,7 @@
  */
 #include <mpi.h>
 
+#include "mpi_finish.h"
 #include "program.h"
 
 int main(int argc, char **argv)
@@ -15,6 +16,6 @@ int main(int argc, char **argv)
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 	REQUIRE(sum == size * (size - 1) / 2, "the sum is %d", sum);
-	MPI_Finalize();
+	mpi_finish();
 	return pass((uint32_t) rank);
 }

@@ -8,7 +8,7 @@ MPI_CFLAGS := $(shell pkg-config --cflags ompi-c)
 MPI_LIBS := $(shell pkg-config --libs ompi-c)
 MPICH_CFLAGS := $(shell pkg-config --cflags mpich)
 
-all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort
+all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort mpich_bench mpich_dynamic
 
 pmix_%: $(here)pmix_%.c $(headers)
 	@echo "  CCLD     programs/$@"

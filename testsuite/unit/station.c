@@ -22,15 +22,17 @@ static uint32_t station_count;
 static uint8_t noise[FABRIC_MESSAGE_MAX + 256];
 static struct event *heartbeat;
 static usec_t began;
+static bool had_peer;
 
-#if FI_MAJOR_VERSION < 2
-/* 1.17 leaks for each endpoint and connection. On 2.x nothing is excused. */
+/*
+ * libfabric 1.17 leaks for each endpoint. 2.1 leaks only for connections and
+ * unread errors, so there a test without peers shows that we close everything.
+ */
 const char *leak_suppressions(void) __asm__("__lsan_default_suppressions");
 const char *leak_suppressions(void)
 {
-	return "leak:libfabric.so";
+	return FI_MAJOR_VERSION < 2 || had_peer ? "leak:libfabric.so" : "";
 }
-#endif
 
 static size_t body_length(uint32_t number)
 {
@@ -225,6 +227,7 @@ struct stream *station_connect(struct station *from, const struct station *to)
 	size_t len;
 	const void *name = fabric_name(to->fabric, &len);
 
+	had_peer = true;
 	ck_assert_int_eq(
 		fabric_add_peer(from->fabric, name, len, &stream->peer), 0);
 	return stream;

@@ -41,21 +41,18 @@ struct client {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, client) clients = LIST_HEAD_INITIALIZER(clients);
-static struct allocation allocation;
+static char **first_env;
 
 void client_init(void)
 {
 	client_cleanup();
-	allocation.job_id = xstrdup(getenv("SLURM_JOB_ID"));
-	allocation.node_list = xstrdup(getenv("SLURM_JOB_NODELIST"));
-	allocation.tasks_per_node = xstrdup(getenv("SLURM_TASKS_PER_NODE"));
+	first_env = env_array_copy((const char **) environ);
 }
 
 void client_cleanup(void)
 {
-	xfree(allocation.job_id);
-	xfree(allocation.node_list);
-	xfree(allocation.tasks_per_node);
+	env_array_free(first_env);
+	first_env = NULL;
 }
 
 static PRINTF_LIKE(1, 2) void tell_user(const char *format, ...)
@@ -221,7 +218,7 @@ static struct client *client_create(const mpi_step_info_t *info)
 	bool started = false;
 
 	client->control = -1;
-	if (describe_for_head(&description, info, &allocation))
+	if (describe_for_head(&description, info, first_env))
 		started = start_head(client, &description.step);
 	else
 		tell_user("%s", description.error);

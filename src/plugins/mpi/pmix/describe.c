@@ -280,11 +280,9 @@ bool describe_for_agent(struct description *description,
 	return true;
 }
 
-/* `counts` is in Slurm's form, such as 4(x2),1. */
-static void read_slots(struct step *step, const char *counts)
+/* `counts` is in Slurm's form, such as 4(x2),1, and starts at node `node`. */
+static void read_slots(struct step *step, uint32_t node, const char *counts)
 {
-	uint32_t node = 0;
-
 	while (counts && *counts) {
 		char *end;
 		unsigned long slots = strtoul(counts, &end, 10), repeat = 1;
@@ -298,34 +296,60 @@ static void read_slots(struct step *step, const char *counts)
 	}
 }
 
-/* Without one, the head takes the step's own nodes for the allocation. */
-static void describe_allocation(struct description *description,
-				const struct allocation *allocation)
+static const char *group_variable(char **env, const char *name, uint32_t group)
 {
+	char full[64];
+
+	(void) snprintf(full, sizeof(full), "%s_HET_GROUP_%u", name, group);
+	return getenvp(env, group == NO_HET_GROUP ? name : full);
+}
+
+/* False if the environment names no nodes for it. */
+static bool add_allocated(struct description *description, char **env,
+			  uint32_t group)
+{
+	const char *list = group_variable(env, "SLURM_JOB_NODELIST", group);
+	host_list_t hosts = list ? hostlist_create(list) : NULL;
+	int count = hosts ? hostlist_count(hosts) : 0;
 	struct step *step = &description->step;
-	host_list_t hosts;
-	int count;
+	uint32_t first = step->allocated_count;
+	struct allocated_node *nodes = NULL;
 
-	if (!allocation->job_id || !allocation->node_list ||
-	    strtoul(allocation->job_id, NULL, 10) != step->job_id ||
-	    !(hosts = hostlist_create(allocation->node_list)))
-		return;
-
-	count = hostlist_count(hosts);
-	if (count > 0 && (step->allocated = calloc((size_t) count,
-						   sizeof(*step->allocated)))) {
-		step->allocated_count = (uint32_t) count;
-		for (int node = 0; node < count; node++)
-			step->allocated[node].name =
-				next_host(description, hosts);
-		read_slots(step, allocation->tasks_per_node);
+	if (count > 0 &&
+	    (nodes = reallocarray(step->allocated, first + (size_t) count,
+				  sizeof(*nodes)))) {
+		step->allocated = nodes;
+		while (count--)
+			nodes[step->allocated_count++] =
+				(struct allocated_node){
+					.name = next_host(description, hosts),
+					.het_group = group,
+				};
+		read_slots(step, first,
+			   group_variable(env, "SLURM_TASKS_PER_NODE", group));
 	}
-	hostlist_destroy(hosts);
+	if (hosts)
+		hostlist_destroy(hosts);
+	return nodes;
+}
+
+/* Without one, the head takes the step's own nodes for the allocation. */
+static void describe_allocation(struct description *description, char **env)
+{
+	const char *job_id = getenvp(env, "SLURM_JOB_ID");
+	uint32_t group = 0;
+
+	if (getenvp(env, "SLURM_HET_SIZE")) {
+		while (add_allocated(description, env, group))
+			group++;
+	} else if (job_id &&
+		   strtoul(job_id, NULL, 10) == description->step.job_id) {
+		add_allocated(description, env, NO_HET_GROUP);
+	}
 }
 
 bool describe_for_head(struct description *description,
-		       const mpi_step_info_t *info,
-		       const struct allocation *allocation)
+		       const mpi_step_info_t *info, char **first_env)
 {
 	const slurm_step_layout_t *layout = info->step_layout;
 	struct placement placement = { layout->node_list, layout->node_cnt,
@@ -342,7 +366,8 @@ bool describe_for_head(struct description *description,
 				  own(description, xstrdup(program)) :
 				  "srun";
 	free(program);
-	describe_allocation(description, allocation);
+	step->has_components = info->het_job_id && info->het_job_id != NO_VAL;
+	describe_allocation(description, first_env);
 	return describe_layout(description, &placement) &&
 	       conf_resolve(&step->settings, environ, description->error);
 }

@@ -14,17 +14,12 @@ struct description {
 	char error[SETTING_ERROR_BYTES];
 };
 
-/* The allocation that srun was started in, as its environment told it. */
-struct allocation {
-	char *job_id, *node_list, *tasks_per_node;
-};
-
 /* Call description_free() whether they succeed or not. */
 bool describe_for_agent(struct description *description,
 			const stepd_step_rec_t *record, char **env);
+/* `first_env` is what srun started with, which tells of the allocation. */
 bool describe_for_head(struct description *description,
-		       const mpi_step_info_t *info,
-		       const struct allocation *allocation);
+		       const mpi_step_info_t *info, char **first_env);
 void description_free(struct description *description);
 
 /* A heterogeneous job goes by the id of its first component. */

@@ -1,0 +1,51 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Going on after a rank's death.
+# cluster: --nodes 3
+
+load helper
+load dynamic
+
+# survives 'SURVIVORS' SRUN-ARGUMENT...
+survives() {
+	export SLURM_PMIX_FAB_RECOVERY=1
+	step "${@:2}"
+	expect_status 137
+	[[ $(grep -oP '^rank \K\d+(?= ok$)' <<<"$output" | sort | xargs) == "$1" ]] ||
+		complain "the survivors are not $1"
+	expect_match "exited without calling PMIx_Finalize .*; the others go on"
+	refute_match "FAILED|timed out"
+}
+
+@test "a fence ends without a rank, and without a whole node" {
+	over_both survives "2 4 5" -N3 -n6 pmix_survive fence 0 1 3
+}
+
+@test "a fence of listed ranks ends when a node has no member left" {
+	survives "1 2 4 5" -N3 -n6 pmix_survive list 0 3
+}
+
+@test "an open group construct ends, and the next goes without the dead" {
+	survives "2 4 5" -N3 -n6 pmix_survive group 0 1 3
+}
+
+@test "a connect ends without the dead" {
+	survives "0 1 2" -N2 -n4 pmix_survive connect 3
+}
+
+@test "collectives within one node end too" {
+	survives "0 2" -N1 -n3 pmix_survive fence 1
+	survives "0 2" -N1 -n3 pmix_survive group 1
+}
+
+@test "ULFM shrinks and goes on" {
+	needs_open_mpi_5 ULFM
+	export OMPI_MCA_mpi_ft_enable=1
+	over_both survives "0 1 3" -N2 -n4 mpi_ulfm 2
+}
+
+@test "ULFM goes on without a node's only rank" {
+	needs_open_mpi_5 ULFM
+	OMPI_MCA_mpi_ft_enable=1 survives "1 2" -N3 -n3 mpi_ulfm 0
+}

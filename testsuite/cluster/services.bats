@@ -1,0 +1,55 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Groups, queries, logging and events.
+# cluster: --nodes 3
+
+load helper
+load dynamic
+
+@test "groups have unique context ids, and bring their members' data" {
+	over_both passes 5 -N3 pmix_group contexts data info
+}
+
+@test "a group construct times out on every node, and can be tried again" {
+	pkg-config --atleast-version 5 pmix ||
+		skip "OpenPMIx 4.2 reports success for a failed construct"
+	step -N2 -n4 pmix_group timeout
+	expect_ranks 4
+	expect_line "group construct timed out after 1 s: waiting for rank 3 on n2"
+}
+
+@test "queries, and events of each range" {
+	over_both passes 5 -N3 pmix_services namespaces peers processes event ranges
+}
+
+@test "an application's event does not end the step" {
+	passes 4 -N2 pmix_services alarms
+}
+
+@test "what is not served is refused" {
+	passes 3 -N2 pmix_services unserved
+}
+
+@test "PMIx_Log reaches srun's output, as text" {
+	bounded bash -c 'srun --quiet --mpi=pmix_fab -N2 pmix_services log 2>errors'
+	expect_ranks 2
+	expect_line "logged out"
+	output=$(<errors)
+	expect_match '^logged .+\[2Jerr$'
+	refute_match $'\e'
+}
+
+sessions() {
+	printf '0,2 %s slurm://app/0\n1,3 %s slurm://app/1\n' \
+		mpi_sessions mpi_sessions >apps
+	step -N2 -n4 --multi-prog apps
+	expect_ranks 4
+	expect_line "2: slurm://app/0 has 2"
+	expect_line "1: slurm://app/1 has 2"
+}
+
+@test "MPI Sessions, with a process set for each application" {
+	needs_open_mpi_5 "MPI Sessions"
+	over_both sessions
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * mpi_sessions [SET]: make communicators without MPI_Init, of the world, of
+ * half of it, and of the process set SET, whose size it prints.
+ */
+#include <mpi.h>
+
+#include "modes.h"
+
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+static void work_in(MPI_Group group, const char *tag)
+{
+	int rank, size, sum;
+	MPI_Comm comm;
+
+	MPI_Comm_create_from_group(group, tag, MPI_INFO_NULL,
+				   MPI_ERRORS_ARE_FATAL, &comm);
+	MPI_Comm_rank(comm, &rank);
+	MPI_Comm_size(comm, &size);
+	MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm);
+	expect_equal("the sum", sum, size * (size - 1) / 2);
+	MPI_Comm_free(&comm);
+}
+
+static void work_in_set(MPI_Session session, const char *wanted, int rank)
+{
+	bool listed = false;
+	MPI_Group group;
+	int count;
+
+	MPI_Session_get_num_psets(session, MPI_INFO_NULL, &count);
+	for (int i = 0; i < count; i++) {
+		char name[MPI_MAX_PSET_NAME_LEN];
+		int len = sizeof(name);
+
+		MPI_Session_get_nth_pset(session, MPI_INFO_NULL, i, &len, name);
+		listed |= !strcmp(name, wanted);
+	}
+	REQUIRE(listed, "%s is not listed", wanted);
+	MPI_Group_from_session_pset(session, wanted, &group);
+	MPI_Group_size(group, &count);
+	printf("%d: %s has %d\n", rank, wanted, count);
+	work_in(group, wanted);
+	MPI_Group_free(&group);
+}
+
+int main(int argc, char **argv)
+{
+	MPI_Group world, half;
+	MPI_Session session;
+	int rank, size;
+
+	MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+	MPI_Group_from_session_pset(session, "mpi://WORLD", &world);
+	MPI_Group_rank(world, &rank);
+	MPI_Group_size(world, &size);
+	REQUIRE(size > 1, "this rank is a job of its own");
+	work_in(world, "world");
+	MPI_Group_range_incl(world, 1, (int[][3]){ { rank % 2, size - 1, 2 } },
+			     &half);
+	work_in(half, rank % 2 ? "odd" : "even");
+	if (argc > 1)
+		work_in_set(session, argv[1], rank);
+	MPI_Group_free(&half);
+	MPI_Group_free(&world);
+	MPI_Session_finalize(&session);
+	return pass((uint32_t) rank);
+}
+#else
+int main(void)
+{
+	fail("this MPI has no sessions");
+}
+#endif

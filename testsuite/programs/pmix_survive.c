@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * pmix_survive fence|list|group|connect VICTIM...: the victims die of SIGKILL
+ * while the others wait in that collective, which must end without them.
+ */
+#include <signal.h>
+
+#include "services.h"
+
+static char **victims;
+
+static bool is_victim(pmix_rank_t rank)
+{
+	for (char **victim = victims; *victim; victim++)
+		if (number(*victim) == rank)
+			return true;
+	return false;
+}
+
+static void expect_done(pmix_status_t status)
+{
+	if (status != PMIX_ERR_PARTIAL_SUCCESS)
+		CHECK(status);
+}
+
+static void meet_all(void)
+{
+	pmix_info_t collect = info_flag(PMIX_COLLECT_DATA, true);
+
+	expect_done(PMIx_Fence(NULL, 0, &collect, 1));
+}
+
+/* All but rank 1, so that a node may have no member left, but live on. */
+static void meet_listed(void)
+{
+	pmix_proc_t *members = allocate(job_size, sizeof(*members));
+	size_t count = 0;
+
+	for (uint32_t rank = 0; rank < job_size; rank++)
+		if (rank != 1)
+			members[count++] = proc_of(rank);
+	if (me.rank != 1)
+		expect_done(PMIx_Fence(members, count, NULL, 0));
+	free(members);
+}
+
+/* One that a death interrupts may fail, as the standard has it, but must end.
+ */
+static void meet_in_group(void)
+{
+	const pmix_proc_t all = proc_of(PMIX_RANK_WILDCARD);
+	pmix_info_t context = info_flag(PMIX_GROUP_ASSIGN_CONTEXT_ID, true);
+	pmix_status_t status;
+	pmix_info_t *results;
+	static bool tried;
+	size_t count;
+
+	if (!tried) {
+		tried = true;
+		status = PMIx_Group_construct("first", &all, 1, &context, 1,
+					      &results, &count);
+		if (status != PMIX_ERR_UNREACH)
+			CHECK(status);
+		return;
+	}
+	construct("survivors", &all, 1, NULL);
+	CHECK(PMIx_Group_destruct("survivors", NULL, 0));
+}
+
+static void meet_to_connect(void)
+{
+	const pmix_proc_t all = proc_of(PMIX_RANK_WILDCARD);
+
+	expect_done(PMIx_Connect(&all, 1, NULL, 0));
+}
+
+int main(int argc, char **argv)
+{
+	static const struct mode modes[] = {
+		{ "fence", meet_all },
+		{ "list", meet_listed },
+		{ "group", meet_in_group },
+		{ "connect", meet_to_connect },
+		{ 0 },
+	};
+
+	REQUIRE(argc > 2, "usage: pmix_survive COLLECTIVE VICTIM...");
+	victims = argv + 2;
+	client_init();
+	watch_event(PMIX_ERR_PROC_ABORTED_BY_SIG);
+	fence_all(false);
+	if (is_victim(me.rank)) {
+		sleep_ms(300);
+		raise(SIGKILL);
+	}
+	put_payload(0, 100);
+	run_modes(modes, (char *[]){ argv[1], NULL });
+
+	for (unsigned i = 0; victims[i]; i++) {
+		struct event_seen seen =
+			await_event(PMIX_ERR_PROC_ABORTED_BY_SIG, i);
+
+		REQUIRE(is_victim(seen.rank), "rank %u is said to be dead",
+			seen.rank);
+		expect_equal("its exit code", seen.exit_code, 128 + SIGKILL);
+	}
+	/* So must those that begin after the deaths. */
+	run_modes(modes, (char *[]){ argv[1], NULL });
+	meet_all();
+	for (uint32_t rank = 0; rank < job_size; rank++)
+		if (!is_victim(rank))
+			expect_payload(rank, 0, 100, true);
+	meet_all();
+	return client_finish();
+}
