@@ -4,7 +4,7 @@ EXTRA_PROGRAMS = $(FUZZ_TARGETS)
 FUZZ_TARGETS =
 FUZZ_LIBS = libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS) $(FUZZ_ENGINE)
 CLEANFILES += $(FUZZ_TARGETS)
-EXTRA_DIST += testsuite/fuzz/fuzz.h
+EXTRA_DIST += testsuite/fuzz/fuzz.h testsuite/fuzz/sample.h
 
 FUZZ_TARGETS += fuzz_card
 fuzz_card_SOURCES = testsuite/fuzz/fuzz_card.c
@@ -26,3 +26,13 @@ FUZZ_TARGETS += fuzz_pmi
 fuzz_pmi_SOURCES = testsuite/fuzz/fuzz_pmi.c
 fuzz_pmi_LDADD = libpmiwire.a $(FUZZ_LIBS)
 EXTRA_DIST += testsuite/fuzz/seeds/pmi
+
+FUZZ_TARGETS += fuzz_parsers
+fuzz_parsers_SOURCES = testsuite/fuzz/fuzz_parsers.c
+fuzz_parsers_LDADD = libhead.a $(FUZZ_LIBS)
+EXTRA_DIST += testsuite/fuzz/seeds/parsers
+
+FUZZ_TARGETS += fuzz_messages
+fuzz_messages_SOURCES = testsuite/fuzz/fuzz_messages.c
+fuzz_messages_LDADD = libhead.a libhub.a libnode.a libcoll.a $(LINK_LIBS) \
+	$(FUZZ_ENGINE)

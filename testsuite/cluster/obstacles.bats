@@ -1,0 +1,176 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# What is wrong with a node, the network or a setting before the step starts.
+# cluster: --nodes 3 --conf SrunPortRange=61000-61099
+
+# shellcheck disable=SC2154 # from the cluster
+
+load helper
+load harm
+
+SPOOL=$CLUSTER_DIR/spool
+AGENT=$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-agent
+
+# hide HOST FILE
+hide() {
+	on-node "$1" mount --bind /dev/null "$2"
+	afterwards on-node "$1" umount "$2"
+}
+
+resume() {
+	eventually has_no_job
+	scontrol update NodeName="$1" State=RESUME 2>/dev/null || true
+}
+
+# expect_refusal TEXT: a step fails, and our one line starts with TEXT.
+expect_refusal() {
+	step -N3 -n6 pmix_fence 1 100
+	expect_failure
+	expect_line "pmix_fab: $1"
+	expect_said 1
+}
+
+expect_relay() {
+	local i
+
+	for i in 1 2 3; do
+		block "n$i" "ip saddr 192.0.2.1-192.0.2.3 tcp dport != 6818 $1"
+	done
+	SLURM_PMIX_FAB_STATS=1 step -N3 -n6 pmix_fence 3 10000
+	expect_ranks 6
+	expect_line "pmix_fab: warning: "
+	expect_match "warning: TCP does not reach .* firewall .* Relaying through srun"
+	expect_number "relayed bytes" "$(bytes_by relayed)" -ge 180000
+}
+
+@test "a firewall rejects connections between nodes" {
+	expect_relay "reject with tcp reset"
+}
+
+@test "a firewall drops them" {
+	expect_relay drop
+}
+
+@test "our ports are in SrunPortRange" {
+	local port ports
+
+	hold 3 -N3 pmix_hold 0
+	mapfile -t ports < <(
+		listening_ports login "$(node-pids login pmix-fab-head)"
+		listening_ports n2 "$(agent_on n2)"
+	)
+	release
+	conclude
+	expect_clean 3
+	expect_number ports "${#ports[@]}" -eq 3
+	for port in "${ports[@]}"; do
+		[[ $port == 610?? ]]
+	done
+}
+
+@test "a killed step's files are reclaimed, but not stock mpi/pmix's" {
+	local stepd agent
+
+	hold 1 sh -c 'mkdir -p /tmp/spmix_appdir_$(id -u)_$SLURM_JOB_ID.0/a/b &&
+		chmod 0 /tmp/spmix*/a && echo $$ >ready && exec sleep 600'
+	stepd=$(node-pids n1 slurmstepd) agent=$(agent_on n1)
+	kill -STOP "$stepd"
+	kill -KILL "$agent" "$stepd" "$(<ready)"
+	kill -KILL "$launched"
+	conclude
+	forget_stepd n1
+	on-node n1 sh -c 'ls -d /tmp/spmix_appdir_*'
+	on-node n1 install -d -o bob "$SPOOL/pmix.0.0"
+
+	step -N3 -n3 pmix_fence 1 100
+	expect_clean 3
+	on-node n1 rmdir "$SPOOL/pmix.0.0"
+}
+
+@test "a directory with the step's own name is in the way" {
+	local dir
+
+	dir=$SPOOL/pmix.$(next_job).0
+	on-node n2 install -d -o alice "$dir" "$dir/old"
+	step -N3 -n3 pmix_fence 1 100
+	expect_clean 3
+}
+
+@test "the spool is full" {
+	local used
+
+	# One more, for slurmstepd's socket.
+	used=$(on-node n2 df --output=iused "$SPOOL" | tail -n 1)
+	on-node n2 mount -o remount,nr_inodes=$((used + 1)) "$SPOOL"
+	afterwards on-node n2 mount -o remount,nr_inodes=100000 "$SPOOL"
+	# slurmd may drain the node over a file of its own.
+	afterwards resume n2
+	expect_refusal "n2: cannot create $SPOOL/pmix."
+	expect_line "No space left on device"
+}
+
+@test "the user cannot reach the spool" {
+	on-node n2 chmod 700 "$SPOOL"
+	afterwards on-node n2 chmod 755 "$SPOOL"
+	expect_refusal "n2: "
+	expect_match "$SPOOL/pmix.*Permission denied"
+}
+
+@test "the temporary directory is unusable on every node" {
+	SLURM_PMIX_TMPDIR=/no/such expect_refusal "n"
+	expect_match "cannot create /no/such/spmix_appdir_.*No such file"
+}
+
+@test "an agent runs out of descriptors" {
+	local agent
+
+	launch_step -N2 -n2 sh -c 'echo >>ready
+		until [ -e go ]; do sleep 0.1; done; exec pmix_fence 1 100'
+	await_ready 2
+	agent=$(agent_on n2)
+	as-user prlimit --pid "$agent" --nofile=8
+	release
+	conclude
+	expect_failure
+	expect_match "^pmix_fab: n2: .*(descriptors|open files)"
+	expect_said 1
+}
+
+@test "the agent is missing" {
+	hide n2 "$AGENT"
+	expect_refusal "n2: cannot run $AGENT: Permission denied"
+}
+
+@test "libpmix is missing" {
+	hide n2 "$(realpath "$(ldconfig -p | awk '$1 == "libpmix.so.2" { print $NF; exit }')")"
+	expect_refusal "n2: "
+	expect_match "^pmix_fab: n2: .*libpmix.so"
+}
+
+@test "the head is missing" {
+	hide login "${AGENT%agent}head"
+	expect_refusal "cannot run ${AGENT%agent}head"
+}
+
+@test "a bad setting in the environment" {
+	SLURM_PMIX_FAB_TRANSPORT=pigeon expect_refusal SLURM_PMIX_FAB_TRANSPORT
+	expect_match "pigeon.*auto.*fabric.*tcp"
+	SLURM_PMIX_FAB_SILENCE=1 expect_refusal SLURM_PMIX_FAB_SILENCE
+	expect_match "1.* 2 .* 3600"
+}
+
+@test "a bad setting that only the tasks' environment has" {
+	step -N3 -n6 --export=ALL,SLURM_PMIX_FAB_NOTICE=soon pmix_fence 1 100
+	expect_failure
+	expect_match "^pmix_fab: .*SLURM_PMIX_FAB_NOTICE.*soon"
+	expect_said 1
+}
+
+@test "a bad setting in mpi.conf fails our steps, and no daemon" {
+	afterwards cluster-conf
+	cluster-conf --mpi-conf PMIxFabMemoryLimit=lots
+	expect_refusal n
+	expect_match "PMIxFabMemoryLimit.*lots.* 64 "
+	bounded srun -N3 true
+	expect_status 0
+}

@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Whoever is late, stopped or done early: the step goes on, with no false alarm.
+# cluster: --nodes 4
+
+# shellcheck disable=SC2016 # for the tasks' shells
+
+load helper
+load harm
+
+# Long enough for a busy machine's ranks to enter a fence; and then longer.
+SHORT_TIMEOUT=6
+LONG_PAUSE=7
+
+@test "a late rank gets one notice, and the job runs" {
+	SLURM_PMIX_FAB_NOTICE=2 launch_step -N4 -n4 sh -c '
+		while [ $SLURM_PROCID = 2 ] && [ ! -e go ]; do sleep 0.1; done
+		exec pmix_fence 2 100'
+	eventually has_printed "is still open"
+	release
+	conclude
+	expect_ranks 4
+	expect_match "^pmix_fab: fence is still open after 2 s: waiting for .*rank 2 on n3 \(has not called PMIx_Init\)"
+	expect_said 1
+}
+
+@test "a late node gets one notice, and the job runs" {
+	local prolog=$CLUSTER_DIR/prolog
+
+	install /dev/stdin "$prolog" <<-EOF
+		#!/bin/sh
+		while [ \$SLURMD_NODENAME = n1 ] && [ ! -e $PWD/go ]; do /bin/sleep 0.1; done
+	EOF
+	cluster-conf --conf Prolog="$prolog" --conf MessageTimeout=90
+	SLURM_PMIX_FAB_NOTICE=2 launch_step -N4 -n4 pmix_fence 2 100
+	eventually has_printed "is still open"
+	release
+	conclude
+	expect_ranks 4
+	expect_match "^pmix_fab: fence is still open after 2 s: waiting for rank 0 on n1 \(its node has not started"
+	expect_said 1
+	cluster-leftovers "$STEP_SECONDS"
+	cluster-conf
+}
+
+@test "a timeout that many ranks cause takes at most five lines" {
+	SLURM_PMIX_TIMEOUT=2 SLURM_PMIX_FAB_NOTICE=1 step -N4 -n24 sh -c '
+		[ $SLURM_LOCALID = 0 ] || exec sleep 600; exec pmix_fence 1 100'
+	expect_failure
+	expect_match "^pmix_fab: fence timed out after 2 s: waiting for .* and [0-9]+ more ranks$"
+	expect_number "our lines" "$(grep -c '^pmix_fab: ' <<<"$output")" -le 5
+}
+
+@test "Ctrl-Z of srun holds nobody up" {
+	SLURM_PMIX_FAB_SILENCE=2 hold 4 -N4 pmix_hold 0
+	kill -TSTP -- "-$launched"
+	kill -STOP "$launched"
+	sleep 3
+	release
+	eventually has_no_agent n2
+	kill -CONT -- "-$launched"
+	conclude
+	expect_clean 4
+}
+
+@test "a suspended batch job's deadlines stand still" {
+	SLURM_PMIX_TIMEOUT=$SHORT_TIMEOUT SLURM_PMIX_FAB_SILENCE=2 \
+		bounded sbatch -N4 --output=out \
+		--wrap 'srun --mpi=pmix_fab pmix_hold 0; echo $? >status'
+	await_ready 4
+	scontrol suspend "$(the_job)"
+	# Slurm may take two seconds to stop the tasks.
+	sleep $((LONG_PAUSE + 2))
+	release
+	scontrol resume "$(the_job)"
+	eventually test -s status
+	status=$(<status) output=$(<out)
+	echo "$output"
+	expect_ranks 4
+	expect_said 0
+}
+
+@test "an agent is stopped while its ranks are in a fence" {
+	hold 2 -N1 pmix_hold 0
+	as-user kill -STOP "$(agent_on n1)"
+	release
+	conclude
+	expect_clean 2
+}
+
+keep_stopped() {
+	! as-user kill -STOP "$1"
+}
+
+@test "an agent is stopped from its start, again and again" {
+	launch_step -N1 -n2 sh -c 'until [ -e go ]; do sleep 0.1; done'
+	eventually agent_on n1
+	release
+	eventually keep_stopped "$(agent_on n1 | tail -n 1)"
+	conclude
+	expect_status 0
+}
+
+@test "a node that finishes early has passed all on, and then refuses at once" {
+	# The first node is the root, which has the most to pass on.
+	launch_step -N4 -n4 pmix_early 0 1000000
+	await_ready 3
+	eventually has_no_agent n1
+	release
+	conclude
+	expect_ranks 4
+	expect_line "pmix_fab: fence failed: waiting for rank 0 on n1 (has exited)"
+	expect_said 1
+}
+
+@test "a time limit" {
+	hold 4 -N4 sh -c 'echo >>ready; exec pmix_end 99 kill'
+	scontrol update JobId="$(the_job)" EndTime=now+1
+	conclude
+	expect_failure
+	expect_match "TIME LIMIT"
+	expect_said 0
+}

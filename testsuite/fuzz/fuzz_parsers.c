@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The small parsers, chosen by the first byte. What one accepts must be fit for
+ * use, and must survive being encoded again. Those of deep formats can also
+ * take the input as changes to a valid encoding.
+ */
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/conf_file.h"
+#include "common/envelope.h"
+#include "common/head_address.h"
+#include "common/multi_prog.h"
+#include "common/name_request.h"
+#include "common/party.h"
+#include "common/spawn_plan.h"
+#include "common/text.h"
+#include "fuzz.h"
+#include "head/invitation.h"
+#include "sample.h"
+
+#define TEXT_ROOM_MIN 8
+
+static void expect_same(const struct blob *input, struct blob *again)
+{
+	assert(again->len == input->len &&
+	       !memcmp(again->data, input->data, input->len));
+	blob_unref(again);
+}
+
+/* Takes over `valid`. The input is pairs of an offset and a byte. */
+static struct blob *changed(struct writer *valid, const struct blob *input)
+{
+	struct blob *blob = blob_from_writer(valid);
+	struct reader in = blob_reader(input);
+
+	while (in.left >= sizeof(uint16_t) + 1) {
+		size_t offset = get_u16(&in) % blob->len;
+
+		blob->data[offset] = get_u8(&in);
+	}
+	return blob;
+}
+
+static void check_job(struct blob *input)
+{
+	struct reader in = blob_reader(input);
+	struct job *job = job_decode(&in);
+	uint32_t count;
+
+	for (uint32_t rank = 0; job && rank < job->rank_count; rank++) {
+		const uint32_t *ranks =
+			job_node_ranks(job, job->rank_node[rank], &count);
+
+		assert(job->local_rank[rank] < count &&
+		       ranks[job->local_rank[rank]] == rank);
+	}
+	job_destroy(job);
+}
+
+static void check_step(struct blob *input)
+{
+	struct reader in = blob_reader(input);
+	struct writer out = { 0 };
+	struct step step;
+
+	if (step_decode(&step, &in)) {
+		struct job *job = job_create(&step, NULL, 0);
+		struct blob *encoded;
+
+		job_encode(job, &out);
+		encoded = blob_from_writer(&out);
+		job_destroy(job);
+		in = blob_reader(encoded);
+		job = job_decode(&in);
+		assert(job && job->rank_count == step.rank_count);
+		job_destroy(job);
+		blob_unref(encoded);
+	}
+	step_free(&step);
+}
+
+static void check_changed_step(struct blob *input)
+{
+	struct writer out = { 0 };
+
+	step_encode(sample_step(), &out);
+	input = changed(&out, input);
+	check_step(input);
+	blob_unref(input);
+}
+
+static void check_changed_job(struct blob *input)
+{
+	struct job *job = job_create(sample_step(), NULL, 0);
+	struct writer out = { 0 };
+
+	job_encode(job, &out);
+	job_destroy(job);
+	input = changed(&out, input);
+	check_job(input);
+	blob_unref(input);
+}
+
+static void check_party(struct blob *input)
+{
+	struct job *job = job_create(sample_step(), NULL, 0);
+	struct reader in = blob_reader(input);
+	struct party party;
+	uint32_t count;
+
+	party_decode(&party, job, &in);
+	if (reader_done(&in)) {
+		for (uint32_t i = 0; i < party.rank_count; i++)
+			assert(party_rank(&party, i) < job->rank_count &&
+			       party_has(&party, party_rank(&party, i)));
+		free(party_nodes(&party, job, &count));
+		assert(count && count <= job->node_count);
+	}
+	party_free(&party);
+	job_destroy(job);
+}
+
+static void check_envelope(struct blob *input)
+{
+	struct envelope envelope;
+
+	if (!envelope_open(&envelope, input))
+		return;
+	assert(envelope.call < CALL_COUNT && envelope.status < STATUS_COUNT);
+	blob_unref(envelope_header(&envelope));
+	blob_unref(envelope.body);
+}
+
+static void check_spawn_plan(struct blob *input)
+{
+	struct spawn_plan *plan = spawn_plan_decode(input), *again;
+	char *text = plan ? spawn_plan_to_text(plan) : NULL;
+
+	if (text) {
+		again = spawn_plan_from_text(text);
+		assert(again &&
+		       spawn_plan_size(again) == spawn_plan_size(plan));
+		job_destroy(job_create(sample_step(), again, 0));
+		spawn_plan_destroy(again);
+	}
+	free(text);
+	spawn_plan_destroy(plan);
+}
+
+static void check_name_request(struct blob *input)
+{
+	struct name_request request;
+
+	if (name_request_decode(&request, input)) {
+		for (uint32_t i = 0; i < request.count; i++) {
+			const char *text = name_value_text(&request.names[i]);
+
+			assert(!text ||
+			       strlen(text) < request.names[i].value_len);
+		}
+		expect_same(input, name_request_encode(&request));
+	}
+	free(request.names);
+}
+
+static void check_conf_file(struct blob *input)
+{
+	char path[sizeof("/proc/self/fd/2147483647")];
+	char error[SETTING_ERROR_BYTES];
+	int fd = memfd_create("mpi.conf", MFD_CLOEXEC);
+	struct setting_value value;
+	struct conf_file conf;
+	ssize_t written;
+
+	/* It would read whatever file the input names. */
+	for (size_t i = 0; i + strlen("include") <= input->len; i++)
+		if (!strncasecmp((char *) input->data + i, "include",
+				 strlen("include")))
+			input->data[i] = '_';
+	written = write(fd, input->data, input->len);
+	assert(written == (ssize_t) input->len);
+	(void) snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	conf_file_read(&conf, path);
+	for (enum setting_id id = 0; id < SETTING_COUNT; id++)
+		conf_file_resolve(&conf, id, &value, error);
+	conf_file_free(&conf);
+	close(fd);
+}
+
+static void check_head_address(const char *text)
+{
+	struct head_address first, second;
+	char again[HEAD_ADDRESS_BYTES];
+
+	if (!head_address_parse(&first, text))
+		return;
+	head_address_format(&first, again);
+	assert(head_address_parse(&second, again) &&
+	       second.port == first.port && !strcmp(second.key, first.key));
+}
+
+static void check_invitation(const char *text)
+{
+	struct invitation first, second;
+	char again[INVITATION_BYTES];
+
+	if (!invitation_parse(&first, text))
+		return;
+	invitation_format(&first, again);
+	assert(invitation_parse(&second, again) && second.port == first.port &&
+	       !strcmp(second.host, first.host) &&
+	       !memcmp(second.key, first.key, sizeof(first.key)));
+}
+
+static void check_spawn_text(const char *text)
+{
+	spawn_plan_destroy(spawn_plan_from_text(text));
+}
+
+static void check_settings(const char *text)
+{
+	char error[SETTING_ERROR_BYTES];
+	struct setting_value value;
+
+	for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+		const struct setting *setting = &setting_table[id];
+		char *cursor = value.text;
+		const char *variable;
+
+		if (!setting_parse(id, "Key", text, &value, error))
+			assert(strstr(error, "Key") && is_harmless(error));
+		else if (setting->type == SETTING_IS_NUMBER)
+			assert(value.number >= setting->least &&
+			       value.number <= setting->most);
+		else if (setting->type == SETTING_IS_VARIABLES)
+			while ((variable = setting_next_variable(&cursor)))
+				assert(strchr(variable, '='));
+	}
+}
+
+static void check_multi_prog(const char *text)
+{
+	uint32_t rank_app[SAMPLE_RANKS] = { 0 }, count;
+	char **commands = multi_prog_read(text, SAMPLE_RANKS, rank_app, &count);
+
+	for (uint32_t rank = 0; rank < SAMPLE_RANKS; rank++)
+		assert(rank_app[rank] < MAX(count, 1));
+	for (uint32_t i = 0; i < count; i++)
+		free(commands[i]);
+	free(commands);
+}
+
+static void check_escape(const char *text)
+{
+	size_t size = TEXT_ROOM_MIN + (uint8_t) *text;
+	char *shown = mem_resize(NULL, size, 1);
+
+	text_escape(shown, size, text);
+	assert(is_harmless(shown));
+	free(shown);
+}
+
+static void (*const of_bytes[])(struct blob *input) = {
+	check_job,	  check_changed_job,  check_step,
+	check_party,	  check_changed_step, check_envelope,
+	check_spawn_plan, check_name_request, check_conf_file,
+};
+
+static void (*const of_text[])(const char *text) = {
+	check_head_address, check_invitation, check_spawn_text,
+	check_settings,	    check_multi_prog, check_escape,
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+	size_t choice;
+
+	if (!len)
+		return 0;
+	choice = data[0] % (ARRAY_SIZE(of_bytes) + ARRAY_SIZE(of_text));
+	if (choice < ARRAY_SIZE(of_text)) {
+		char *text = mem_check(strndup((char *) data + 1, len - 1));
+
+		of_text[choice](text);
+		free(text);
+	} else {
+		struct blob *input = blob_copy(data + 1, len - 1);
+
+		of_bytes[choice - ARRAY_SIZE(of_text)](input);
+		blob_unref(input);
+	}
+	return 0;
+}
