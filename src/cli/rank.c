@@ -13,8 +13,8 @@
 #include "cli/output.h"
 #include "cli/paths.h"
 
-#define SAMPLE_KEY "pmix_fab.check.sample"
-#define REPORT_KEY "pmix_fab.check.report"
+#define SAMPLE_KEY "slurm.fab.check.sample"
+#define REPORT_KEY "slurm.fab.check.report"
 #define SAMPLE_BYTES_MIN 16
 #define SAMPLE_BYTES_MAX 16384
 #define ALL_SAMPLES_BYTES (16U << 20)

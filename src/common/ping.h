@@ -10,8 +10,9 @@
 #ifndef PMIX_FAB_PING_H
 #define PMIX_FAB_PING_H
 
-#define PING_QUERY "pmix_fab.ping"
-#define PING_NODES "pmix_fab.ping.nodes"
+/* OpenPMIx reserves the keys that start with "pmix". */
+#define PING_QUERY "slurm.fab.ping"
+#define PING_NODES "slurm.fab.ping.nodes"
 #define PING_NODES_MAX 64
 
 #endif

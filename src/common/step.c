@@ -27,7 +27,9 @@ static void put_layout(const struct step *step, struct writer *out)
 	put_u32(out, step->node);
 	put_u32(out, step->own_rank);
 
+	put_u32(out, step->allocation_id);
 	put_u8(out, step->has_components);
+	put_u8(out, step->binds_cpus);
 	put_u32(out, step->allocated_count);
 	for (uint32_t i = 0; i < step->allocated_count; i++) {
 		put_text(out, step->allocated[i].name);
@@ -108,7 +110,9 @@ static void get_layout(struct step *step, struct reader *in)
 	step->node = get_below(in, step->node_count);
 	step->own_rank = get_below(in, step->rank_count);
 
+	step->allocation_id = get_u32(in);
 	step->has_components = get_u8(in);
+	step->binds_cpus = get_u8(in);
 	step->allocated = get_list(in, WIRE_TEXT_MIN, sizeof(*step->allocated),
 				   &step->allocated_count);
 	for (uint32_t i = 0; i < step->allocated_count; i++) {

@@ -56,7 +56,12 @@ struct step {
 	const char *multi_prog;
 
 	/* For the head. */
+	/* In a heterogeneous allocation its first component's id, else job_id.
+	 */
+	uint32_t allocation_id;
 	bool has_components;
+	/* Slurm has a task plugin, without which srun objects to --cpu-bind. */
+	bool binds_cpus;
 	uint32_t allocated_count;
 	struct allocated_node *allocated;
 	const char *srun_path;

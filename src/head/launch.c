@@ -18,6 +18,8 @@
 
 #define JOB_NAME_BYTES 64
 #define EXIT_CANNOT_RUN 127
+/* Fills the place of an option that does not apply. */
+#define NO_OPTION "--overlap"
 
 /* srun takes most SLURM_ variables as options, and ours describe the parent. */
 static bool is_inherited(const char *variable)
@@ -43,7 +45,8 @@ static void set_environment(const struct launch *launch)
 		if (is_inherited(*variable))
 			environ[kept++] = *variable;
 	environ[kept] = NULL;
-	setenv("SLURM_JOB_ID", mem_printf("%u", launch->step->job_id), true);
+	setenv("SLURM_JOB_ID", mem_printf("%u", launch->step->allocation_id),
+	       true);
 	setenv("SLURM_TASKS_PER_NODE", placement_free_slots(launch->placement),
 	       true);
 	/* The child's own spawns then stay on its nodes, in its component. */
@@ -88,17 +91,18 @@ static void become_srun(const struct launch *launch)
 	text_escape(name, sizeof(name), slash ? slash + 1 : program);
 	set_environment(launch);
 	execlp(launch->step->srun_path, "srun", "--mpi=pmix_fab", "--quiet",
-	       mem_printf("--jobid=%u", launch->step->job_id),
-	       /* In a plain job, an option that changes nothing. */
-	       group == NO_HET_GROUP ? "--quiet" :
+	       mem_printf("--jobid=%u", launch->step->allocation_id),
+	       group == NO_HET_GROUP ? NO_OPTION :
 				       mem_printf("--het-group=%u", group),
 	       mem_printf("--job-name=%s", name),
 	       mem_printf("--ntasks=%u", spawn_plan_size(launch->plan)),
 	       mem_printf("--nodes=%u", node_count), "--distribution=arbitrary",
 	       "--nodelist=/proc/self/fd/0",
 	       /* The parent may hold every CPU. */
-	       "--overlap", "--overcommit", "--cpu-bind=none", "--immediate=10",
-	       "--input=none", "--export=ALL", EXEC_PATH, (char *) NULL);
+	       "--overlap", "--overcommit",
+	       launch->step->binds_cpus ? "--cpu-bind=none" : NO_OPTION,
+	       "--immediate=10", "--input=none", "--export=ALL", EXEC_PATH,
+	       (char *) NULL);
 }
 
 pid_t launch_srun(const struct launch *launch)

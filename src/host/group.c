@@ -1,7 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What a group's members bring. Up to OpenPMIx 5 it is one opaque object for
+ * each node, whose concatenation OpenPMIx takes back. From 6 on, each member
+ * has an array of what it committed, and one of what it tells the group.
+ */
 #include "host/group.h"
 
+#include <pmix_server.h>
+
+#include "common/log.h"
 #include "host/infos.h"
+
+/* Older headers lack it, though a newer library may be the one that runs. */
+#define GROUP_INFO_ARRAY "pmix.grp.infoarray"
 
 struct group_reply {
 	pmix_info_cbfunc_t done;
@@ -10,24 +21,78 @@ struct group_reply {
 	struct infos results;
 };
 
-/* One opaque object for each node, whose concatenation OpenPMIx takes back. */
+static bool starts_with_member(const pmix_data_array_t *array)
+{
+	return array && array->type == PMIX_INFO && array->size &&
+	       info_is(array->array, PMIX_PROCID);
+}
+
+static bool is_contribution(const pmix_info_t *info)
+{
+	if (info->value.type == PMIX_BYTE_OBJECT)
+		return info_is(info, PMIX_GROUP_ENDPT_DATA);
+	return info->value.type == PMIX_DATA_ARRAY &&
+	       (info_is(info, PMIX_PROC_DATA) ||
+		info_is(info, PMIX_GROUP_INFO)) &&
+	       starts_with_member(info->value.data.darray);
+}
+
 struct blob *group_contribution(const pmix_info_t *info, size_t count)
 {
-	const pmix_value_t *data =
-		info_find(info, count, PMIX_GROUP_ENDPT_DATA);
+	struct writer out = { 0 };
 
-	if (!data || data->type != PMIX_BYTE_OBJECT)
-		return NULL;
-	return blob_copy(data->data.bo.bytes, data->data.bo.size);
+	for (size_t i = 0; i < count; i++)
+		if (is_contribution(&info[i]))
+			put_packed(&out, &info[i], 1, PMIX_INFO);
+	return blob_from_writer(&out);
+}
+
+/* OpenPMIx does this before it acts on the group's result, which comes later.
+ */
+static void store_committed(struct infos *committed)
+{
+	struct infos *kept = infos_keep(committed);
+
+	if (!kept->count || PMIx_server_register_resources(
+				    kept->items, kept->count,
+				    infos_release_after, kept) != PMIX_SUCCESS)
+		infos_release(kept);
 }
 
 static void add_contributions(struct infos *results, const struct blob *all)
 {
-	pmix_byte_object_t object = { (char *) all->data, all->len };
+	struct infos committed = { 0 }, told = { 0 };
+	struct reader in = blob_reader(all);
+	struct writer opaque = { 0 };
 
-	if (all->len)
-		infos_add(results, PMIX_GROUP_ENDPT_DATA, &object,
+	while (!in.failed && !reader_done(&in)) {
+		struct infos one = { .items = mem_new(pmix_info_t),
+				     .count = 1 };
+		const pmix_value_t *value = &one.items->value;
+
+		if (get_packed(&in, one.items, 1, PMIX_INFO) != PMIX_SUCCESS ||
+		    !is_contribution(one.items))
+			log_debug("a group member's data cannot be read");
+		else if (value->type == PMIX_BYTE_OBJECT)
+			put_raw(&opaque, value->data.bo.bytes,
+				value->data.bo.size);
+		else if (info_is(one.items, PMIX_PROC_DATA))
+			infos_add(&committed, PMIX_GROUP_ENDPT_DATA,
+				  value->data.darray, PMIX_DATA_ARRAY);
+		else
+			infos_add(&told, PMIX_GROUP_INFO, value->data.darray,
+				  PMIX_DATA_ARRAY);
+		infos_free(&one);
+	}
+	store_committed(&committed);
+	if (told.count)
+		infos_take_infos(results, GROUP_INFO_ARRAY, &told);
+	if (opaque.len)
+		infos_add(results, PMIX_GROUP_ENDPT_DATA,
+			  &(pmix_byte_object_t){ (char *) opaque.data,
+						 opaque.len },
 			  PMIX_BYTE_OBJECT);
+	free(opaque.data);
 }
 
 struct group_reply *group_reply_create(const struct tracker_view *view,

@@ -25,8 +25,9 @@ static const char *const server_variables[][2] = {
 	{ "HOME", "/nonexistent" },
 	/* The other stores need files and addresses that containers lack. */
 	{ "PMIX_MCA_gds", "hash" },
-	/* guard.c has the kernel vouch for a client, with no call to munged. */
-	{ "PMIX_MCA_psec", "native" },
+	/* guard.c has the kernel vouch for a client. Old scripts ask for
+	   native. */
+	{ "PMIX_MCA_psec", "native,none" },
 	{ "PMIX_MCA_plog", "default" },
 	/* This one is for a server that runs within a step, as mpirun's does.
 	 */
@@ -38,7 +39,9 @@ static const char *const server_variables[][2] = {
 /* For OpenPMIx in the ranks, unless the job says otherwise. */
 static const char *const client_variables[] = {
 	"PMIX_MCA_gds=hash",
-	"PMIX_MCA_psec=native",
+	/* The others compare the uid that a rank sees, which a container maps.
+	 */
+	"PMIX_MCA_psec=none",
 };
 
 void host_prepare_environment(void)

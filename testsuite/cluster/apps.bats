@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
 # Jobs of several applications: --multi-prog, and heterogeneous jobs.
-# cluster: --nodes 3 --cpus 4 --conf SelectType=select/cons_tres --conf SchedulerParameters=bf_interval=1,permit_job_expansion
+# cluster: --nodes 3 --cpus 4 --conf SelectType=select/cons_tres --conf SelectTypeParameters=CR_CPU --conf SchedulerParameters=bf_interval=1,permit_job_expansion
 
 load helper
 load dynamic
@@ -44,7 +44,7 @@ components() {
 	job=$(allocate -w n2 -n1 : -w n1 -n1)
 	extra=$(allocate -w n2 -n1 --dependency=expand:$((job + 1)))
 	poll 30 scontrol update JobId="$extra" NumNodes=0
-	export SLURM_JOB_ID=$job
+	export SLURM_JOB_ID=$job SLURM_HET_SIZE=2
 
 	over_both components 3 '-n1' '-N2 -n2' -- pmix_apps 3 0 1 1
 	for program in mpi_dynamic mpich_dynamic; do

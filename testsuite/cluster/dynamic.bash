@@ -9,12 +9,6 @@ over_both() {
 	"$@"
 }
 
-# passes RANKS SRUN-ARGUMENT...
-passes() {
-	step "-n$1" "${@:2}"
-	expect_clean "$1"
-}
-
 # allocated 'SALLOC-OPTIONS' SRUN-ARGUMENT...: a step in an allocation.
 allocated() {
 	local options
@@ -26,7 +20,8 @@ allocated() {
 
 # allocate SALLOC-OPTION...: print the id of a new job, which the test cancels.
 allocate() {
-	salloc --no-shell "$@" 2>&1 | grep -oP 'Granted job allocation \K\d+'
+	timeout "$STEP_SECONDS" salloc --no-shell "$@" 2>&1 |
+		grep -oP 'Granted job allocation \K\d+'
 }
 
 # expect_family RANKS CHILDREN: they all passed, and nothing else was printed.

@@ -37,6 +37,19 @@ claim() {
 	expect_clean 4
 }
 
+@test "the agent takes no OpenPMIx settings from the user's home" {
+	local dir=$CLUSTER_DIR/home/alice/.pmix
+
+	as-user mkdir "$dir"
+	afterwards rm -r "$dir"
+	echo "ptl = none" >"$dir/mca-params.conf"
+	step -n1 true
+	expect_status 0
+	step -n1 pmix_fence 1 100
+	expect_failure
+	passes 2 -N2 env HOME=/ pmix_fence 1 100
+}
+
 # pester HOST PORT: as bob, send garbage, then hold 300 silent connections.
 pester() {
 	on-node n1 as-user -u bob bash -c '

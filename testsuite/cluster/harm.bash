@@ -103,6 +103,16 @@ teardown() {
 	common_teardown
 }
 
+# hide HOST FILE: for the rest of the test.
+hide() {
+	on-node "$1" mount --bind /dev/null "$2"
+	afterwards on-node "$1" umount "$2"
+}
+
+libpmix_path() {
+	realpath "$(ldconfig -p | awk '$1 == "libpmix.so.2" { print $NF; exit }')"
+}
+
 # block NODE RULE: an nftables rule for what comes in, for the rest of the test.
 block() {
 	afterwards on-node "$1" nft flush ruleset

@@ -11,12 +11,6 @@ load harm
 SPOOL=$CLUSTER_DIR/spool
 AGENT=$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-agent
 
-# hide HOST FILE
-hide() {
-	on-node "$1" mount --bind /dev/null "$2"
-	afterwards on-node "$1" umount "$2"
-}
-
 resume() {
 	eventually has_no_job
 	scontrol update NodeName="$1" State=RESUME 2>/dev/null || true
@@ -142,7 +136,7 @@ expect_relay() {
 }
 
 @test "libpmix is missing" {
-	hide n2 "$(realpath "$(ldconfig -p | awk '$1 == "libpmix.so.2" { print $NF; exit }')")"
+	hide n2 "$(libpmix_path)"
 	expect_refusal "n2: "
 	expect_match "^pmix_fab: n2: .*libpmix.so"
 }

@@ -69,7 +69,14 @@ await_record() {
 	expect_clean 4
 }
 
-@test "sacct shows finished and aborted steps" {
+spawned_step_is_recorded() {
+	sacct --allusers --name=spawns --noheader --parsable2 \
+		--format=jobid,jobname,state | grep -E '^[0-9]+\.1\|pmix_spawn\|COMPLETED$'
+}
+
+@test "sacct shows finished, aborted and spawned steps" {
+	step --job-name=spawns -n1 pmix_spawn basic
+	expect_ranks 1
 	step --job-name=finishes -N2 -n4 pmix_fence 1 100
 	expect_clean 4
 	step --job-name=aborts -N2 -n4 pmix_end 3 abort 7 text
@@ -80,4 +87,5 @@ await_record() {
 	await_record aborts
 	expect_match '^(CANCELLED|FAILED)'
 	refute_match '\|0:0$'
+	poll 60 spawned_step_is_recorded
 }

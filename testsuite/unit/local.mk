@@ -9,6 +9,23 @@ TESTS += test_common
 test_common_SOURCES = testsuite/unit/test_common.c
 test_common_LDADD = $(UNIT_LIBS)
 
+check_PROGRAMS += test_settings
+TESTS += test_settings
+test_settings_SOURCES = testsuite/unit/test_settings.c
+test_settings_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DSETTINGS_PAGE='"$(srcdir)/doc/pmix_fab.conf.5"'
+test_settings_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += test_job
+TESTS += test_job
+test_job_SOURCES = testsuite/unit/test_job.c
+test_job_LDADD = libhead.a $(UNIT_LIBS)
+
+check_PROGRAMS += test_hub
+TESTS += test_hub
+test_hub_SOURCES = testsuite/unit/test_hub.c
+test_hub_LDADD = libhub.a $(UNIT_LIBS)
+
 check_PROGRAMS += test_fabric
 TESTS += test_fabric
 test_fabric_SOURCES = testsuite/unit/test_fabric.c \

@@ -337,13 +337,16 @@ static bool add_allocated(struct description *description, char **env,
 static void describe_allocation(struct description *description, char **env)
 {
 	const char *job_id = getenvp(env, "SLURM_JOB_ID");
+	const char *first_id = group_variable(env, "SLURM_JOB_ID", 0);
+	struct step *step = &description->step;
 	uint32_t group = 0;
 
-	if (getenvp(env, "SLURM_HET_SIZE")) {
+	step->allocation_id = step->job_id;
+	if (first_id && getenvp(env, "SLURM_HET_SIZE")) {
+		step->allocation_id = (uint32_t) strtoul(first_id, NULL, 10);
 		while (add_allocated(description, env, group))
 			group++;
-	} else if (job_id &&
-		   strtoul(job_id, NULL, 10) == description->step.job_id) {
+	} else if (job_id && strtoul(job_id, NULL, 10) == step->job_id) {
 		add_allocated(description, env, NO_HET_GROUP);
 	}
 }
@@ -367,6 +370,8 @@ bool describe_for_head(struct description *description,
 				  "srun";
 	free(program);
 	step->has_components = info->het_job_id && info->het_job_id != NO_VAL;
+	step->binds_cpus = slurm_conf.task_plugin &&
+			   strcmp(slurm_conf.task_plugin, "task/none") != 0;
 	describe_allocation(description, first_env);
 	return describe_layout(description, &placement) &&
 	       conf_resolve(&step->settings, environ, description->error);

@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Ranks that see less of the node than the agent does, as in a container.
+# cluster: --nodes 2
+
+# shellcheck disable=SC2016 # for the tasks' shells
+
+load helper
+load harm
+
+needs_user_namespaces() {
+	as-user unshare --user true || skip "this kernel gives users no namespaces"
+}
+
+# without DIR: an Open MPI job whose ranks each see an empty directory there.
+without() {
+	passes 2 -N2 unshare --map-current-user --mount --keep-caps sh -c \
+		'mount -t tmpfs private "$0" && exec mpi_sum' "$1"
+}
+
+@test "the directories that enroot mounts are there, and private" {
+	step -N2 -n2 sh -c 'step=$SLURM_JOB_ID.$SLURM_STEP_ID
+		[ "$PMIX_SERVER_TMPDIR" = "$0/pmix.$step" ] &&
+		stat -c "%U %a" "$0/pmix.$step" "/tmp/spmix_appdir_${SLURM_JOB_UID}_$step"' \
+		"$CLUSTER_DIR/spool"
+	expect_status 0
+	expect_number directories "$(grep -cx 'alice 700' <<<"$output")" -eq 4
+}
+
+@test "enroot's copies of the server's choices work" {
+	passes 4 -N2 sh -c 'PMIX_MCA_psec=$PMIX_SECURITY_MODE \
+		PMIX_MCA_gds=$PMIX_GDS_MODULE exec mpi_sum'
+}
+
+@test "pyxis may copy one task's PMIX_ variables to the others" {
+	step -N1 -n2 sh -c 'env | grep ^PMIX_ | grep -v ^PMIX_RANK= | sort | cksum'
+	expect_status 0
+	expect_number "distinct sets" "$(sort -u <<<"$output" | wc -l)" -eq 1
+}
+
+@test "a rank cannot see the spool directory, in a namespace that keeps its uid" {
+	needs_user_namespaces
+	without "$CLUSTER_DIR/spool"
+}
+
+@test "a rank has a /tmp of its own" {
+	needs_user_namespaces
+	without /tmp
+}
+
+@test "job_container/tmpfs" {
+	local node
+
+	afterwards cluster-conf
+	afterwards rm /etc/slurm/job_container.conf
+	for node in n1 n2; do
+		echo "NodeName=$node AutoBasePath=true BasePath=$CLUSTER_DIR/private-$node"
+	done >/etc/slurm/job_container.conf
+	on-node n1 touch /tmp/outside
+	afterwards on-node n1 rm /tmp/outside
+	cluster-conf --conf JobContainerType=job_container/tmpfs \
+		--conf PrologFlags=Contain
+	passes 4 -N2 sh -c '[ ! -e /tmp/outside ] &&
+		[ -d /tmp/spmix_appdir_*_$SLURM_JOB_ID.0 ] && exec mpi_sum'
+}
+
+@test "a rank that is root in its namespace" {
+	needs_user_namespaces
+	passes 2 -N2 unshare --map-root-user pmix_fence 1 100
+}
+
+@test "a rank has another OpenPMIx, such as conda-forge's" {
+	local other=${PMIX_FAB_OTHER_PMIX-}
+
+	[[ $other ]] || skip "PMIX_FAB_OTHER_PMIX names no libpmix.so"
+	passes 4 -N2 env LD_PRELOAD="$other" pmix_fence 3 1000
+	passes 4 -N2 env LD_PRELOAD="$other" pmix_modex 1000
+	passes 4 -N2 env LD_PRELOAD="$other" pmix_names basic wait
+}

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Jobs, their applications and parties, and where spawned ranks go. */
+#include <string.h>
+
+#include "common/party.h"
+#include "common/spawn_plan.h"
+#include "head/placement.h"
+#include "unit.h"
+
+#define RANKS 6
+
+static const char *node_names[] = { "n1", "n2", "n3" };
+static uint32_t rank_node[RANKS] = { 0, 1, 2, 0, 1, 0 };
+static const char *program[] = { "a.out", "two words", "$(x)", NULL };
+
+static struct step sample_step(void)
+{
+	return (struct step){
+		.job_id = 7,
+		.node_count = ARRAY_SIZE(node_names),
+		.rank_count = RANKS,
+		.node_names = node_names,
+		.rank_node = rank_node,
+		.command = "a.out",
+		.cwd = "/",
+		.multi_prog = "",
+	};
+}
+
+static struct spawn_app app_on(const char *hosts, uint32_t size)
+{
+	return (struct spawn_app){ size, "a.out", program, NULL, "/", hosts };
+}
+
+/* Each digit of `want` is one number. */
+static void expect_digits(const uint32_t *numbers, const char *want)
+{
+	char got[32] = "";
+
+	for (size_t i = 0; want[i]; i++)
+		got[i] = (char) ('0' + numbers[i]);
+	ck_assert_str_eq(got, want);
+}
+
+static const struct {
+	const char *text, *apps, *app_ranks, *last_command;
+} multi_progs[] = {
+	{ "0-2 a\n3-5 b x\n", "000111", "012012", "b x" },
+	{ "0-2 a\r\n\r\n  # why\r\n\t3-5\t b x \r\n", "000111", "012012",
+	  "b x" },
+	{ "1,3-4 a\n* b", "101001", "001122", "b" },
+	/* The first line to name a rank counts, and a line needs a rank. */
+	{ "0-3 a\n2 never\n9 never\n2-4294967296 b\n", "000011", "012301",
+	  "b" },
+	{ "0 a \\\n1 x\n* b\n", "011111", "001234", "b" },
+};
+
+START_TEST(each_line_of_multi_prog_is_an_application)
+{
+	struct step step = sample_step();
+	struct job *job;
+
+	step.multi_prog = multi_progs[_i].text;
+	job = job_create(&step, NULL, 0);
+	ck_assert_uint_eq(job->app_count, 2);
+	expect_digits(job->rank_app, multi_progs[_i].apps);
+	expect_digits(job->app_rank, multi_progs[_i].app_ranks);
+	ck_assert_str_eq(job->apps[1].command, multi_progs[_i].last_command);
+	job_destroy(job);
+}
+END_TEST
+
+START_TEST(a_job_survives_encoding_but_no_truncation)
+{
+	struct step step = sample_step();
+	struct job *job = job_create(&step, NULL, 9), *copy;
+	struct writer out = { 0 };
+	struct reader in;
+	uint32_t count;
+
+	job_encode(job, &out);
+	for (size_t len = 0; len < out.len; len++) {
+		in = reader_of(out.data, len);
+		ck_assert_ptr_null(job_decode(&in));
+	}
+	in = reader_of(out.data, out.len);
+	copy = job_decode(&in);
+	ck_assert_str_eq(copy->nspace, "slurm.pmix.7@0");
+	ck_assert_uint_eq(copy->universe_size, 9);
+	expect_digits(copy->local_rank, "000112");
+	expect_digits(job_node_ranks(copy, 0, &count), "035");
+	ck_assert_uint_eq(count, 3);
+	job_destroy(copy);
+	job_destroy(job);
+	free(out.data);
+}
+END_TEST
+
+/* `ranks` has a digit for each member, or * for all. */
+static bool name_party(const struct job *job, enum party_kind kind,
+		       const char *label, const char *ranks,
+		       uint8_t name[PARTY_NAME_BYTES])
+{
+	struct member members[16];
+	struct party party;
+
+	for (size_t i = 0; ranks[i]; i++)
+		members[i] = (struct member){
+			job->nspace,
+			ranks[i] == '*' ? RANK_ALL : (uint32_t) (ranks[i] - '0')
+		};
+	if (!party_init(&party, job, kind, label, members, strlen(ranks)))
+		return false;
+	memcpy(name, party.name, PARTY_NAME_BYTES);
+	party_free(&party);
+	return true;
+}
+
+static const struct {
+	const char *ranks, *other_ranks, *other_label;
+	enum party_kind other_kind;
+	bool same;
+} parties[] = {
+	{ "135", "5313", NULL, PARTY_FENCE, true },
+	{ "*", "2*", NULL, PARTY_FENCE, true },
+	{ "135", "134", NULL, PARTY_FENCE, false },
+	{ "135", "135", NULL, PARTY_CONNECT, false },
+	{ "135", "135", "group", PARTY_FENCE, false },
+};
+
+START_TEST(a_party_is_named_by_what_it_is)
+{
+	struct step step = sample_step();
+	struct job *job = job_create(&step, NULL, 0);
+	uint8_t one[PARTY_NAME_BYTES], other[PARTY_NAME_BYTES];
+
+	ck_assert(name_party(job, PARTY_FENCE, NULL, parties[_i].ranks, one));
+	ck_assert(name_party(job, parties[_i].other_kind,
+			     parties[_i].other_label, parties[_i].other_ranks,
+			     other));
+	ck_assert_int_eq(!memcmp(one, other, sizeof(one)), parties[_i].same);
+	ck_assert(!name_party(job, PARTY_FENCE, NULL, "16", one));
+	job_destroy(job);
+}
+END_TEST
+
+START_TEST(a_plan_travels_as_text_up_to_its_limit)
+{
+	struct spawn_app app = app_on("n2", 3);
+	struct spawn_plan plan = { .parent = "p",
+				   .app_count = 1,
+				   .apps = &app };
+	char *text = spawn_plan_to_text(&plan), *pairs;
+	struct spawn_plan *copy = spawn_plan_from_text(text);
+
+	ck_assert_uint_eq(spawn_plan_size(copy), 3);
+	ck_assert_str_eq(copy->apps[0].argv[1], "two words");
+	ck_assert_str_eq(copy->apps[0].argv[2], "$(x)");
+	ck_assert_ptr_null(copy->apps[0].argv[3]);
+	ck_assert_ptr_null(spawn_plan_from_text(text + 4));
+
+	plan.pairs = pairs = mem_alloc(SPAWN_PLAN_MAX, 1);
+	plan.pairs_len = SPAWN_PLAN_MAX;
+	ck_assert_ptr_null(spawn_plan_to_text(&plan));
+	spawn_plan_destroy(copy);
+	free(pairs);
+	free(text);
+}
+END_TEST
+
+/* The job leaves no slot free on n1, two on n2 and one on n3. */
+static const struct {
+	const char *hosts, *nodes, *free_after, *problem;
+} spawns[] = {
+	{ "", "11", "0(x2),1(x1)", NULL },
+	{ "", "11201", "0(x3)", NULL },
+	{ " N3.example.org:4 , n2,", "21", "0(x1),1(x1),0(x1)", NULL },
+	{ "localhost", "00", "0(x1),2(x1),1(x1)", NULL },
+	{ "n2,n", "1", "0(x1),2(x1),1(x1)", "the host n is not in" },
+};
+
+START_TEST(spawned_ranks_fill_free_slots_first)
+{
+	struct allocated_node allocated[] = { { "n1", 3, NO_HET_GROUP },
+					      { "n2", 4, NO_HET_GROUP },
+					      { "n3", 2, NO_HET_GROUP } };
+	struct spawn_app app =
+		app_on(spawns[_i].hosts, (uint32_t) strlen(spawns[_i].nodes));
+	struct spawn_plan plan = { .app_count = 1, .apps = &app };
+	struct step step = sample_step();
+	struct job *job = job_create(&step, NULL, 0);
+	struct placement *placement;
+	char *problem, *free_slots;
+	uint32_t *nodes;
+
+	step.allocated = allocated;
+	step.allocated_count = ARRAY_SIZE(allocated);
+	ck_assert_uint_eq(placement_universe_size(&step), 9);
+	placement = placement_create(&step, job, NULL);
+	nodes = placement_take(placement, &plan, "n1", &problem);
+	if (spawns[_i].problem)
+		ck_assert_ptr_nonnull(strstr(problem, spawns[_i].problem));
+	else
+		expect_digits(nodes, spawns[_i].nodes);
+	free_slots = placement_free_slots(placement);
+	ck_assert_str_eq(free_slots, spawns[_i].free_after);
+
+	free(free_slots);
+	free(problem);
+	free(nodes);
+	placement_destroy(placement);
+	job_destroy(job);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, each_line_of_multi_prog_is_an_application, 0,
+			    ARRAY_SIZE(multi_progs));
+	tcase_add_test(tests, a_job_survives_encoding_but_no_truncation);
+	tcase_add_loop_test(tests, a_party_is_named_by_what_it_is, 0,
+			    ARRAY_SIZE(parties));
+	tcase_add_test(tests, a_plan_travels_as_text_up_to_its_limit);
+	tcase_add_loop_test(tests, spawned_ranks_fill_free_slots_first, 0,
+			    ARRAY_SIZE(spawns));
+}
