@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whether Slurm can load the plugin, and has. */
 #include <dirent.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,7 +10,6 @@
 #include "cli/check.h"
 #include "common/about.h"
 #include "common/file.h"
-#include "common/text.h"
 
 #define PLUGIN_FILE "mpi_pmix_fab.so"
 #define RELEASE_BYTES 32
@@ -168,21 +168,27 @@ static void check_slurmd(struct check *check, const char *pid)
 	free(path);
 }
 
+/* Not the `slurmd -V` that another check runs at this moment. */
+static bool is_slurmd(const char *pid)
+{
+	char *path = mem_printf("/proc/%s/cmdline", pid), words[PATH_MAX] = "";
+
+	file_read_start(path, words, sizeof(words) - 1);
+	free(path);
+	return !strcmp(basename(words), "slurmd") &&
+	       strcmp(words + strlen(words) + 1, "-V") != 0;
+}
+
 static void find_slurmd(struct check *check)
 {
 	DIR *processes = opendir("/proc");
 	const struct dirent *entry;
 
 	while (processes && (entry = readdir(processes))) {
-		char *path = mem_printf("/proc/%s/comm", entry->d_name);
-		char comm[RELEASE_BYTES] = "";
-
-		if (file_read_start(path, comm, sizeof(comm)) &&
-		    !strcmp(text_trim(comm), "slurmd")) {
+		if (is_slurmd(entry->d_name)) {
 			check->runs_steps = true;
 			check_slurmd(check, entry->d_name);
 		}
-		free(path);
 	}
 	if (processes)
 		closedir(processes);

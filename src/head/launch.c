@@ -13,7 +13,6 @@
 
 #include "common/control.h"
 #include "common/log.h"
-#include "common/map.h"
 #include "common/text.h"
 
 #define JOB_NAME_BYTES 64
@@ -49,6 +48,9 @@ static void set_environment(const struct launch *launch)
 	       true);
 	setenv("SLURM_TASKS_PER_NODE", placement_free_slots(launch->placement),
 	       true);
+	/* srun would take it for --nodes, which does not go with a host list.
+	 */
+	unsetenv("SLURM_JOB_NUM_NODES");
 	/* The child's own spawns then stay on its nodes, in its component. */
 	if (launch->plan->het_group != NO_HET_GROUP)
 		unsetenv("SLURM_JOB_NODELIST");
@@ -57,24 +59,20 @@ static void set_environment(const struct launch *launch)
 }
 
 /* A file, as the list may be too long for an argument. It becomes stdin. */
-static uint32_t write_hosts(const struct launch *launch)
+static bool write_hosts(const struct launch *launch)
 {
 	int fd = memfd_create("hosts", 0);
 	FILE *file =
 		fd >= 0 && dup2(fd, STDIN_FILENO) >= 0 ? fdopen(fd, "w") : NULL;
-	struct map distinct = { 0 };
 
 	if (!file)
-		return 0;
+		return false;
 	for (uint32_t rank = 0, size = spawn_plan_size(launch->plan);
-	     rank < size; rank++) {
-		const uint32_t *node = &launch->nodes[rank];
-
-		map_put(&distinct, node, sizeof(*node), NULL);
+	     rank < size; rank++)
 		(void) fprintf(file, "%s\n",
-			       placement_node_name(launch->placement, *node));
-	}
-	return fclose(file) ? 0 : (uint32_t) distinct.count;
+			       placement_node_name(launch->placement,
+						   launch->nodes[rank]));
+	return !fclose(file);
 }
 
 /* Returns only on failure. */
@@ -82,11 +80,10 @@ static void become_srun(const struct launch *launch)
 {
 	const char *program = launch->plan->apps[0].program;
 	const char *slash = strrchr(program, '/');
-	uint32_t node_count = write_hosts(launch);
 	uint32_t group = launch->plan->het_group;
 	char name[JOB_NAME_BYTES];
 
-	if (!node_count)
+	if (!write_hosts(launch))
 		return;
 	text_escape(name, sizeof(name), slash ? slash + 1 : program);
 	set_environment(launch);
@@ -96,8 +93,7 @@ static void become_srun(const struct launch *launch)
 				       mem_printf("--het-group=%u", group),
 	       mem_printf("--job-name=%s", name),
 	       mem_printf("--ntasks=%u", spawn_plan_size(launch->plan)),
-	       mem_printf("--nodes=%u", node_count), "--distribution=arbitrary",
-	       "--nodelist=/proc/self/fd/0",
+	       "--distribution=arbitrary", "--nodelist=/proc/self/fd/0",
 	       /* The parent may hold every CPU. */
 	       "--overlap", "--overcommit",
 	       launch->step->binds_cpus ? "--cpu-bind=none" : NO_OPTION,

@@ -34,9 +34,8 @@ static uint32_t own_het_group(const struct step *step, const struct job *job,
 {
 	uint32_t count;
 
-	/* Of a heterogeneous job's ids, only the first stands for them all. */
 	if (plan)
-		return plan->het_group ? NO_HET_GROUP : 0;
+		return plan->het_group;
 	if (!step->has_components)
 		return NO_HET_GROUP;
 	return job->rank_app[*job_node_ranks(job, node, &count)];

@@ -47,6 +47,9 @@ static void answer(const struct reply *reply, pmix_status_t status,
 {
 	struct blob *data = status == PMIX_SUCCESS ? result->data : NULL;
 
+	if (status != PMIX_SUCCESS && reply->with_data &&
+	    trackers_are_visible())
+		tracker_fail_all_but_last(reply->arg, status);
 	if (reply->for_group)
 		group_answer(reply->for_group, status, result);
 	else if (reply->with_status)
@@ -262,6 +265,19 @@ static pmix_status_t begin(const struct tracker_view *view, struct blob *data,
 	return PMIX_SUCCESS;
 }
 
+/*
+ * Up to OpenPMIx 5, collected data numbers the ranks through those jobs that
+ * have a member on the node, so another node would file it under a wrong rank.
+ * Across jobs, direct modex therefore brings it instead.
+ */
+static bool can_collect(const struct tracker_view *view)
+{
+	for (size_t i = 1; i < view->proc_count; i++)
+		if (strcmp(view->procs[i].nspace, view->procs[0].nspace) != 0)
+			return false;
+	return true;
+}
+
 /* The upcalls below name their parameters alike. */
 #define VIEW_OF_UPCALL(party_kind, group_name)            \
 	{                                                 \
@@ -281,7 +297,8 @@ static pmix_status_t on_fence(const pmix_proc_t procs[], size_t proc_count,
 	struct blob *blob = blob_adopt(data, len);
 
 	/* Unless data is collected, it is a marker that no node needs. */
-	if (!info_flag(info, info_count, PMIX_COLLECT_DATA)) {
+	if (!info_flag(info, info_count, PMIX_COLLECT_DATA) ||
+	    !can_collect(&view)) {
 		blob_unref(blob);
 		blob = NULL;
 	}
@@ -317,12 +334,16 @@ static pmix_status_t on_group(pmix_group_operation_t operation, char name[],
 	bool construct = operation == PMIX_GROUP_CONSTRUCT;
 	struct tracker_view view = VIEW_OF_UPCALL(
 		construct ? PARTY_GROUP_CONSTRUCT : PARTY_GROUP_DESTRUCT, name);
+	struct reply reply = { 0 };
 
 	if (!construct && operation != PMIX_GROUP_DESTRUCT)
 		return PMIX_ERR_NOT_SUPPORTED;
-	return begin(
-		&view, construct ? group_contribution(info, info_count) : NULL,
-		(struct reply){ .for_group = group_reply_create(&view, done) });
+	if (!(reply.for_group = group_reply_create(&view, done)))
+		return PMIX_SUCCESS;
+	return begin(&view,
+		     construct ? group_contribution(&view, can_collect(&view)) :
+				 NULL,
+		     reply);
 }
 
 void collective_install(pmix_server_module_t *module)

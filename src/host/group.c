@@ -9,17 +9,22 @@
 #include <pmix_server.h>
 
 #include "common/log.h"
+#include "common/util.h"
 #include "host/infos.h"
 
 /* Older headers lack it, though a newer library may be the one that runs. */
 #define GROUP_INFO_ARRAY "pmix.grp.infoarray"
 
 struct group_reply {
+	LIST_ENTRY(group_reply) entry;
 	pmix_info_cbfunc_t done;
 	void *arg;
 	bool construct;
 	struct infos results;
 };
+
+/* From the upcall until OpenPMIx has acted on the answer. */
+static LIST_HEAD(, group_reply) replies;
 
 static bool starts_with_member(const pmix_data_array_t *array)
 {
@@ -37,13 +42,36 @@ static bool is_contribution(const pmix_info_t *info)
 	       starts_with_member(info->value.data.darray);
 }
 
-struct blob *group_contribution(const pmix_info_t *info, size_t count)
+/* The object is pairs of a tag and bytes, of which this is the first. */
+static void skip_committed(pmix_byte_object_t *object)
+{
+	pmix_data_buffer_t buffer =
+		packed_buffer_of(object->bytes, object->size);
+	pmix_byte_object_t committed = { 0 };
+	int32_t one = 1;
+	uint32_t tag;
+
+	if (PMIx_Data_unpack(NULL, &buffer, &tag, &one, PMIX_UINT32) ||
+	    PMIx_Data_unpack(NULL, &buffer, &committed, &one, PMIX_BYTE_OBJECT))
+		buffer.unpack_ptr = buffer.pack_ptr;
+	object->bytes = buffer.unpack_ptr;
+	object->size = (size_t) (buffer.pack_ptr - buffer.unpack_ptr);
+	free(committed.bytes);
+}
+
+struct blob *group_contribution(const struct tracker_view *view, bool collect)
 {
 	struct writer out = { 0 };
 
-	for (size_t i = 0; i < count; i++)
-		if (is_contribution(&info[i]))
-			put_packed(&out, &info[i], 1, PMIX_INFO);
+	for (size_t i = 0; i < view->info_count; i++) {
+		pmix_info_t borrowed = view->info[i];
+
+		if (!is_contribution(&borrowed))
+			continue;
+		if (!collect && borrowed.value.type == PMIX_BYTE_OBJECT)
+			skip_committed(&borrowed.value.data.bo);
+		put_packed(&out, &borrowed, 1, PMIX_INFO);
+	}
 	return blob_from_writer(&out);
 }
 
@@ -98,8 +126,13 @@ static void add_contributions(struct infos *results, const struct blob *all)
 struct group_reply *group_reply_create(const struct tracker_view *view,
 				       pmix_info_cbfunc_t done)
 {
-	struct group_reply *reply = mem_new(struct group_reply);
+	struct group_reply *reply;
 
+	LIST_FOREACH (reply, &replies, entry)
+		if (reply->arg == view->tracker)
+			return NULL;
+	reply = mem_new(struct group_reply);
+	LIST_INSERT_HEAD(&replies, reply, entry);
 	reply->done = done;
 	reply->arg = view->tracker;
 	reply->construct = view->kind == PARTY_GROUP_CONSTRUCT;
@@ -112,10 +145,19 @@ struct group_reply *group_reply_create(const struct tracker_view *view,
 	return reply;
 }
 
+static void release_reply(void *arg)
+{
+	struct group_reply *reply = arg;
+
+	LIST_REMOVE(reply, entry);
+	infos_free(&reply->results);
+	free(reply);
+}
+
 void group_answer(struct group_reply *reply, pmix_status_t status,
 		  const struct meeting_result *result)
 {
-	struct infos *results = infos_keep(&reply->results);
+	struct infos *results = &reply->results;
 
 	if (status == PMIX_SUCCESS && reply->construct) {
 		size_t context = result->context;
@@ -124,6 +166,5 @@ void group_answer(struct group_reply *reply, pmix_status_t status,
 		add_contributions(results, result->data);
 	}
 	reply->done(status, results->items, results->count, reply->arg,
-		    infos_release, results);
-	free(reply);
+		    release_reply, reply);
 }

@@ -8,9 +8,11 @@
 
 struct group_reply;
 
-/* This node's bytes, from the upcall's directives. May be NULL. */
-struct blob *group_contribution(const pmix_info_t *info, size_t count);
+/* This node's bytes; with `collect`, all that its members have committed too.
+ */
+struct blob *group_contribution(const struct tracker_view *view, bool collect);
 
+/* NULL for an upcall that has one: OpenPMIx 5.0 makes some destructs twice. */
 struct group_reply *group_reply_create(const struct tracker_view *view,
 				       pmix_info_cbfunc_t done);
 

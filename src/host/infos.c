@@ -221,18 +221,23 @@ pmix_status_t put_packed(struct writer *out, const void *items, size_t count,
 	return status;
 }
 
-pmix_status_t get_packed(struct reader *in, void *items, size_t count,
-			 pmix_data_type_t type)
+pmix_data_buffer_t packed_buffer_of(char *bytes, size_t len)
 {
-	size_t len;
-	char *bytes = (char *) get_bytes(in, &len);
-	pmix_data_buffer_t buffer = {
+	return (pmix_data_buffer_t){
 		.base_ptr = bytes,
 		.unpack_ptr = bytes,
 		.pack_ptr = bytes ? bytes + len : NULL,
 		.bytes_allocated = len,
 		.bytes_used = len,
 	};
+}
+
+pmix_status_t get_packed(struct reader *in, void *items, size_t count,
+			 pmix_data_type_t type)
+{
+	size_t len;
+	char *bytes = (char *) get_bytes(in, &len);
+	pmix_data_buffer_t buffer = packed_buffer_of(bytes, len);
 	int32_t wanted = (int32_t) count;
 
 	if (in->failed)

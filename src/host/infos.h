@@ -65,6 +65,9 @@ pmix_status_t put_packed(struct writer *out, const void *items, size_t count,
 pmix_status_t get_packed(struct reader *in, void *items, size_t count,
 			 pmix_data_type_t type);
 
+/* For unpacking; it borrows the bytes. */
+pmix_data_buffer_t packed_buffer_of(char *bytes, size_t len);
+
 /* A release function for a reference to a blob. */
 void blob_release(void *blob);
 

@@ -152,6 +152,19 @@ static void fail_group(pmix_server_trkr_t *tracker, pmix_status_t status)
 	PMIX_RELEASE(tracker);
 }
 
+void tracker_fail_all_but_last(struct tracker *tracker, pmix_status_t status)
+{
+	pmix_list_t *members = &real(tracker)->local_cbs;
+
+	while (pmix_list_get_size(members) > 1) {
+		pmix_server_caddy_t *member =
+			(pmix_server_caddy_t *) pmix_list_remove_first(members);
+
+		send_status(member, status);
+		PMIX_RELEASE(member);
+	}
+}
+
 void tracker_fail(struct tracker *tracker, pmix_status_t status)
 {
 	pmix_server_trkr_t *failed = real(tracker);
@@ -166,6 +179,7 @@ void tracker_fail(struct tracker *tracker, pmix_status_t status)
 	/* The callback acts later; the last member must not complete it first.
 	 */
 	failed->def_complete = false;
+	tracker_fail_all_but_last(tracker, status);
 	if (failed->modexcbfunc)
 		failed->modexcbfunc(status, NULL, 0, failed, NULL, NULL);
 	else

@@ -47,6 +47,9 @@ void tracker_disarm(struct tracker *tracker);
 
 bool tracker_has_arrived(struct tracker *tracker, uint32_t rank);
 
+/* OpenPMIx 5.0 tells only one member that a fence failed; the rest succeed. */
+void tracker_fail_all_but_last(struct tracker *tracker, pmix_status_t status);
+
 /* Fail one that is held. */
 void tracker_fail(struct tracker *tracker, pmix_status_t status);
 

@@ -14,16 +14,24 @@ const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES])
 	return name;
 }
 
+static char *list_nodes(const struct job *job)
+{
+	struct writer nodes = { 0 };
+
+	for (uint32_t node = 0; node < job->node_count; node++)
+		builder_add(&nodes, "%s%s", node ? "," : "",
+			    job->node_names[node]);
+	return builder_finish(&nodes);
+}
+
 static void add_maps(struct infos *infos, const struct job *job)
 {
-	struct writer nodes = { 0 }, ranks = { 0 };
+	struct writer ranks = { 0 };
 
 	for (uint32_t node = 0; node < job->node_count; node++) {
 		uint32_t count;
 		const uint32_t *list = job_node_ranks(job, node, &count);
 
-		builder_add(&nodes, "%s%s", node ? "," : "",
-			    job->node_names[node]);
 		for (uint32_t i = 0; i < count; i++)
 			builder_add(&ranks, "%s%u",
 				    i	 ? "," :
@@ -31,7 +39,7 @@ static void add_maps(struct infos *infos, const struct job *job)
 					   "",
 				    list[i]);
 	}
-	infos_take_text(infos, PMIX_NODE_MAP, builder_finish(&nodes));
+	infos_take_text(infos, PMIX_NODE_MAP, list_nodes(job));
 	infos_take_text(infos, PMIX_PROC_MAP, builder_finish(&ranks));
 }
 
@@ -49,6 +57,7 @@ static void add_app(struct infos *infos, const struct job *job, uint32_t number)
 	if (*app->cwd)
 		infos_add_text(&data, PMIX_WDIR, app->cwd);
 	psets[0] = mem_strdup(job_info_pset_name(number, pset));
+	infos_add_text(&data, PMIX_PSET_NAME, pset);
 	infos_take_array(&data, PMIX_PSET_NAMES, psets, 1, PMIX_STRING);
 	infos_take_infos(infos, PMIX_APP_INFO_ARRAY, &data);
 }
@@ -63,7 +72,6 @@ void job_info_add_job(struct infos *infos, const struct job *job)
 	infos_add_u32(infos, PMIX_JOB_NUM_APPS, job->app_count);
 	infos_add_rank(infos, PMIX_NPROC_OFFSET, 0);
 	infos_add_bool(infos, PMIX_SPAWNED, *job->parent);
-	add_maps(infos, job);
 	for (uint32_t app = 0; app < job->app_count; app++)
 		add_app(infos, job, app);
 }
@@ -131,6 +139,7 @@ void job_info_add_own(struct infos *infos, const struct node *node,
 	infos_add_text(infos, PMIX_TMPDIR, step->tmp_base);
 	infos_add_text(infos, PMIX_NSDIR, step->client_dir);
 	infos_add_bool(infos, PMIX_TDIR_RMCLEAN, true);
+	add_maps(infos, job);
 	add_mapping(infos, job);
 	/* If asked to share it, OpenPMIx adds the XML itself. */
 	if (!step->settings.number[SETTING_SHARE_TOPOLOGY])
@@ -138,6 +147,27 @@ void job_info_add_own(struct infos *infos, const struct node *node,
 	add_parent(infos, job);
 	add_node(infos, node);
 	add_open_mpi_keys(infos, job);
+}
+
+/*
+ * Another job gets no maps, from which OpenPMIx would derive its ranks on this
+ * node. Only some ranks would come to know those, such as the one that spawned
+ * it, and Open MPI 5 hangs if its ranks disagree on who shares a node.
+ */
+void job_info_add_other(struct infos *infos, const struct job *job)
+{
+	infos_take_text(infos, PMIX_NODE_LIST, list_nodes(job));
+}
+
+void job_info_add_other_rank(struct infos *data, const struct job *job,
+			     uint32_t rank)
+{
+	uint16_t local_rank = (uint16_t) job->local_rank[rank];
+
+	infos_add_text(data, PMIX_HOSTNAME,
+		       job->node_names[job->rank_node[rank]]);
+	infos_add_u32(data, PMIX_NODEID, job->rank_node[rank]);
+	infos_add(data, PMIX_LOCAL_RANK, &local_rank, PMIX_UINT16);
 }
 
 void job_info_add_rank(struct infos *data, const struct job *job, uint32_t rank)

@@ -35,6 +35,13 @@ static void one_answered(void)
 	registry_add(node->job, &all, placing.ready, placing.arg);
 }
 
+/* Without even an empty list, Open MPI 5 tries too, and prints an error. */
+static void add_no_distances(struct infos *data)
+{
+	infos_take_array(data, PMIX_DEVICE_DISTANCES, NULL, 0,
+			 PMIX_DEVICE_DIST);
+}
+
 static void on_distances(pmix_status_t status,
 			 pmix_device_distance_t *distances, size_t count,
 			 void *data, pmix_release_cbfunc_t release,
@@ -46,6 +53,8 @@ static void on_distances(pmix_status_t status,
 
 	if (status == PMIX_SUCCESS && count)
 		infos_add(data, PMIX_DEVICE_DISTANCES, &array, PMIX_DATA_ARRAY);
+	else
+		add_no_distances(data);
 	if (release)
 		release(release_arg);
 	one_answered();
@@ -61,6 +70,8 @@ static void add_distances(struct infos *data, pmix_cpuset_t *cpuset)
 	if (PMIx_Compute_distances_nb(NULL, cpuset, wanted.items, wanted.count,
 				      on_distances, data) == PMIX_SUCCESS)
 		placing.pending++;
+	else
+		add_no_distances(data);
 	infos_free(&wanted);
 }
 

@@ -129,6 +129,10 @@ static pmix_status_t ask_hub(enum call call, const pmix_proc_t *proc,
 	pmix_status_t status = PMIX_SUCCESS;
 
 	request.range = range_of(info, count);
+	/* Open MPI 5.0 looks names up with a range that it never initialised.
+	 */
+	if (request.range == RANGE_COUNT && call != CALL_PUBLISH)
+		request.range = RANGE_SESSION;
 	request.life = life_of(info, count);
 	if (!rank)
 		status = PMIX_ERR_NO_PERMISSIONS;

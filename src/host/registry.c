@@ -98,6 +98,8 @@ static void register_batch(void *arg)
 
 		registry_start_rank(&data, job, rank);
 		job_info_add_rank(&data, job, rank);
+		if (job != server.node->job)
+			job_info_add_other_rank(&data, job, rank);
 		infos_take_infos(&batch, PMIX_PROC_DATA, &data);
 	}
 	if (batch.count) {
@@ -126,6 +128,8 @@ static void register_job(struct known_job *known, const struct job *job)
 	job_info_add_job(&infos, job);
 	if (job == server.node->job)
 		job_info_add_own(&infos, server.node, server.topology);
+	else
+		job_info_add_other(&infos, job);
 	registry_add(job, &infos, register_batch, known);
 }
 

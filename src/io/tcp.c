@@ -17,6 +17,8 @@
 #define KEEPALIVE_SECONDS_MAX 32767
 /* Tries in a row that must go unanswered before a machine counts as silent. */
 #define UNANSWERED_MIN 3
+/* Beyond any round trip in a cluster, and a delayed acknowledgement. */
+#define ANSWER_WAIT MILLISECONDS(250)
 
 /* These options only tune, and a TCP socket takes them all. */
 static void set_option(int fd, int level, int name, int value)
@@ -106,6 +108,20 @@ static bool goes_unanswered(const struct tcp_info *info, usec_t slack)
 }
 
 /*
+ * A machine that is cut off one way keeps sending, but nothing in answer to a
+ * try. Each wait is twice the last, so the current one equals all before it.
+ */
+static bool is_deaf(const struct tcp_info *info, usec_t limit)
+{
+	usec_t since_try = MILLISECONDS(info->tcpi_last_data_sent);
+
+	return info->tcpi_retransmits >= UNANSWERED_MIN &&
+	       info->tcpi_rto + since_try >= limit &&
+	       since_try >= ANSWER_WAIT &&
+	       info->tcpi_last_ack_recv > info->tcpi_last_data_sent;
+}
+
+/*
  * TCP_USER_TIMEOUT will not do here: it also ends a connection whose window
  * stays shut, which is how a stopped process looks.
  */
@@ -119,10 +135,16 @@ enum tcp_health tcp_check(int fd, usec_t limit)
 	    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len))
 		return TCP_HEALTH_IDLE;
 
-	if (MILLISECONDS(info.tcpi_last_ack_recv) >= limit &&
-	    goes_unanswered(&info, limit / 4))
+	if (is_deaf(&info, limit) ||
+	    (MILLISECONDS(info.tcpi_last_ack_recv) >= limit &&
+	     goes_unanswered(&info, limit / 4)))
 		return TCP_HEALTH_SILENT;
 	return TCP_HEALTH_SENDING;
+}
+
+void tcp_fall_silent(int fd)
+{
+	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 1);
 }
 
 void tcp_address_set_port(struct sockaddr_storage *address, uint16_t port)

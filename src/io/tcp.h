@@ -40,6 +40,9 @@ void tcp_defer_accept(int listener, usec_t limit);
 void tcp_keep_alive(int fd, usec_t limit);
 enum tcp_health tcp_check(int fd, usec_t limit);
 
+/* Stop sending again, which a peer that still hears us would take for life. */
+void tcp_fall_silent(int fd);
+
 void tcp_address_set_port(struct sockaddr_storage *address, uint16_t port);
 struct tcp_address_text
 tcp_address_format(const struct sockaddr_storage *address);

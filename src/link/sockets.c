@@ -254,8 +254,10 @@ static void audit_sending(struct sockets *sockets)
 			stream_move(stream, &sockets->idle);
 	}
 	/* Closing one may close others, each of which leaves this list. */
-	while ((stream = TAILQ_FIRST(&silent)))
+	while ((stream = TAILQ_FIRST(&silent))) {
+		tcp_fall_silent(stream->fd);
 		on_closed(stream, ETIMEDOUT);
+	}
 }
 
 static void on_audit(evutil_socket_t fd, short what, void *arg)

@@ -71,6 +71,8 @@ components() {
 @test "a heterogeneous allocation is the universe, and spawns" {
 	allocated '-N1 -n3 : -N1 -n4' -n1 pmix_apps 7 0 1 : -n1 pmix_apps 7 0 1
 	expect_clean 2
-	allocated '-N1 -n3 : -N1 -n4' --het-group=1 -n1 pmix_spawn nested
-	expect_family 1 3
+	for group in 0 1; do
+		allocated '-N1 -n3 : -N1 -n4' --het-group=$group -n1 pmix_spawn nested
+		expect_family 1 3
+	done
 }

@@ -11,6 +11,12 @@ load helper
 # shellcheck disable=SC2034 # for the helper
 STEP_SECONDS=400
 
+# A busy machine may take that long to start the ranks.
+setup() {
+	common_setup
+	export SLURM_PMIX_FAB_NOTICE=0
+}
+
 @test "Open MPI on 32 nodes" {
 	step -N32 -n32 mpi_sum
 	expect_clean 32

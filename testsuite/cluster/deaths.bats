@@ -83,15 +83,29 @@ load harm
 	expect_clean 3
 }
 
-@test "a node is cut off" {
-	SLURM_PMIX_FAB_SILENCE=3 hold 3 -N3 pmix_hold 0
-	block n2 'iifname eth0 drop'
+expect_cut_off() {
 	conclude
 	expect_failure
 	expect_line "pmix_fab: n2: the node has stopped answering"
 	expect_said 1
 	# It ends its own tasks, as Slurm cannot.
 	eventually has_no_agent n2
+}
+
+@test "a node is cut off" {
+	SLURM_PMIX_FAB_SILENCE=3 hold 3 -N3 pmix_hold 0
+	block n2 'iifname eth0 drop'
+	expect_cut_off
+}
+
+# Its report of a slow fence is never acknowledged, so it keeps sending that.
+@test "a node is cut off one way, in the middle of an exchange" {
+	SLURM_PMIX_FAB_SILENCE=3 launch_step -N3 -n3 sh -c 'echo >>started
+		until [ -e cut ]; do sleep 0.1; done; exec pmix_hold 0'
+	eventually has_bytes started 3
+	block n2 'iifname eth0 drop'
+	touch cut
+	expect_cut_off
 }
 
 @test "the head is killed" {

@@ -174,7 +174,7 @@ expect_carried() {
 		expect_line "pmix-fab: "
 	done
 	bounded pmix-fab --version
-	expect_match '^pmix-fab [0-9.]+$'
+	expect_match '^pmix-fab [0-9.]+ for Slurm'
 	bounded pmix-fab --help
 	expect_match '^  info '
 }

@@ -8,7 +8,7 @@
 . "$CLUSTER_DIR/lib.sh"
 
 # Only ends a step that hangs, on a machine that may be very busy.
-STEP_SECONDS=90
+STEP_SECONDS=45
 
 # A file with a setup of its own calls this first.
 common_setup() {
@@ -104,6 +104,12 @@ expect_ranks() {
 expect_clean() {
 	expect_ranks "$1"
 	! grep -qvx 'rank [0-9]* ok' <<<"$output" || complain "there is other output"
+}
+
+# passes RANKS SRUN-ARGUMENT...
+passes() {
+	step "-n$1" "${@:2}"
+	expect_clean "$1"
 }
 
 # summary NAME: the rest of the line "pmix_fab: NAME: ...".

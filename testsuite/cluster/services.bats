@@ -8,7 +8,13 @@ load helper
 load dynamic
 
 @test "groups have unique context ids, and bring their members' data" {
-	over_both passes 5 -N3 pmix_group contexts data info
+	over_both passes 5 -N3 pmix_group contexts data
+}
+
+@test "members tell their group a value each" {
+	[[ $(pkg-config --modversion pmix) != 5.0.* ]] ||
+		skip "OpenPMIx 5.0 cannot read those back, under mpirun either"
+	over_both passes 5 -N3 pmix_group info
 }
 
 @test "a group construct times out on every node, and can be tried again" {
@@ -40,16 +46,9 @@ load dynamic
 	refute_match $'\e'
 }
 
-sessions() {
-	printf '0,2 %s slurm://app/0\n1,3 %s slurm://app/1\n' \
-		mpi_sessions mpi_sessions >apps
-	step -N2 -n4 --multi-prog apps
-	expect_ranks 4
-	expect_line "2: slurm://app/0 has 2"
-	expect_line "1: slurm://app/1 has 2"
-}
-
-@test "MPI Sessions, with a process set for each application" {
+@test "MPI Sessions, and communicators from groups" {
 	needs_open_mpi_5 "MPI Sessions"
-	over_both sessions
+	over_both passes 4 -N2 mpi_sessions
+	OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi \
+		OMPI_MCA_mtl_ofi_provider_include='tcp;ofi_rxm' passes 4 -N2 mpi_sessions
 }

@@ -20,8 +20,9 @@ load helper
 }
 
 @test "then PMIxTimeout" {
-	step -N4 -n4 pmix_timeout 3 fence 3 default
-	expect_ranks 4
-	expect_line "pmix_fab: fence timed out after 3 s: waiting for rank 3 on n4"
+	# Every member on a node must hear of it, whether the node was complete or not.
+	step -N4 -n12 pmix_timeout 11 fence 3 default
+	expect_ranks 12
+	expect_line "pmix_fab: fence timed out after 3 s: waiting for rank 11 on n4"
 	refute_match "has not called PMIx_Init"
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * mpi_sessions [SET]: make communicators without MPI_Init, of the world, of
- * half of it, and of the process set SET, whose size it prints.
+ * mpi_sessions: make communicators without MPI_Init, of the world and of half
+ * of it. Open MPI 5.0 miscounts any launcher's process sets, so pmix_apps
+ * checks those.
  */
 #include <mpi.h>
 
@@ -22,29 +23,7 @@ static void work_in(MPI_Group group, const char *tag)
 	MPI_Comm_free(&comm);
 }
 
-static void work_in_set(MPI_Session session, const char *wanted, int rank)
-{
-	bool listed = false;
-	MPI_Group group;
-	int count;
-
-	MPI_Session_get_num_psets(session, MPI_INFO_NULL, &count);
-	for (int i = 0; i < count; i++) {
-		char name[MPI_MAX_PSET_NAME_LEN];
-		int len = sizeof(name);
-
-		MPI_Session_get_nth_pset(session, MPI_INFO_NULL, i, &len, name);
-		listed |= !strcmp(name, wanted);
-	}
-	REQUIRE(listed, "%s is not listed", wanted);
-	MPI_Group_from_session_pset(session, wanted, &group);
-	MPI_Group_size(group, &count);
-	printf("%d: %s has %d\n", rank, wanted, count);
-	work_in(group, wanted);
-	MPI_Group_free(&group);
-}
-
-int main(int argc, char **argv)
+int main(void)
 {
 	MPI_Group world, half;
 	MPI_Session session;
@@ -59,8 +38,6 @@ int main(int argc, char **argv)
 	MPI_Group_range_incl(world, 1, (int[][3]){ { rank % 2, size - 1, 2 } },
 			     &half);
 	work_in(half, rank % 2 ? "odd" : "even");
-	if (argc > 1)
-		work_in_set(session, argv[1], rank);
 	MPI_Group_free(&half);
 	MPI_Group_free(&world);
 	MPI_Session_finalize(&session);

@@ -57,12 +57,16 @@ static void check_info(void)
 	context = construct("info", &all, 1, &info);
 	info = info_of(PMIX_GROUP_CONTEXT_ID, &context, PMIX_SIZE);
 	PMIX_INFO_SET_QUALIFIER(&info);
-	for (uint32_t rank = 0; rank < job_size; rank++)
-		expect_equal("a member's id",
-			     (int64_t) get_value(rank, PMIX_GROUP_LOCAL_CID,
-						 PMIX_SIZE, &info)
-				     ->data.size,
+	for (uint32_t rank = 0; rank < job_size; rank++) {
+		pmix_info_t directives[] = { info_timeout(10), info };
+		pmix_proc_t member = proc_of(rank);
+		pmix_value_t *id;
+
+		CHECK(PMIx_Get(&member, PMIX_GROUP_LOCAL_CID, directives,
+			       COUNT(directives), &id));
+		expect_equal("a member's id", (int64_t) id->data.size,
 			     1000 + rank);
+	}
 	CHECK(PMIx_Group_destruct("info", NULL, 0));
 }
 

@@ -6,6 +6,7 @@
 #include "services.h"
 
 #define GREETING (PMIX_EXTERNAL_ERR_BASE - 1)
+#define OWNER_KEY "test.owner"
 
 static inline uint32_t size_of_job(const char *nspace)
 {
@@ -26,17 +27,24 @@ static inline void put_text(const char *key, const char *text)
 /* Each rank has put its host under `key`. */
 static inline void expect_hosts(const char *nspace, const char *key)
 {
+	const pmix_info_t of_job = info_flag(PMIX_JOB_INFO, true);
+	pmix_value_t *told;
+
 	for (uint32_t rank = 0; rank < size_of_job(nspace); rank++) {
 		pmix_proc_t proc = proc_in(nspace, rank);
 		const char *host =
 			get_from(proc, key, PMIX_STRING)->data.string;
 
 		REQUIRE(*host == 'n', "%s is '%s'", key, host);
+		expect_same("its owner",
+			    get_from(proc, OWNER_KEY, PMIX_STRING)->data.string,
+			    nspace);
 		/* A 4.2 client cannot read the data of another job's ranks. */
-		if (PMIX_VERSION_MAJOR >= 5)
-			expect_same(key, host,
-				    get_from(proc, PMIX_HOSTNAME, PMIX_STRING)
-					    ->data.string);
+		if (PMIX_VERSION_MAJOR < 5)
+			continue;
+		/* Without the directive, it looks only in its own cache. */
+		CHECK(PMIx_Get(&proc, PMIX_HOSTNAME, &of_job, 1, &told));
+		expect_same(key, host, told->data.string);
 	}
 }
 
@@ -74,6 +82,7 @@ static inline void work_with(const char *other, bool thorough)
 				     proc_in(other, PMIX_RANK_WILDCARD) };
 	pmix_info_t collect = info_flag(PMIX_COLLECT_DATA, true);
 
+	put_text(OWNER_KEY, me.nspace);
 	put_text("test.fetched", host_name());
 	CHECK(PMIx_Connect(both, 2, NULL, 0));
 	expect_hosts(other, "test.fetched");
@@ -85,6 +94,8 @@ static inline void work_with(const char *other, bool thorough)
 		expect_listed(other);
 		check_event_across(both);
 		check_group_across(both);
+		expect_hosts(other, "test.collected");
+		expect_hosts(me.nspace, "test.collected");
 	}
 	CHECK(PMIx_Disconnect(both, 2, NULL, 0));
 }

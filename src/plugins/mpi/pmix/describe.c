@@ -337,13 +337,14 @@ static bool add_allocated(struct description *description, char **env,
 static void describe_allocation(struct description *description, char **env)
 {
 	const char *job_id = getenvp(env, "SLURM_JOB_ID");
-	const char *first_id = group_variable(env, "SLURM_JOB_ID", 0);
 	struct step *step = &description->step;
 	uint32_t group = 0;
+	bool heterogeneous = getenvp(env, "SLURM_HET_SIZE");
 
 	step->allocation_id = step->job_id;
-	if (first_id && getenvp(env, "SLURM_HET_SIZE")) {
-		step->allocation_id = (uint32_t) strtoul(first_id, NULL, 10);
+	if (job_id && (heterogeneous || getenvp(env, SPAWN_VARIABLE)))
+		step->allocation_id = (uint32_t) strtoul(job_id, NULL, 10);
+	if (heterogeneous) {
 		while (add_allocated(description, env, group))
 			group++;
 	} else if (job_id && strtoul(job_id, NULL, 10) == step->job_id) {
