@@ -24,7 +24,10 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = README.md
+EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md debian pmix_fab.spec scripts \
+	testsuite/cluster testsuite/compare testsuite/harness testsuite/programs \
+	testsuite/soak bench/measure bench/report bench/run
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE)
 
 include src/common/local.mk
 include src/io/local.mk
@@ -46,5 +49,6 @@ include testsuite/programs/local.mk
 include testsuite/efa/local.mk
 include bench/local.mk
 include bench/sim/local.mk
+include doc/local.mk
 include examples/local.mk
 include testsuite/fuzz/local.mk

@@ -120,6 +120,8 @@ enum call {
 	CALL_MODEX,
 	/* An event, as OpenPMIx packs it. No reply. */
 	CALL_EVENT,
+	/* A job that a rank has spawned. No reply. */
+	CALL_INTRODUCE,
 	/* The reply is the link_way that its settings and devices call for. */
 	CALL_PING,
 

@@ -133,9 +133,16 @@ static void on_job_registered(void *arg, enum status status,
 	one_answered();
 }
 
+/* The ranks may ask about it at once. If it has ended, they find nothing. */
+static void on_parent_sought(void *arg, enum status status,
+			     const struct job *parent)
+{
+	registry_find(server.node->job->nspace, on_job_registered, NULL);
+}
+
 void host_place_ranks(void (*ready)(void *arg), void *arg)
 {
 	placing.ready = ready;
 	placing.arg = arg;
-	registry_find(server.node->job->nspace, on_job_registered, NULL);
+	registry_find(server.node->job->parent, on_parent_sought, NULL);
 }

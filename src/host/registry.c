@@ -133,10 +133,35 @@ static void register_job(struct known_job *known, const struct job *job)
 	registry_add(job, &infos, register_batch, known);
 }
 
+void registry_introduce(const struct job *job)
+{
+	struct writer out = { 0 };
+
+	job_encode(job, &out);
+	rpc_call(server.node->rpc,
+		 &(struct rpc_request){
+			 .to = address_of(server.node->job->nspace, NODE_ALL),
+			 .call = CALL_INTRODUCE,
+			 .body = blob_from_writer(&out),
+		 });
+}
+
+static void on_introduction(void *arg, const struct envelope *call)
+{
+	struct reader in = blob_reader(call->body);
+	struct job *job = job_decode(&in);
+
+	if (job && !map_get(&known_jobs, job->nspace, strlen(job->nspace)))
+		register_job(known_job_create(job->nspace), job);
+	else
+		job_destroy(job);
+}
+
 void registry_attach(void)
 {
 	const struct job *job = server.node->job;
 
+	rpc_serve(server.node->rpc, CALL_INTRODUCE, on_introduction, NULL);
 	register_job(known_job_create(job->nspace), job);
 }
 

@@ -16,6 +16,12 @@ void registry_attach(void);
 /* Calls back once OpenPMIx knows the job, which may be at once. */
 void registry_find(const char *nspace, registry_found_f *found, void *arg);
 
+/*
+ * Have this job's other agents register one too. From OpenPMIx 5 on, a rank's
+ * question about a job that its server does not know never reaches us.
+ */
+void registry_introduce(const struct job *job);
+
 /* Start the data of one rank, to which more may be added. */
 void registry_start_rank(struct infos *data, const struct job *job,
 			 uint32_t rank);

@@ -145,6 +145,8 @@ static void on_job_found(void *arg, enum status status, const struct job *job)
 	struct reply *reply = arg;
 	pmix_proc_t child = proc_of(job ? job->nspace : "", PMIX_RANK_WILDCARD);
 
+	if (job)
+		registry_introduce(job);
 	reply->done(status_to_pmix(status), child.nspace, reply->arg);
 	free(reply);
 }

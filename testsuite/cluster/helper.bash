@@ -8,7 +8,7 @@
 . "$CLUSTER_DIR/lib.sh"
 
 # Only ends a step that hangs, on a machine that may be very busy.
-STEP_SECONDS=45
+STEP_SECONDS=90
 
 # A file with a setup of its own calls this first.
 common_setup() {

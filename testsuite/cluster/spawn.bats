@@ -30,6 +30,11 @@ running_are() {
 	over_both family 2 3 pmix_spawn thorough
 }
 
+@test "a parent's node without a child knows the child's size" {
+	allocated '-N3 -n6' -N3 -n3 pmix_spawn basic
+	expect_family 3 2
+}
+
 @test "arguments, variables, host and directory pass as data" {
 	TEST_INHERITED=yes family 2 3 pmix_spawn applications
 	[[ ! $(find . -name hacked) ]]

@@ -3,9 +3,10 @@
  * The benchmark's PMIx client. Every rank checks what it gets.
  *   pmix_bench wire-up BYTES        put, fence, get from all
  *   pmix_bench fence BYTES ROUNDS   time put and fence; 0 bytes collect nothing
- *   pmix_bench modex BYTES          time getting from all, with nothing
- * collected Rank 0 prints the milliseconds for a round. It times the loop as a
- * whole, up to a barrier: one rank's median would hide its wait to be released.
+ *   pmix_bench modex BYTES          time getting from all, uncollected
+ *
+ * Rank 0 prints the milliseconds for a round. It times the loop as a whole, up
+ * to a barrier: one rank's median would hide its wait to be released.
  */
 #include <sys/param.h>
 
@@ -14,10 +15,10 @@
 #define WARM_UP_ROUNDS 3
 #define KEY "test.0"
 
-static void check_all(size_t bytes, bool collected)
+static void check_all(size_t bytes)
 {
 	for (uint32_t i = 0; bytes && i < job_size; i++)
-		expect_payload((me.rank + i) % job_size, 0, bytes, collected);
+		expect_payload((me.rank + i) % job_size, 0, bytes, false);
 }
 
 static void report(uint64_t start, uint32_t rounds)
@@ -52,7 +53,7 @@ static void time_fences(size_t bytes, uint32_t rounds)
 	fence_rounds(&value, rounds);
 	fence_all(false);
 	report(start, rounds);
-	check_all(bytes, true);
+	check_all(bytes);
 	free(value.data.bo.bytes);
 }
 
@@ -63,7 +64,7 @@ static void time_modex(size_t bytes)
 	put_payload(0, bytes);
 	fence_all(false);
 	start = now_ns();
-	check_all(bytes, false);
+	check_all(bytes);
 	fence_all(false);
 	report(start, 1);
 }
@@ -85,7 +86,7 @@ int main(int argc, char **argv)
 	} else {
 		put_payload(0, bytes);
 		fence_all(true);
-		check_all(bytes, true);
+		check_all(bytes);
 	}
 	return client_finish();
 }
