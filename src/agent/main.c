@@ -6,7 +6,6 @@
  * to the head.
  */
 #include <errno.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -15,6 +14,7 @@
 
 #include "agent/about.h"
 #include "agent/agent.h"
+#include "agent/memory.h"
 #include "agent/network.h"
 #include "agent/privilege.h"
 #include "agent/share.h"
@@ -110,8 +110,7 @@ int main(int argc, char **argv)
 	close(STEP_FD);
 	log_configure(log_to_stepd, step.settings.number[SETTING_DEBUG]);
 	(void) signal(SIGPIPE, SIG_IGN);
-	/* One thread does the work, so more arenas would only cost memory. */
-	mallopt(M_ARENA_MAX, 1);
+	memory_tune();
 
 	if (argc > 1 && !strcmp(argv[1], RECLAIM_OPTION)) {
 		if (become_user())

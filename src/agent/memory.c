@@ -7,12 +7,26 @@
 #include "agent/memory.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "common/log.h"
 #include "common/mem.h"
+
+/* Freed memory up to this is kept, or each fence would fault its pages in anew.
+ */
+#define SPARE_BYTES (4 << 20)
+
+void memory_tune(void)
+{
+	/* One thread does the work, so more arenas would only cost memory. */
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_TRIM_THRESHOLD, SPARE_BYTES);
+	mallopt(M_MMAP_THRESHOLD, SPARE_BYTES);
+	mallopt(M_TOP_PAD, SPARE_BYTES / 4);
+}
 
 /* A sanitizer has its own allocator, and its shadow memory takes terabytes. */
 #ifdef WITH_SANITIZERS

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+void memory_tune(void);
+
 /* At the cap, the agent exits with a message. False after logging why not. */
 bool memory_cap(uint32_t mebibytes);
 

@@ -29,9 +29,11 @@ static const char *const server_variables[][2] = {
 	   native. */
 	{ "PMIX_MCA_psec", "native,none" },
 	{ "PMIX_MCA_plog", "default" },
-	/* This one is for a server that runs within a step, as mpirun's does.
-	 */
-	{ "PMIX_MCA_prm", "^slurm" },
+	/* Components that cost time to load, and do nothing for us. */
+	{ "PMIX_MCA_prm", "^slurm,default" },
+	/* zlib takes longer than sending the bytes does. */
+	{ "PMIX_MCA_pcompress", "none" },
+	{ "PMIX_MCA_pcompress_base_silence_warning", "1" },
 	/* Else a client's death is kept from us for a second. */
 	{ "PMIX_MCA_pmix_event_caching_window", "0" },
 };
