@@ -100,8 +100,7 @@ int share_elect(const struct step *step)
 
 int share_accept(int listener)
 {
-	int connection =
-		accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	int connection = socket_accept(listener);
 
 	if (connection >= 0 && fellow_agent(connection) < 0)
 		fd_close(&connection);

@@ -101,6 +101,23 @@ int control_read(int socket, struct control *message, int *fd)
 	return 0;
 }
 
+bool socket_pair(int type, int *ours, int *theirs)
+{
+	int pair[2];
+
+	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair))
+		return false;
+	*ours = pair[0];
+	*theirs = pair[1];
+	return true;
+}
+
+int socket_accept(int listener)
+{
+	/* cppcheck-suppress nullPointer ; accept4() allows it */
+	return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
 void fd_close(int *fd)
 {
 	if (*fd >= 0)

@@ -136,6 +136,12 @@ ssize_t datagram_send(int socket, const void *data, size_t len, const int *fds,
 ssize_t datagram_receive(int socket, void *data, size_t size, int *fds,
 			 size_t fd_count);
 
+/* Both ends are close-on-exec. Sets errno on failure. */
+bool socket_pair(int type, int *ours, int *theirs);
+
+/* As accept(), for a connection that is non-blocking and close-on-exec. */
+int socket_accept(int listener);
+
 /* Closes it unless it is -1, and sets it to that. */
 void fd_close(int *fd);
 

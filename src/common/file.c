@@ -46,11 +46,10 @@ bool file_read_cgroup(pid_t pid, const char *controller, char *group,
 		return false;
 	/* Each line is number:controllers:path. */
 	while ((line = strsep(&cursor, "\n"))) {
-		const char *name;
+		const char *number = strsep(&line, ":");
+		const char *name = strsep(&line, ":");
 
-		strsep(&line, ":");
-		name = strsep(&line, ":");
-		if (line && !strcmp(name, controller))
+		if (number && line && !strcmp(name, controller))
 			return (size_t) snprintf(group, size, "%s", line) <
 			       size;
 	}

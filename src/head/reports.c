@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/control.h"
 #include "common/head_address.h"
 #include "common/timer.h"
 #include "common/watch.h"
@@ -78,7 +79,7 @@ static void on_input(evutil_socket_t fd, short events, void *arg)
 
 static void on_connection(evutil_socket_t listener, short events, void *arg)
 {
-	int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int fd = socket_accept(listener);
 	struct connection *connection;
 
 	if (fd < 0) {

@@ -6,6 +6,7 @@
 #include "common/map.h"
 #include "head/session.h"
 #include "head/spawner.h"
+#include "link/post.h"
 
 /* A call from another job that one of our agents has yet to answer. */
 struct passed_call {
@@ -60,15 +61,12 @@ static void send_to_agents(struct router *router,
 	const struct address *from = &envelope->from.address;
 	bool to_all = envelope->to.node == NODE_ALL;
 	bool from_here = !strcmp(from->nspace, head->job->nspace);
-	struct blob *parts[] = { envelope_header(envelope), envelope->body };
 	uint32_t end = to_all ? head->job->node_count : envelope->to.node + 1;
 
 	for (uint32_t node = to_all ? 0 : envelope->to.node; node < end; node++)
 		if (head->links && head->node_states[node] != NODE_ENDED &&
 		    !(to_all && from_here && node == from->node))
-			links_send(head->links, node, MESSAGE_ENVELOPE, parts,
-				   envelope->body ? 2 : 1);
-	blob_unref(parts[0]);
+			links_post(head->links, node, envelope);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): a reply is never answered */

@@ -14,6 +14,7 @@
 #include "head/srun.h"
 #include "hub/hub.h"
 #include "io/listen.h"
+#include "link/post.h"
 
 /* Members pick their numbers at random, as nobody could hand them out. */
 #define MEMBER_NUMBERS (UINT32_MAX - 1)
@@ -34,16 +35,6 @@ struct session {
 	struct timer *leave_timer;
 };
 
-static void send_envelope(struct session *session, uint32_t peer,
-			  const struct envelope *envelope)
-{
-	struct blob *parts[] = { envelope_header(envelope), envelope->body };
-
-	links_send(session->links, peer, MESSAGE_ENVELOPE, parts,
-		   envelope->body ? 2 : 1);
-	blob_unref(parts[0]);
-}
-
 static void deliver(void *arg, uint32_t peer, const struct envelope *envelope)
 {
 	struct session *session = arg;
@@ -51,7 +42,7 @@ static void deliver(void *arg, uint32_t peer, const struct envelope *envelope)
 	if (peer == HUB_LOCAL_PEER)
 		router_post(session->head->router, envelope);
 	else
-		send_envelope(session, peer, envelope);
+		links_post(session->links, peer, envelope);
 }
 
 void session_post(struct session *session, const struct envelope *envelope)
@@ -59,7 +50,7 @@ void session_post(struct session *session, const struct envelope *envelope)
 	if (session->hub)
 		hub_post(session->hub, HUB_LOCAL_PEER, envelope);
 	else if (!session->hub_gone)
-		send_envelope(session, LINK_HEAD, envelope);
+		links_post(session->links, LINK_HEAD, envelope);
 	else if (envelope_wants_reply(envelope))
 		router_reply(session->head->router, &envelope->from,
 			     STATUS_UNREACHABLE, NULL);

@@ -45,7 +45,8 @@ static struct timer *scan_timer;
 static void answer(const struct reply *reply, pmix_status_t status,
 		   const struct meeting_result *result)
 {
-	struct blob *data = status == PMIX_SUCCESS ? result->data : NULL;
+	struct blob *data =
+		result && status == PMIX_SUCCESS ? result->data : NULL;
 
 	if (status != PMIX_SUCCESS && reply->with_data &&
 	    trackers_are_visible())

@@ -92,6 +92,7 @@ static void add_contributions(struct infos *results, const struct blob *all)
 	struct infos committed = { 0 }, told = { 0 };
 	struct reader in = blob_reader(all);
 	struct writer opaque = { 0 };
+	pmix_byte_object_t object;
 
 	while (!in.failed && !reader_done(&in)) {
 		struct infos one = { .items = mem_new(pmix_info_t),
@@ -115,10 +116,10 @@ static void add_contributions(struct infos *results, const struct blob *all)
 	store_committed(&committed);
 	if (told.count)
 		infos_take_infos(results, GROUP_INFO_ARRAY, &told);
-	if (opaque.len)
-		infos_add(results, PMIX_GROUP_ENDPT_DATA,
-			  &(pmix_byte_object_t){ (char *) opaque.data,
-						 opaque.len },
+	object.bytes = (char *) opaque.data;
+	object.size = opaque.len;
+	if (object.size)
+		infos_add(results, PMIX_GROUP_ENDPT_DATA, &object,
 			  PMIX_BYTE_OBJECT);
 	free(opaque.data);
 }

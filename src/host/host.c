@@ -29,8 +29,8 @@ static const char *const server_variables[][2] = {
 	   native. */
 	{ "PMIX_MCA_psec", "native,none" },
 	{ "PMIX_MCA_plog", "default" },
-	/* Components that cost time to load, and do nothing for us. */
-	{ "PMIX_MCA_prm", "^slurm,default" },
+	/* That one is for a server within a step, such as mpirun's. */
+	{ "PMIX_MCA_prm", "^slurm" },
 	/* zlib takes longer than sending the bytes does. */
 	{ "PMIX_MCA_pcompress", "none" },
 	{ "PMIX_MCA_pcompress_base_silence_warning", "1" },

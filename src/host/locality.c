@@ -47,12 +47,10 @@ static void on_distances(pmix_status_t status,
 			 void *data, pmix_release_cbfunc_t release,
 			 void *release_arg)
 {
-	pmix_data_array_t array = { .type = PMIX_DEVICE_DIST,
-				    .size = count,
-				    .array = distances };
+	pmix_data_array_t list = { PMIX_DEVICE_DIST, count, distances };
 
 	if (status == PMIX_SUCCESS && count)
-		infos_add(data, PMIX_DEVICE_DISTANCES, &array, PMIX_DATA_ARRAY);
+		infos_add(data, PMIX_DEVICE_DISTANCES, &list, PMIX_DATA_ARRAY);
 	else
 		add_no_distances(data);
 	if (release)

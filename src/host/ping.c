@@ -73,7 +73,8 @@ static void round_end(struct round *round)
 		put_u32(&out, (uint32_t) round->pings[i].trip);
 	}
 	round->done(round->arg,
-		    &(pmix_byte_object_t){ (char *) out.data, out.len });
+		    &(pmix_byte_object_t){ .bytes = (char *) out.data,
+					   .size = out.len });
 	free(out.data);
 	free(round);
 }

@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "common/control.h"
 #include "common/util.h"
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
@@ -67,8 +68,7 @@ int tcp_connect_result(int fd)
 
 int tcp_accept(int listener)
 {
-	/* cppcheck-suppress nullPointer ; accept4() allows it */
-	int fd = accept4(listener, NULL, NULL, SOCKET_FLAGS);
+	int fd = socket_accept(listener);
 
 	if (fd < 0)
 		return -errno;

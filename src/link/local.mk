@@ -12,6 +12,7 @@ liblink_a_SOURCES = \
 	src/link/mesh.c src/link/mesh.h \
 	src/link/outbound.c \
 	src/link/peer.h \
+	src/link/post.h \
 	src/link/probe.c src/link/probe.h \
 	src/link/reach.c \
 	src/link/relay.c \

@@ -5,6 +5,7 @@
 
 #include "common/map.h"
 #include "common/timer.h"
+#include "link/post.h"
 #include "node/deadline.h"
 
 struct pending {
@@ -46,12 +47,9 @@ static uint32_t first_hop(const struct rpc *rpc, const struct address *to)
 
 static void post(struct rpc *rpc, const struct envelope *envelope)
 {
-	struct blob *parts[] = { envelope_header(envelope), envelope->body };
-
 	if (!rpc->node->headless)
-		links_send(rpc->node->links, first_hop(rpc, &envelope->to),
-			   MESSAGE_ENVELOPE, parts, envelope->body ? 2 : 1);
-	blob_unref(parts[0]);
+		links_post(rpc->node->links, first_hop(rpc, &envelope->to),
+			   envelope);
 }
 
 static void pending_destroy(struct pending *pending)
@@ -110,8 +108,9 @@ static void fail_doomed(void *arg)
 	struct rpc *rpc = arg;
 	struct pending *pending;
 
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the list */
 	while ((pending = TAILQ_FIRST(&rpc->doomed)))
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the
+		 * list */
 		finish(pending, pending->doom, NULL);
 }
 

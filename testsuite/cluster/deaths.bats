@@ -4,7 +4,7 @@
 # the teardown finds whatever is left behind.
 # cluster: --nodes 3
 
-# shellcheck disable=SC2016 # for the tasks' shells
+# shellcheck disable=SC2016,SC2154 # for the tasks' shells; from harm.bash
 
 load helper
 load harm

@@ -46,6 +46,7 @@ release() {
 }
 
 # Wait for what was launched, and set status and output.
+# shellcheck disable=SC2034 # for the checks
 conclude() {
 	eventually none_alive "$launched"
 	status=0

@@ -3,7 +3,7 @@
 # What is wrong with a node, the network or a setting before the step starts.
 # cluster: --nodes 3 --conf SrunPortRange=61000-61099
 
-# shellcheck disable=SC2154 # from the cluster
+# shellcheck disable=SC2016,SC2154 # for the tasks' shells; from the cluster
 
 load helper
 load harm

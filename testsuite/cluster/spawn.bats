@@ -22,6 +22,10 @@ start_family() {
 	expect_number steps "$(squeue --noheader --steps | wc -l)" -eq 3
 }
 
+has_no_step() {
+	[[ ! $(squeue --noheader --steps) ]]
+}
+
 running_are() {
 	[[ -e running && $(stat -c %s running) == "$1" ]]
 }
@@ -71,7 +75,7 @@ running_are() {
 	job=$(allocate -N3 -n6)
 	start_family --jobid "$job"
 	scancel "$job.0"
-	poll 30 eval '[[ ! $(squeue --noheader --steps) ]]'
+	poll 30 has_no_step
 	wait "$first" && complain "srun succeeded"
 	scancel "$job"
 }
@@ -82,7 +86,7 @@ running_are() {
 	job=$(allocate -N3 -n6)
 	start_family --jobid "$job"
 	kill -KILL "$first"
-	poll 30 eval '[[ ! $(squeue --noheader --steps) ]]'
+	poll 30 has_no_step
 	scancel "$job"
 }
 

@@ -3,7 +3,7 @@
 # Whoever is late, stopped or done early: the step goes on, with no false alarm.
 # cluster: --nodes 4
 
-# shellcheck disable=SC2016 # for the tasks' shells
+# shellcheck disable=SC2016,SC2154 # for the tasks' shells; from harm.bash
 
 load helper
 load harm

@@ -103,12 +103,12 @@ const char *fabric_provider(const struct fabric *fabric)
 }
 
 int fabric_add_peer(struct fabric *fabric, const void *name, size_t len,
-		    fabric_addr_t *peer)
+		    fabric_addr_t *handle)
 {
-	if (len != sizeof(*peer))
+	if (len != sizeof(*handle))
 		return -EINVAL;
-	memcpy(peer, name, len);
-	return *peer < ENDPOINTS_MAX ? 0 : -EINVAL;
+	memcpy(handle, name, len);
+	return *handle < ENDPOINTS_MAX ? 0 : -EINVAL;
 }
 
 static void on_landing(evutil_socket_t fd, short what, void *arg)
@@ -144,13 +144,13 @@ static void launch(struct fabric *from, fabric_addr_t to, struct blob *bytes)
 	from->in_flight[to]++;
 }
 
-int fabric_send(struct fabric *fabric, fabric_addr_t peer,
+int fabric_send(struct fabric *fabric, fabric_addr_t handle,
 		const struct iovec *parts, size_t count)
 {
 	struct writer out = { 0 };
 	struct blob *bytes;
 
-	if (fabric->in_flight[peer] >= IN_FLIGHT_MAX) {
+	if (fabric->in_flight[handle] >= IN_FLIGHT_MAX) {
 		fabric->has_refused = true;
 		return -EAGAIN;
 	}
@@ -158,9 +158,9 @@ int fabric_send(struct fabric *fabric, fabric_addr_t peer,
 		put_raw(&out, parts[i].iov_base, parts[i].iov_len);
 	bytes = blob_from_writer(&out);
 	ck_assert_uint_le(bytes->len, FABRIC_MESSAGE_MAX);
-	launch(fabric, peer, bytes);
+	launch(fabric, handle, bytes);
 	if (unit_random(&fake_fabric.seed, 100) < fake_fabric.duplicate_percent)
-		launch(fabric, peer, bytes);
+		launch(fabric, handle, bytes);
 	blob_unref(bytes);
 	return 0;
 }

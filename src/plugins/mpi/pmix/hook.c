@@ -41,12 +41,8 @@ static _Noreturn void give_up(const struct hook *hook, const char *what,
 
 static void open_pair(const struct hook *hook, int *ours, int *theirs)
 {
-	int pair[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+	if (!socket_pair(SOCK_STREAM, ours, theirs))
 		give_up(hook, "a task cannot open a socket", errno);
-	*ours = pair[0];
-	*theirs = pair[1];
 }
 
 /* A second at a time, so that a suspension does not use the time up. */
@@ -116,9 +112,9 @@ static void set_variables(struct reader *answer, char ***env)
 {
 	for (uint32_t count = get_count(answer, 1); count; count--) {
 		enum hook_variable_mode mode = get_u8(answer);
-		char *name = xstrdup(get_text(answer)), *value = name;
+		char *value = xstrdup(get_text(answer));
+		char *name = strsep(&value, "=");
 
-		strsep(&value, "=");
 		if (value && (mode == HOOK_SET || !getenvp(*env, name)))
 			env_array_overwrite(env, name, value);
 		xfree(name);

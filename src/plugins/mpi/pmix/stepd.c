@@ -68,17 +68,6 @@ static pid_t start_agent(const char *option, int log_fd, int control_fd,
 	});
 }
 
-static bool open_pair(int type, int *ours, int *theirs)
-{
-	int pair[2];
-
-	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair))
-		return false;
-	*ours = pair[0];
-	*theirs = pair[1];
-	return true;
-}
-
 /*
  * A failure here does not fail the launch, for which srun would only say
  * "Unspecified error". The monitor has the head explain it instead.
@@ -98,9 +87,9 @@ int stepd_start(const stepd_step_rec_t *record, char ***env)
 	set_admin_variables(&stepd.agent_env);
 	set_task_variables(env);
 
-	if (!open_pair(SOCK_SEQPACKET, &stepd.hooks_fd, &fds.hooks) ||
-	    !open_pair(SOCK_SEQPACKET, &fds.control, &control_fd) ||
-	    !open_pair(SOCK_STREAM, &fds.log, &log_fd)) {
+	if (!socket_pair(SOCK_SEQPACKET, &stepd.hooks_fd, &fds.hooks) ||
+	    !socket_pair(SOCK_SEQPACKET, &fds.control, &control_fd) ||
+	    !socket_pair(SOCK_STREAM, &fds.log, &log_fd)) {
 		sound = false;
 		(void) snprintf(description->error, sizeof(description->error),
 				"slurmstepd cannot open a socket: %m");
