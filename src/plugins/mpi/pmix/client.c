@@ -171,22 +171,21 @@ static bool await_head(struct client *client)
 
 static bool start_head(struct client *client, const struct step *step)
 {
-	int pair[2];
+	int theirs;
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair)) {
+	if (!socket_pair(SOCK_SEQPACKET, &client->control, &theirs)) {
 		tell_user("srun cannot open a socket: %s", strerror(errno));
 		return false;
 	}
-	client->control = pair[0];
 	client->head = process_start(&(struct process_plan){
 		.path = HEAD_PATH,
 		.step = step,
 		.env = environ,
-		.control_fd = pair[1],
+		.control_fd = theirs,
 		.hooks_fd = -1,
 		.inherit_output = true,
 	});
-	close(pair[1]);
+	close(theirs);
 	if (client->head < 0) {
 		tell_user(
 			"cannot run %s: %s; install pmix_fab where srun runs too",
