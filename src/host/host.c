@@ -18,6 +18,9 @@
 
 struct server server;
 
+/* From 6.1 on, OpenPMIx hangs up on a message of more than 32 MiB. */
+#define MESSAGE_MIB_MAX "4096"
+
 /* For OpenPMIx in the agent, unless PMIxEnv says otherwise. */
 static const char *const server_variables[][2] = {
 	/* Else it loads the user's own parameters and components from ~/.pmix.
@@ -36,6 +39,7 @@ static const char *const server_variables[][2] = {
 	{ "PMIX_MCA_pcompress_base_silence_warning", "1" },
 	/* Else a client's death is kept from us for a second. */
 	{ "PMIX_MCA_pmix_event_caching_window", "0" },
+	{ "PMIX_MCA_ptl_base_max_msg_size", MESSAGE_MIB_MAX },
 };
 
 /* For OpenPMIx in the ranks, unless the job says otherwise. */
@@ -44,6 +48,7 @@ static const char *const client_variables[] = {
 	/* The others compare the uid that a rank sees, which a container maps.
 	 */
 	"PMIX_MCA_psec=none",
+	"PMIX_MCA_ptl_base_max_msg_size=" MESSAGE_MIB_MAX,
 };
 
 void host_prepare_environment(void)

@@ -148,7 +148,7 @@ datagrams_reached() {
 
 	before=$(kernel_counter UdpInDatagrams)
 	cut_udp_after 500000
-	SLURM_PMIX_FAB_PROVIDER='udp;ofi_rxd' held_step -N4 -n4 -- pmix_fence 12 10000
+	SLURM_PMIX_FAB_PROVIDER='udp;ofi_rxd' held_step -N4 -n4 -- pmix_fence 20 10000
 	poll "$STEP_SECONDS" datagrams_reached $((before + 30))
 	finish_after_warning
 	expect_ranks 4
