@@ -66,9 +66,16 @@ libpmi2() {
 	done
 }
 
+@test "MPICH is told to use PMI, unless the job chooses" {
+	step -n1 printenv MPIR_CVAR_PMI_VERSION
+	expect_line 1
+	MPIR_CVAR_PMI_VERSION=x step -n1 printenv MPIR_CVAR_PMI_VERSION
+	expect_line x
+}
+
 @test "PMIxFabPMI=no turns it off" {
 	cluster-conf --mpi-conf PMIxFabPMI=no
 	step -N2 -n2 env
 	expect_match '^PMIX_RANK=1$'
-	refute_match '^PMI_'
+	refute_match '^(PMI_|MPIR_CVAR_PMI)'
 }
