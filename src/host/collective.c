@@ -194,6 +194,9 @@ void collective_watch(void)
 
 void collective_attach(void)
 {
+	for (enum party_kind kind = 0; kind < PARTY_KIND_COUNT; kind++)
+		if (kind != PARTY_PMI_BARRIER && !trackers_include(kind))
+			meetings_set_hidden(server.node->meetings, kind);
 	if (!trackers_are_visible()) {
 		log_debug(
 			"built for another release than %s, so a collective is seen only once all of this node's members are in it",
@@ -233,6 +236,7 @@ static pmix_status_t begin(const struct tracker_view *view, struct blob *data,
 		PMIX_COLLECT_GENERATED_JOB_INFO,
 		PMIX_TIMEOUT,
 		PMIX_GROUP_ASSIGN_CONTEXT_ID,
+		PMIX_GROUP_FT_COLLECTIVE,
 		PMIX_GROUP_INFO,
 		PMIX_GROUP_LOCAL_ONLY,
 		PMIX_GROUP_LEADER,

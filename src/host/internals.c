@@ -35,6 +35,14 @@ bool trackers_are_visible(void)
 	return strstr(PMIx_Get_version(), " " PMIX_VERSION " ");
 }
 
+/* From OpenPMIx 6 on, groups are on a list whose type is private. */
+bool trackers_include(enum party_kind kind)
+{
+	return trackers_are_visible() &&
+	       (PMIX_VERSION_MAJOR < 6 || (kind != PARTY_GROUP_CONSTRUCT &&
+					   kind != PARTY_GROUP_DESTRUCT));
+}
+
 static enum party_kind kind_of(const pmix_server_trkr_t *tracker)
 {
 	switch (tracker->type) {

@@ -35,7 +35,10 @@ const char *internals_release(void);
 /* False if the library is not the release that we were built with. */
 bool trackers_are_visible(void);
 
-/* The rest needs that to be true. */
+/* Whether trackers_visit() finds collectives of this kind. */
+bool trackers_include(enum party_kind kind);
+
+/* The rest needs trackers_are_visible(). */
 void trackers_visit(void (*visit)(const struct tracker_view *view));
 
 /* Keep its address from being reused. */

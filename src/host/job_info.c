@@ -150,13 +150,17 @@ void job_info_add_own(struct infos *infos, const struct node *node,
 }
 
 /*
- * Another job gets no maps, from which OpenPMIx would derive its ranks on this
- * node. Only some ranks would come to know those, such as the one that spawned
- * it, and Open MPI 5 hangs if its ranks disagree on who shares a node.
+ * From the maps, OpenPMIx derives the other job's ranks on this node, which
+ * Open MPI 6 needs to reach them. Before OpenPMIx 7, only some ranks would come
+ * to know those, and Open MPI 5 hangs if its ranks disagree on who shares a
+ * node.
  */
 void job_info_add_other(struct infos *infos, const struct job *job)
 {
-	infos_take_text(infos, PMIX_NODE_LIST, list_nodes(job));
+	if (PMIX_VERSION_MAJOR >= 7)
+		add_maps(infos, job);
+	else
+		infos_take_text(infos, PMIX_NODE_LIST, list_nodes(job));
 }
 
 void job_info_add_other_rank(struct infos *data, const struct job *job,

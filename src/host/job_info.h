@@ -25,7 +25,7 @@ void job_info_add_local_rank(struct infos *data, const struct job *job,
 /* Each application is a process set. Returns `name`. */
 const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES]);
 
-/* What takes the place of the maps in a job that is not the agent's own. */
+/* For a job that is not the agent's own. */
 void job_info_add_other(struct infos *infos, const struct job *job);
 void job_info_add_other_rank(struct infos *data, const struct job *job,
 			     uint32_t rank);

@@ -16,6 +16,12 @@
 /* OpenPMIx adds this key to every event that a client raises. */
 #define RAISED_BY_CLIENT "pmix.srvr.internal.notify"
 
+/* OpenPMIx reads an event's source and infos until it calls back. */
+struct notice {
+	pmix_proc_t source;
+	struct infos infos;
+};
+
 struct log_reply {
 	pmix_op_cbfunc_t done;
 	void *arg;
@@ -59,15 +65,30 @@ static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
 	return PMIX_OPERATION_SUCCEEDED;
 }
 
-/* Takes over `infos`. */
+static void release_notice(pmix_status_t status, void *arg)
+{
+	struct notice *notice = arg;
+
+	infos_free(&notice->infos);
+	free(notice);
+}
+
+/* Takes over `infos`. `source` may be NULL. */
 static void tell_ranks(pmix_status_t code, const pmix_proc_t *source,
 		       pmix_data_range_t range, struct infos *infos)
 {
-	struct infos *kept = infos_keep(infos);
+	struct notice *notice = mem_new(struct notice);
+	pmix_status_t status;
 
-	if (PMIx_Notify_event(code, source, range, kept->items, kept->count,
-			      infos_release_after, kept) != PMIX_SUCCESS)
-		infos_release(kept);
+	if (source)
+		notice->source = *source;
+	notice->infos = *infos;
+	*infos = (struct infos){ 0 };
+	status = PMIx_Notify_event(code, source ? &notice->source : NULL, range,
+				   notice->infos.items, notice->infos.count,
+				   release_notice, notice);
+	if (status != PMIX_SUCCESS)
+		release_notice(status, notice);
 }
 
 static void on_remote_event(void *arg, const struct envelope *call)

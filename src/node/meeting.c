@@ -289,6 +289,11 @@ void meetings_set_refresh(struct meetings *meetings, void (*refresh)(void *arg),
 	meetings->refresh_arg = arg;
 }
 
+void meetings_set_hidden(struct meetings *meetings, enum party_kind kind)
+{
+	meetings->hidden[kind] = true;
+}
+
 void meetings_prepare(struct meetings *meetings)
 {
 	size_t count;

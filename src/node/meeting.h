@@ -53,6 +53,9 @@ struct meetings *meetings_create(struct node *node);
 void meetings_set_refresh(struct meetings *meetings, void (*refresh)(void *arg),
 			  void *arg);
 
+/* The front end learns of such a one only when all local members are in it. */
+void meetings_set_hidden(struct meetings *meetings, enum party_kind kind);
+
 /* Open links to the nodes that collectives of the whole job will need. */
 void meetings_prepare(struct meetings *meetings);
 

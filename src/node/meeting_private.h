@@ -42,6 +42,7 @@ struct meetings {
 	TAILQ_HEAD(, meeting) open;
 	void (*refresh)(void *arg);
 	void *refresh_arg;
+	bool hidden[PARTY_KIND_COUNT];
 
 	bool cards_sent;
 	/* The names of parties that the head knows to be needed. */

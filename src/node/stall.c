@@ -196,8 +196,13 @@ static void put_absent(struct writer *out, const struct meetings *meetings,
 	put_u32(out, count);
 	put_u32(out, MIN(count, ABSENT_NAMED_MAX));
 	for (uint32_t i = 0; i < MIN(count, ABSENT_NAMED_MAX); i++) {
+		enum absence absence = absence_of(named[i]);
+
+		if (absence == ABSENCE_RUNNING && count > 1 &&
+		    meetings->hidden[party->kind])
+			absence = ABSENCE_UNCERTAIN;
 		put_u32(out, named[i]->rank);
-		put_u32(out, absence_of(named[i]));
+		put_u32(out, absence);
 	}
 }
 

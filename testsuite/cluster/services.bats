@@ -22,7 +22,11 @@ load dynamic
 		skip "OpenPMIx 4.2 reports success for a failed construct"
 	step -N2 -n4 pmix_group timeout
 	expect_ranks 4
-	expect_line "group construct timed out after 1 s: waiting for rank 3 on n2"
+	if pkg-config --atleast-version 6 pmix; then
+		expect_line "rank 3 on n2 (it, or another rank on its node, has not entered it)"
+	else
+		expect_line "group construct timed out after 1 s: waiting for rank 3 on n2"
+	fi
 }
 
 @test "queries, and events of each range" {

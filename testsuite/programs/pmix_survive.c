@@ -17,8 +17,17 @@ static bool is_victim(pmix_rank_t rank)
 	return false;
 }
 
+static bool is_one_node(void)
+{
+	return get_number(PMIX_RANK_WILDCARD, PMIX_NUM_NODES, PMIX_UINT32) == 1;
+}
+
+/* OpenPMIx ends a collective within one node itself, and 7 says so thus. */
 static void expect_done(pmix_status_t status)
 {
+	if (status == PMIX_ERR_LOST_CONNECTION && PMIX_VERSION_MAJOR >= 7 &&
+	    is_one_node())
+		return;
 	if (status != PMIX_ERR_PARTIAL_SUCCESS)
 		CHECK(status);
 }
@@ -49,7 +58,10 @@ static void meet_listed(void)
 static void meet_in_group(void)
 {
 	const pmix_proc_t all = proc_of(PMIX_RANK_WILDCARD);
-	pmix_info_t context = info_flag(PMIX_GROUP_ASSIGN_CONTEXT_ID, true);
+	const pmix_info_t directives[] = {
+		info_flag(PMIX_GROUP_ASSIGN_CONTEXT_ID, true),
+		info_flag(PMIX_GROUP_FT_COLLECTIVE, true),
+	};
 	pmix_status_t status;
 	pmix_info_t *results;
 	static bool tried;
@@ -57,8 +69,9 @@ static void meet_in_group(void)
 
 	if (!tried) {
 		tried = true;
-		status = PMIx_Group_construct("first", &all, 1, &context, 1,
-					      &results, &count);
+		status = PMIx_Group_construct("first", &all, 1, directives,
+					      COUNT(directives), &results,
+					      &count);
 		if (status != PMIX_ERR_UNREACH)
 			CHECK(status);
 		return;

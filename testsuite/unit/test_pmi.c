@@ -635,7 +635,7 @@ static bool mapping_matches(const char *text, const uint32_t *nodes_of,
 		unsigned long triple[3];
 
 		if (!next || *next == ')')
-			next = (char *)text + strcspn(text, ",");
+			next = (char *) text + strcspn(text, ",");
 		next++;
 		for (size_t i = 0; i < ARRAY_SIZE(triple); i++)
 			triple[i] = strtoul(next + 1, &next, 10);

@@ -159,7 +159,8 @@ void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
 		env_array_overwrite_fmt(env, "PMI_RANK", "%u", rank);
 		env_array_overwrite_fmt(env, "PMI_SIZE", "%u",
 					step->rank_count);
-		/* Else MPICH 5.0.2 aborts on being offered both PMI and PMIx. */
+		/* Else MPICH 5.0.2 aborts on being offered both PMI and PMIx.
+		 */
 		env_array_append(env, "MPIR_CVAR_PMI_VERSION", "1");
 		if (step->spawn_text)
 			env_array_overwrite(env, "PMI_SPAWNED", "1");
