@@ -38,22 +38,35 @@ components() {
 
 # Slurm's scheduler keeps components apart, so the second grows onto the first's
 # node afterwards.
-@test "components that share a node" {
-	local job extra program
+allocate_shared_node() {
+	local job extra
 
 	job=$(allocate -w n2 -n1 : -w n1 -n1)
 	extra=$(allocate -w n2 -n1 --dependency=expand:$((job + 1)))
 	poll 30 scontrol update JobId="$extra" NumNodes=0
 	export SLURM_JOB_ID=$job SLURM_HET_SIZE=2
+}
 
+sees_shared_node() {
+	components 3 '-n1' '-N2 -n2' -- "$1" world attributes
+	expect_line "0: application 0, universe 3, local rank 0"
+	expect_line "1: application 1, universe 3, local rank 0"
+	expect_line "2: application 1, universe 3, local rank 1"
+}
+
+@test "components that share a node" {
+	allocate_shared_node
 	over_both components 3 '-n1' '-N2 -n2' -- pmix_apps 3 0 1 1
-	for program in mpi_dynamic mpich_dynamic; do
-		components 3 '-n1' '-N2 -n2' -- $program world attributes
-		expect_line "0: application 0, universe 3, local rank 0"
-		expect_line "1: application 1, universe 3, local rank 0"
-		expect_line "2: application 1, universe 3, local rank 1"
-	done
-	scancel "$job"
+	sees_shared_node mpi_dynamic
+	scancel "$SLURM_JOB_ID"
+}
+
+@test "MPICH sees that components share a node" {
+	[[ $(mpichversion --version) != *[[:space:]]5.* ]] ||
+		skip "Debian's MPICH 5 puts each rank apart, under its own mpiexec too"
+	allocate_shared_node
+	sees_shared_node mpich_dynamic
+	scancel "$SLURM_JOB_ID"
 }
 
 @test "components of a step in one allocation, which is the universe" {

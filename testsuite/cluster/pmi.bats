@@ -50,8 +50,12 @@ libpmi2() {
 			-L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi
 	done
 	aborts ./other_abort
+	# MPICH 5 removes its own files only in MPI_Finalize.
+	srun --quiet -w 'n[1-2]' find /dev/shm -name 'mpich_shm_*' -delete
 	step -N2 -n2 ./other_dynamic spawn multiple nested
 	expect_family 2 7
+	# Over UCX it cannot open a port, under its own mpiexec either.
+	export MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp
 	over_both passes 4 -N3 ./other_dynamic world names connect
 }
 
