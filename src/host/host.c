@@ -31,11 +31,12 @@ static const char *const server_variables[][2] = {
 	/* guard.c has the kernel vouch for a client. Old scripts ask for
 	   native. */
 	{ "PMIX_MCA_psec", "native,none" },
-	{ "PMIX_MCA_plog", "default" },
+	/* Logs come to us. The component for that has no lasting name. */
+	{ "PMIX_MCA_plog", "^stdfd,syslog,smtp" },
 	/* That one is for a server within a step, such as mpirun's. */
 	{ "PMIX_MCA_prm", "^slurm" },
-	/* zlib takes longer than sending the bytes does. */
-	{ "PMIX_MCA_pcompress", "none" },
+	/* Compressing takes longer than sending the bytes does. */
+	{ "PMIX_MCA_pcompress", "^zlib,zlibng,lz4,zstd" },
 	{ "PMIX_MCA_pcompress_base_silence_warning", "1" },
 	/* Else a client's death is kept from us for a second. */
 	{ "PMIX_MCA_pmix_event_caching_window", "0" },

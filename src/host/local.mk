@@ -17,3 +17,6 @@ libhost_a_SOURCES = \
 	src/host/server.h \
 	src/host/spawn.c \
 	src/host/topology.c src/host/topology.h
+# Else the linker copies OpenPMIx's variables into the agent at today's sizes,
+# and a later libpmix writes past their ends.
+libhost_a_CFLAGS = $(AM_CFLAGS) -fPIC

@@ -98,3 +98,9 @@ expect_json() {
 	expect_status 1
 	expect_line "To fix: give srun the option --mpi=pmix_fab"
 }
+
+@test "the agent holds no copy of OpenPMIx's variables, whose sizes change" {
+	bounded readelf --relocs --wide "$(find "$CLUSTER_PREFIX/libexec" -name pmix-fab-agent | sort | sed -n 1p)"
+	expect_match ' pmix_server_globals'
+	refute_match '_COPY .* pmix_'
+}

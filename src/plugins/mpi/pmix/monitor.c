@@ -43,6 +43,12 @@ struct monitor {
 	unsigned lines_left;
 };
 
+/* OpenPMIx frames its complaints with rows of dashes. */
+static bool is_decoration(const char *line)
+{
+	return !line[strspn(line, "- ")];
+}
+
 static void log_agent_line(struct monitor *monitor)
 {
 	char shown[LOG_LINE_BYTES];
@@ -54,7 +60,8 @@ static void log_agent_line(struct monitor *monitor)
 	if (text_starts_with(shown, AGENT_ERROR_PREFIX))
 		(void) snprintf(monitor->failure, sizeof(monitor->failure),
 				"%s", shown + strlen(AGENT_ERROR_PREFIX));
-	else if (shown[0] && !text_starts_with(shown, AGENT_DEBUG_PREFIX))
+	else if (!is_decoration(shown) &&
+		 !text_starts_with(shown, AGENT_DEBUG_PREFIX))
 		text_escape(monitor->last_words, sizeof(monitor->last_words),
 			    monitor->line);
 	/* Not error(), which slurmstepd copies to the tasks' stderr. */
