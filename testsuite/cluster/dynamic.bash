@@ -47,3 +47,8 @@ in_session() {
 needs_open_mpi_5() {
 	pkg-config --atleast-version 5 ompi-c || skip "$1 came with Open MPI 5"
 }
+
+needs_groups_that_end() {
+	[[ $(pkg-config --modversion pmix) != 6.* ]] ||
+		skip "OpenPMIx 6 holds a group construct until all on the node are in it"
+}

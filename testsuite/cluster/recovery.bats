@@ -27,16 +27,17 @@ survives() {
 }
 
 @test "an open group construct ends, and the next goes without the dead" {
+	needs_groups_that_end
 	survives "2 4 5" -N3 -n6 pmix_survive group 0 1 3
+	survives "0 2" -N1 -n3 pmix_survive group 1
 }
 
 @test "a connect ends without the dead" {
 	survives "0 1 2" -N2 -n4 pmix_survive connect 3
 }
 
-@test "collectives within one node end too" {
+@test "a fence within one node ends too" {
 	survives "0 2" -N1 -n3 pmix_survive fence 1
-	survives "0 2" -N1 -n3 pmix_survive group 1
 }
 
 @test "ULFM shrinks and goes on" {

@@ -20,6 +20,7 @@ load dynamic
 @test "a group construct times out on every node, and can be tried again" {
 	pkg-config --atleast-version 5 pmix ||
 		skip "OpenPMIx 4.2 reports success for a failed construct"
+	needs_groups_that_end
 	step -N2 -n4 pmix_group timeout
 	expect_ranks 4
 	if pkg-config --atleast-version 6 pmix; then

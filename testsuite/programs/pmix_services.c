@@ -134,10 +134,12 @@ static void check_alarms(void)
 		watch_event(codes[i]);
 	fence_all(false);
 	for (size_t i = 0; i < COUNT(codes); i++) {
-		if (!me.rank)
+		/* OpenPMIx keeps it within the rank, where 6.1 then hangs. */
+		bool kept = codes[i] == PMIX_ERR_LOST_CONNECTION;
+
+		if (!me.rank && !(kept && PMIX_VERSION_MAJOR == 6))
 			raise_event(codes[i], PMIX_RANGE_NAMESPACE, NULL);
-		/* OpenPMIx keeps this one within the rank that raises it. */
-		if (codes[i] != PMIX_ERR_LOST_CONNECTION)
+		if (!kept)
 			expect_event(codes[i], true);
 	}
 	sleep_ms(500);
