@@ -69,12 +69,16 @@ void hub_destroy(struct hub *hub)
 	free(hub);
 }
 
+/* A head has one job. What is for another, it would send back for ever. */
 static void join(struct hub *hub, uint32_t peer, const struct address *head)
 {
 	struct hub_job *job;
 
 	if (!*head->nspace || find_job(hub, head->nspace))
 		return;
+	TAILQ_FOREACH (job, &hub->jobs, entry)
+		if (job->peer == peer)
+			return;
 	job = mem_new(struct hub_job);
 	*job = (struct hub_job){ .head = *head, .peer = peer };
 	map_put(&hub->by_nspace, head->nspace, strlen(head->nspace), job);

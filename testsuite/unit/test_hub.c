@@ -228,6 +228,21 @@ START_TEST(nobody_waits_for_a_job_that_is_gone)
 }
 END_TEST
 
+START_TEST(a_head_cannot_join_a_second_job)
+{
+	struct envelope call = {
+		.call = CALL_DESCRIBE,
+		.to = address_of("a2", NODE_HEAD),
+		.from = { address_of("b", 0), ++last_call },
+	};
+
+	post("a2", CALL_JOIN, 0, NULL);
+	replies[last_call].status = UNANSWERED;
+	hub_post(hub, 'b', &call);
+	expect_status(last_call, STATUS_NOT_FOUND);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -241,4 +256,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, the_store_refuses_past_its_limit_and_recovers);
 	tcase_add_test(tests, jobs_that_meet_get_all_data_and_one_new_context);
 	tcase_add_test(tests, nobody_waits_for_a_job_that_is_gone);
+	tcase_add_test(tests, a_head_cannot_join_a_second_job);
 }
