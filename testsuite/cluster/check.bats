@@ -11,8 +11,9 @@ check_node() {
 	bounded on-node n2 pmix-fab check "$@"
 }
 
+# Under --sanitize, OpenPMIx 4.2's client leaks.
 check_cluster() {
-	step -N3 -n6 pmix-fab check "$@"
+	ASAN_OPTIONS=detect_leaks=0 step -N3 -n6 pmix-fab check "$@"
 }
 
 # expect_json FILTER: jq finds it true.
