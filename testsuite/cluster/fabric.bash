@@ -7,7 +7,9 @@ EFA_NODES=$CLUSTER_DIR/efa
 
 # In setup_file: preload the emulator into agents and tasks, as an admin would.
 install_emulator() {
-	cluster-conf --mpi-conf "PMIxEnv=LD_PRELOAD=$TEST_BUILD/.libs/efa_emulator.so;EFA_EMULATOR_NODES=$EFA_NODES" "$@"
+	local preload="LD_PRELOAD=$TEST_BUILD/.libs/efa_emulator.so;ASAN_OPTIONS=verify_asan_link_order=0"
+
+	cluster-conf --mpi-conf "PMIxEnv=$preload;EFA_EMULATOR_NODES=$EFA_NODES" "$@"
 }
 
 # set_devices NODE [DEVICE]...: see make-node for the form of a DEVICE.
