@@ -63,6 +63,7 @@ static void round_end(struct round *round)
 {
 	struct links_stats stats = { 0 };
 	struct writer out = { 0 };
+	pmix_byte_object_t results;
 
 	if (server.node->links)
 		links_get_stats(server.node->links, &stats);
@@ -72,9 +73,9 @@ static void round_end(struct round *round)
 		put_u32(&out, round->pings[i].way);
 		put_u32(&out, (uint32_t) round->pings[i].trip);
 	}
-	round->done(round->arg,
-		    &(pmix_byte_object_t){ .bytes = (char *) out.data,
-					   .size = out.len });
+	results.bytes = (char *) out.data;
+	results.size = out.len;
+	round->done(round->arg, &results);
 	free(out.data);
 	free(round);
 }
