@@ -5,7 +5,7 @@
 
 #define QUICKEST 50
 /* Well below the time after which a peer gives up on an answer. */
-#define IDLE_POLL MILLISECONDS(100)
+#define IDLE_POLL MILLISECONDS(200)
 /* Only the event queue and spare buffers need this. */
 #define HOUSEKEEPING SECONDS(1)
 
