@@ -49,7 +49,7 @@ static const char *const client_variables[] = {
 	/* The others compare the uid that a rank sees, which a container maps.
 	 */
 	"PMIX_MCA_psec=none",
-	"PMIX_MCA_ptl_base_max_msg_size=" MESSAGE_MIB_MAX,
+	("PMIX_MCA_ptl_base_max_msg_size=" MESSAGE_MIB_MAX),
 };
 
 void host_prepare_environment(void)

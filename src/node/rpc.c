@@ -109,8 +109,7 @@ static void fail_doomed(void *arg)
 	struct pending *pending;
 
 	while ((pending = TAILQ_FIRST(&rpc->doomed)))
-		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it leaves the
-		 * list */
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
 		finish(pending, pending->doom, NULL);
 }
 

@@ -352,7 +352,7 @@ START_TEST(polling_is_quick_when_busy_and_backs_off)
 	pace.quiet = SECONDS(600);
 	ck_assert_uint_eq(pace_next_poll(&pace), MILLISECONDS(10));
 	pace.busy = false;
-	ck_assert_uint_eq(pace_next_poll(&pace), MILLISECONDS(100));
+	ck_assert_uint_eq(pace_next_poll(&pace), MILLISECONDS(200));
 	pace.polled = false;
 	ck_assert_uint_eq(pace_next_poll(&pace), SECONDS(1));
 }
