@@ -160,12 +160,15 @@ static void report_never_came(void *arg)
 	node_send(&agent->node, LINK_HEAD, MESSAGE_NEVER_CAME, &out);
 }
 
-static void report_done(struct agent *agent)
+static void report_stats(void *arg)
 {
+	struct agent *agent = arg;
 	uint64_t stats[STAT_COUNT];
 	struct links_stats links;
 	struct writer out = { 0 };
 
+	if (!agent->node.step->settings.number[SETTING_STATS])
+		return;
 	links_get_stats(agent->node.links, &links);
 	meetings_get_stats(agent->node.meetings, stats);
 	stats[STAT_FABRIC_BYTES] = links.fabric_bytes;
@@ -175,7 +178,7 @@ static void report_done(struct agent *agent)
 	for (size_t i = 0; i < STAT_COUNT; i++)
 		put_u64(&out, stats[i]);
 	put_text(&out, links.provider);
-	node_send(&agent->node, LINK_HEAD, MESSAGE_DONE, &out);
+	node_send(&agent->node, LINK_HEAD, MESSAGE_STATS, &out);
 }
 
 /* The files go first, so that they are gone when srun exits. */
@@ -187,7 +190,7 @@ static void leave(void *arg)
 	spool_clean(step->server_dir, step->client_dir);
 	if (agent->node.headless)
 		exit_now(agent);
-	report_done(agent);
+	node_send(&agent->node, LINK_HEAD, MESSAGE_DONE, &(struct writer){ 0 });
 	agent->leaving = true;
 	timer_start(agent->exit_timer, LEAVE_MAX);
 	links_leave(agent->node.links);
@@ -413,6 +416,7 @@ static void connect_to_head(struct agent *agent)
 		.joined = on_joined,
 		.ended = on_peer_ended,
 		.trouble = on_trouble,
+		.drained = report_stats,
 		.left = exit_soon,
 	};
 	struct node *node = &agent->node;

@@ -38,8 +38,11 @@ enum message_type {
 	MESSAGE_OUTPUT,
 	/* In recovery: all ranks here have ended, and some died. */
 	MESSAGE_ALL_DEAD,
-	/* The tasks have ended: each node_stat. */
+	/* The tasks have ended. */
 	MESSAGE_DONE,
+	/* If asked for, once all is passed on: each node_stat, and a provider.
+	 */
+	MESSAGE_STATS,
 
 	/* From the head: a number, a stall_reason, a party and a generation. */
 	MESSAGE_INQUIRE,
@@ -168,7 +171,7 @@ enum child_news {
 	CHILD_FAILED
 };
 
-/* The fields of MESSAGE_DONE, which the provider's name follows. */
+/* The numbers in MESSAGE_STATS. */
 enum node_stat {
 	STAT_FENCES,
 	/* Microseconds spent in collectives of the whole job. */

@@ -59,13 +59,13 @@ static void retire(void *arg)
 
 static bool reports_are_in(const struct head *head)
 {
+	if (verdict_is_made(head->verdict))
+		return !head->joined_count;
+	if (head->step->settings.number[SETTING_STATS])
+		return stats_are_whole(head->stats, head);
 	/* A quick step may end before we have heard from its nodes at all. */
-	bool all_needed =
-		head->step->settings.number[SETTING_STATS] || head->plan;
-
-	return all_needed && !verdict_is_made(head->verdict) ?
-		       head->ended_count == head->job->node_count :
-		       !head->joined_count;
+	return head->plan ? head->ended_count == head->job->node_count :
+			    !head->joined_count;
 }
 
 void head_check_end(struct head *head)
@@ -203,6 +203,14 @@ static bool take_all_dead(struct head *head, uint32_t node)
 	return true;
 }
 
+static bool take_stats(struct head *head, uint32_t node, struct reader *in)
+{
+	bool sound = stats_take(head->stats, node, in);
+
+	head_check_end(head);
+	return sound;
+}
+
 static bool dispatch(struct head *head, uint32_t node, uint8_t type,
 		     struct blob *message)
 {
@@ -233,7 +241,9 @@ static bool dispatch(struct head *head, uint32_t node, uint8_t type,
 		return take_all_dead(head, node);
 	case MESSAGE_DONE:
 		end_node(head, node);
-		return stats_take(head->stats, node, &in);
+		return reader_done(&in);
+	case MESSAGE_STATS:
+		return take_stats(head, node, &in);
 	default:
 		return false;
 	}

@@ -40,6 +40,11 @@ bool stats_take(struct stats *stats, uint32_t node, struct reader *in)
 	return reader_done(in);
 }
 
+bool stats_are_whole(const struct stats *stats, const struct head *head)
+{
+	return stats->node_count >= head->job->node_count;
+}
+
 void stats_print(const struct stats *stats, const struct head *head)
 {
 	uint32_t node_count = head->job->node_count;
@@ -66,7 +71,7 @@ void stats_print(const struct stats *stats, const struct head *head)
 	else
 		srun_say(srun,
 			 "slowest node: none (no collective of the whole job)");
-	if (stats->node_count < node_count)
+	if (!stats_are_whole(stats, head))
 		srun_say(srun, "these figures lack %u of the %u nodes",
 			 node_count - stats->node_count, node_count);
 }

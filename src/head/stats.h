@@ -7,8 +7,10 @@
 
 struct stats *stats_create(void);
 
-/* Handles MESSAGE_DONE; false if it is malformed. */
+/* Handles MESSAGE_STATS; false if it is malformed. */
 bool stats_take(struct stats *stats, uint32_t node, struct reader *in);
+
+bool stats_are_whole(const struct stats *stats, const struct head *head);
 
 void stats_print(const struct stats *stats, const struct head *head);
 

@@ -94,6 +94,11 @@ struct links_ops {
 	 */
 	void (*trouble)(void *arg, uint32_t peer, enum link_trouble trouble,
 			const char *why);
+	/*
+	 * May be NULL. After links_leave(): other nodes have all that was sent
+	 * to them, so the statistics are final. The head can still be told.
+	 */
+	void (*drained)(void *arg);
 	/* After links_leave(): all that was sent has arrived, or never can. */
 	void (*left)(void *arg);
 };

@@ -452,6 +452,8 @@ static void advance_leave(struct mesh *mesh)
 	struct peer *peer;
 
 	if (mesh->phase == MESH_LEAVING && fellows_have_all(mesh)) {
+		if (mesh->ops->drained)
+			mesh->ops->drained(mesh->arg);
 		mesh->phase = MESH_SAID_GOODBYE;
 		SLIST_FOREACH(peer, &mesh->all, all_entry)
 		if (!peer_is_fellow(peer))

@@ -119,6 +119,17 @@ read_agent_libraries() {
 	[[ $libraries == *libfabric* ]]
 }
 
+@test "the summary counts what a node passes on after its ranks have ended" {
+	local bytes=$((2 << 20))
+
+	echo >go
+	# The first node is the root, which has the most to pass on.
+	SLURM_PMIX_FAB_STATS=1 step -N4 -n4 pmix_early 0 "$bytes"
+	expect_ranks 4
+	expect_number "TCP bytes" "$(bytes_by tcp)" -ge $((12 * bytes))
+	refute_match "figures lack"
+}
+
 @test "the summary counts fences and names the slowest node" {
 	SLURM_PMIX_FAB_STATS=1 step -N4 -n8 pmix_fence 17 10
 	expect_ranks 8

@@ -267,8 +267,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		io_backlog,	io_close,     io_fabric_add_peer,
 		io_fabric_send,
 	};
-	static const struct links_ops ops = { on_receive, on_joined, on_ended,
-					      on_trouble, on_left };
+	static const struct links_ops ops = {
+		.receive = on_receive,
+		.joined = on_joined,
+		.ended = on_ended,
+		.trouble = on_trouble,
+		.left = on_left,
+	};
 	struct reader in = reader_of(data, len);
 	uint8_t role = get_u8(&in);
 	struct world world = { .now = 1, .has_fabric = !(role & 4) };

@@ -132,6 +132,15 @@ static void on_trouble(void *arg, uint32_t id, enum link_trouble trouble,
 	snprintf(user->last_why, sizeof(user->last_why), "%s", why);
 }
 
+static void on_drained(void *arg)
+{
+	struct user *user = arg;
+
+	REQUIRE(!user->left);
+	if (user->on_drained)
+		user->on_drained(user);
+}
+
 static void on_left(void *arg)
 {
 	struct user *user = arg;
@@ -140,5 +149,11 @@ static void on_left(void *arg)
 	user->left = true;
 }
 
-const struct links_ops user_ops = { on_receive, on_joined, on_ended, on_trouble,
-				    on_left };
+const struct links_ops user_ops = {
+	.receive = on_receive,
+	.joined = on_joined,
+	.ended = on_ended,
+	.trouble = on_trouble,
+	.drained = on_drained,
+	.left = on_left,
+};

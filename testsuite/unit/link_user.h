@@ -31,6 +31,8 @@ struct user {
 	char last_why[256];
 	/* If set, it is called after each message has been checked. */
 	void (*on_message)(struct user *user, uint32_t peer);
+	/* If set, it is called when other nodes have all, after a leave. */
+	void (*on_drained)(struct user *user);
 	void *arg;
 };
 

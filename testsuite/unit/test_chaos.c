@@ -229,9 +229,13 @@ static void agent_complete(void *arg, void *cookie, enum coll_status status,
 
 static void agent_start(struct agent *agent)
 {
-	static const struct links_ops links_ops = { agent_receive,
-						    ignore_joined, agent_ended,
-						    on_trouble, agent_left };
+	static const struct links_ops links_ops = {
+		.receive = agent_receive,
+		.joined = ignore_joined,
+		.ended = agent_ended,
+		.trouble = on_trouble,
+		.left = agent_left,
+	};
 	static const struct colls_ops colls_ops = { agent_send, agent_complete,
 						    NULL };
 	struct step *step = agent->step;
@@ -376,9 +380,12 @@ static void plan_rounds(struct step *step)
 
 static void step_start(struct step *step, uint64_t seed)
 {
-	static const struct links_ops head_ops = { head_receive, ignore_joined,
-						   head_ended, on_trouble,
-						   NULL };
+	static const struct links_ops head_ops = {
+		.receive = head_receive,
+		.joined = ignore_joined,
+		.ended = head_ended,
+		.trouble = on_trouble,
+	};
 	struct link_net_config config = { .seed = seed };
 
 	*step = (struct step){ .seed = seed, .random = ~seed };

@@ -359,6 +359,36 @@ START_TEST(an_end_follows_all_that_was_sent)
 }
 END_TEST
 
+static uint64_t bytes_counted(struct test_step *step, uint32_t node)
+{
+	struct links_stats stats = stats_at(step, node);
+
+	return stats.fabric_bytes + stats.tcp_bytes + stats.relayed_bytes;
+}
+
+static void tell_head_of_bytes(struct user *user)
+{
+	ck_assert_uint_eq(bytes_counted(user->arg, 0), 10 * MEGABYTE);
+	test_step_send(user->arg, 0, LINK_HEAD, LANE_NORMAL, 10);
+}
+
+START_TEST(final_statistics_can_reach_the_head)
+{
+	struct test_step *step = pair_over(_i);
+	uint64_t before = bytes_counted(step, 0);
+
+	user_of(step, 0)->on_drained = tell_head_of_bytes;
+	user_of(step, 0)->arg = step;
+	/* More than a window, so that some is still unsent at the leave. */
+	test_step_send(step, 0, 1, LANE_NORMAL, 10 * MEGABYTE - before);
+	mesh_leave(mesh_of(step, 0));
+	ck_assert_uint_lt(bytes_counted(step, 0), 10 * MEGABYTE);
+	STEP_RUN_UNTIL(step, user_of(step, 0)->left);
+	ck_assert_uint_eq(user_of(step, LINK_HEAD)->received, 1);
+	test_step_destroy(step);
+}
+END_TEST
+
 START_TEST(a_dead_nodes_last_words_precede_its_end)
 {
 	for (int i = 0; i < 30; i++) {
@@ -460,6 +490,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_chain_of_new_links_waits_for_one_dial);
 	tcase_add_test(tests, the_relay_holds_bounded_memory);
 	tcase_add_loop_test(tests, an_end_follows_all_that_was_sent, 0, ways);
+	tcase_add_loop_test(tests, final_statistics_can_reach_the_head, 0,
+			    ways);
 	tcase_add_loop_test(tests, a_dead_nodes_last_words_precede_its_end, 0,
 			    ways);
 	tcase_add_test(tests, a_past_end_is_told_without_alarm);
