@@ -92,11 +92,14 @@ keep_stopped() {
 	! as-user kill -STOP "$1"
 }
 
-@test "an agent is stopped from its start, again and again" {
-	launch_step -N1 -n2 sh -c 'until [ -e go ]; do sleep 0.1; done'
-	eventually agent_on n1
+@test "an agent is stopped again and again, until it is gone" {
+	local agent
+
+	hold 2 -N1 sh -c 'echo >>ready; until [ -e go ]; do sleep 0.1; done'
+	agent=$(agent_on n1)
+	as-user kill -STOP "$agent"
 	release
-	eventually keep_stopped "$(agent_on n1 | tail -n 1)"
+	eventually keep_stopped "$agent"
 	conclude
 	expect_status 0
 }
