@@ -123,10 +123,12 @@ read_agent_libraries() {
 	local bytes=$((2 << 20))
 
 	echo >go
-	# The first node is the root, which has the most to pass on.
-	SLURM_PMIX_FAB_STATS=1 step -N4 -n4 pmix_early 0 "$bytes"
+	# The first node is the root, and a relay takes little from it at a time.
+	SLURM_PMIX_FAB_STATS=1 SLURM_PMIX_DIRECT_CONN=false \
+		step -N4 -n4 pmix_early 0 "$bytes"
 	expect_ranks 4
-	expect_number "TCP bytes" "$(bytes_by tcp)" -ge $((12 * bytes))
+	# Each of the three others sends its share, and gets all four.
+	expect_number "relayed bytes" "$(bytes_by relayed)" -ge $((15 * bytes))
 	refute_match "figures lack"
 }
 
