@@ -14,7 +14,7 @@ int about_print(void)
 		[ABOUT_VERSION] = PACKAGE_VERSION,
 		[ABOUT_PMIX] = PMIx_Get_version(),
 		[ABOUT_OTHER_PMIX] =
-			trackers_are_visible() ? "" : internals_release(),
+			internals_match() ? "" : internals_release(),
 		[ABOUT_GUARD_PROBLEM] = error ? strerror(-error) : "",
 	};
 

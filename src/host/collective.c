@@ -48,8 +48,7 @@ static void answer(const struct reply *reply, pmix_status_t status,
 	struct blob *data =
 		result && status == PMIX_SUCCESS ? result->data : NULL;
 
-	if (status != PMIX_SUCCESS && reply->with_data &&
-	    trackers_are_visible())
+	if (status != PMIX_SUCCESS && reply->with_data && internals_match())
 		tracker_fail_all_but_last(reply->arg, status);
 	if (reply->for_group)
 		group_answer(reply->for_group, status, result);
@@ -197,7 +196,7 @@ void collective_attach(void)
 	for (enum party_kind kind = 0; kind < PARTY_KIND_COUNT; kind++)
 		if (kind != PARTY_PMI_BARRIER && !trackers_include(kind))
 			meetings_set_hidden(server.node->meetings, kind);
-	if (!trackers_are_visible()) {
+	if (!internals_match()) {
 		log_debug(
 			"built for another release than %s, so a collective is seen only once all of this node's members are in it",
 			PMIx_Get_version());

@@ -287,6 +287,7 @@ void host_attach(struct node *node)
 	modex_attach();
 	notify_attach();
 	ping_attach();
+	reads_attach();
 	registry_attach();
 	for (uint32_t i = 0; i < node->rank_count; i++) {
 		pmix_proc_t proc =

@@ -30,7 +30,7 @@ const char *internals_release(void)
 	return PMIX_VERSION;
 }
 
-bool trackers_are_visible(void)
+bool internals_match(void)
 {
 	return strstr(PMIx_Get_version(), " " PMIX_VERSION " ");
 }
@@ -38,7 +38,7 @@ bool trackers_are_visible(void)
 /* From OpenPMIx 6 on, groups are on a list whose type is private. */
 bool trackers_include(enum party_kind kind)
 {
-	return trackers_are_visible() &&
+	return internals_match() &&
 	       (PMIX_VERSION_MAJOR < 6 || (kind != PARTY_GROUP_CONSTRUCT &&
 					   kind != PARTY_GROUP_DESTRUCT));
 }

@@ -32,13 +32,13 @@ struct tracker_view {
 /* The release that we were built with. */
 const char *internals_release(void);
 
-/* False if the library is not the release that we were built with. */
-bool trackers_are_visible(void);
+/* Whether the library is the release that we were built with. */
+bool internals_match(void);
 
 /* Whether trackers_visit() finds collectives of this kind. */
 bool trackers_include(enum party_kind kind);
 
-/* The rest needs trackers_are_visible(). */
+/* The rest needs internals_match(). */
 void trackers_visit(void (*visit)(const struct tracker_view *view));
 
 /* Keep its address from being reused. */

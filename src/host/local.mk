@@ -13,7 +13,9 @@ libhost_a_SOURCES = \
 	src/host/ping.c src/host/ping.h \
 	src/host/publish.c \
 	src/host/query.c \
+	src/host/reads.c \
 	src/host/registry.c src/host/registry.h \
+	src/host/scan.c src/host/scan.h \
 	src/host/server.h \
 	src/host/spawn.c \
 	src/host/topology.c src/host/topology.h

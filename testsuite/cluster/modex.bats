@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# Direct modex: getting a remote rank's value with no fence before.
+# Getting other ranks' values: by direct modex, with no fence before, and in a row.
 # cluster: --nodes 4
 # transports: tcp fabric
 
@@ -25,4 +25,16 @@ load helper
 @test "special ranks and unknown jobs are refused" {
 	step -N2 -n4 pmix_modex 100 special
 	expect_ranks 4
+}
+
+@test "a rank that reads in order is sent the next values ahead" {
+	passes 32 -N2 pmix_scan ahead
+}
+
+@test "what is sent ahead keeps to its scope" {
+	passes 32 -N2 pmix_scan gaps
+}
+
+@test "what was sent ahead can be refreshed" {
+	passes 32 -N2 pmix_scan renew
 }

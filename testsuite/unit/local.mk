@@ -21,6 +21,11 @@ TESTS += test_job
 test_job_SOURCES = testsuite/unit/test_job.c
 test_job_LDADD = libhead.a $(UNIT_LIBS)
 
+check_PROGRAMS += test_scan
+TESTS += test_scan
+test_scan_SOURCES = testsuite/unit/test_scan.c
+test_scan_LDADD = libhost.a $(UNIT_LIBS)
+
 check_PROGRAMS += test_hub
 TESTS += test_hub
 test_hub_SOURCES = testsuite/unit/test_hub.c
