@@ -26,8 +26,6 @@ static const char *const server_variables[][2] = {
 	/* Else it loads the user's own parameters and components from ~/.pmix.
 	 */
 	{ "HOME", "/nonexistent" },
-	/* The other stores need files and addresses that containers lack. */
-	{ "PMIX_MCA_gds", "hash" },
 	/* guard.c has the kernel vouch for a client. Old scripts ask for
 	   native. */
 	{ "PMIX_MCA_psec", "native,none" },
@@ -56,6 +54,11 @@ void host_prepare_environment(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(server_variables); i++)
 		setenv(server_variables[i][0], server_variables[i][1], false);
+	/*
+	 * The other stores need files and addresses that containers lack, and
+	 * ds21 deadlocks on a job that is registered in steps.
+	 */
+	setenv("PMIX_MCA_gds", "hash", true);
 }
 
 struct rank *server_rank(const pmix_proc_t *proc)

@@ -56,6 +56,12 @@ names_in_tasks() {
 	PMIX_MCA_gds=^ds12 passes 2 -N2 pmix_fence 1 100
 }
 
+@test "nor does a choice of store in PMIxEnv" {
+	afterwards cluster-conf
+	cluster-conf --mpi-conf PMIxEnv=PMIX_MCA_gds=^ds12
+	passes 4 -N2 pmix_fence 1 100
+}
+
 @test "SLURM_PMIX_DIRECT_CONN=false relays through srun" {
 	SLURM_PMIX_FAB_STATS=' Yes' SLURM_PMIX_DIRECT_CONN=false \
 		step -N2 -n2 pmix_fence 1 10000
