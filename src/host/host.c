@@ -291,6 +291,7 @@ void host_attach(struct node *node)
 	notify_attach();
 	ping_attach();
 	reads_attach();
+	store_attach();
 	registry_attach();
 	for (uint32_t i = 0; i < node->rank_count; i++) {
 		pmix_proc_t proc =

@@ -18,6 +18,7 @@ libhost_a_SOURCES = \
 	src/host/scan.c src/host/scan.h \
 	src/host/server.h \
 	src/host/spawn.c \
+	src/host/store.c \
 	src/host/topology.c src/host/topology.h
 # Else the linker copies OpenPMIx's variables into the agent at today's sizes,
 # and a later libpmix writes past their ends.

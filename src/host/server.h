@@ -43,6 +43,7 @@ void collective_attach(void);
 void modex_attach(void);
 void notify_attach(void);
 void reads_attach(void);
+void store_attach(void);
 
 /* A rank has connected, so OpenPMIx may come to hold collectives. */
 void collective_watch(void);

@@ -196,3 +196,8 @@ has_few_files() {
 	expect_status 3
 	expect_match 'aborted with code 3: 0{1024}$'
 }
+
+@test "fence after fence does not add up to the agent's cap" {
+	step -N2 -n4 pmix_bench fence $((256 << 10)) 150
+	expect_ranks 4
+}
