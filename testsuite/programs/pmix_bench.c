@@ -49,6 +49,8 @@ static void time_fences(size_t bytes, uint32_t rounds)
 	uint64_t start;
 
 	fence_rounds(&value, MIN(rounds, WARM_UP_ROUNDS));
+	/* Else rank 0, which may be released first, times the others' wait. */
+	fence_all(false);
 	start = now_ns();
 	fence_rounds(&value, rounds);
 	fence_all(false);
