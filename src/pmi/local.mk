@@ -15,3 +15,8 @@ check_PROGRAMS += test_pmi
 TESTS += test_pmi
 test_pmi_SOURCES = testsuite/unit/test_pmi.c
 test_pmi_LDADD = libpmiwire.a $(UNIT_LIBS)
+
+check_PROGRAMS += test_mapping
+TESTS += test_mapping
+test_mapping_SOURCES = testsuite/unit/test_mapping.c
+test_mapping_LDADD = libpmiwire.a $(UNIT_LIBS)
