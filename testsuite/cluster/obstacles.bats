@@ -141,6 +141,21 @@ expect_relay() {
 	expect_match "^pmix_fab: n2: .*libpmix.so"
 }
 
+@test "OpenPMIx refuses to start" {
+	afterwards cluster-conf
+	cluster-conf --mpi-conf PMIxEnv=PMIX_MCA_psec=nosuch
+	expect_refusal n
+	expect_match "^pmix_fab: .*OpenPMIx could not start its server"
+}
+
+@test "an agent's last words are quoted, and not the frame round them" {
+	printf '%s\n' '#!/bin/sh' 'printf "%s\n" ----- "no luck" ----- "" >&2' >agent
+	chmod +x agent
+	on-node n2 mount --bind "$PWD/agent" "$AGENT"
+	afterwards on-node n2 umount "$AGENT"
+	expect_refusal "n2: the agent cannot start: no luck"
+}
+
 @test "the head is missing" {
 	hide login "${AGENT%agent}head"
 	expect_refusal "cannot run ${AGENT%agent}head"
