@@ -75,6 +75,20 @@ static inline void check_group_across(const pmix_proc_t both[2])
 	CHECK(PMIx_Group_destruct("both", NULL, 0));
 }
 
+static inline void check_refresh_across(const pmix_proc_t both[2])
+{
+	const pmix_info_t refresh = info_flag(PMIX_GET_REFRESH_CACHE, true);
+	pmix_proc_t first = proc_in(both[1].nspace, 0);
+	pmix_value_t *value;
+
+	CHECK(PMIx_Fence(both, 2, NULL, 0));
+	put_text("test.fetched", "changed");
+	CHECK(PMIx_Fence(both, 2, NULL, 0));
+	CHECK(PMIx_Get(&first, "test.fetched", &refresh, 1, &value));
+	expect_same("a changed value", value->data.string, "changed");
+	CHECK(PMIx_Fence(both, 2, NULL, 0));
+}
+
 /* With `thorough`: also a fence with data, an event, a query and a group. */
 static inline void work_with(const char *other, bool thorough)
 {
@@ -96,6 +110,9 @@ static inline void work_with(const char *other, bool thorough)
 		check_group_across(both);
 		expect_hosts(other, "test.collected");
 		expect_hosts(me.nspace, "test.collected");
+		/* Later releases do not ask the host for a refresh. */
+		if (PMIX_VERSION_MAJOR < 5)
+			check_refresh_across(both);
 	}
 	CHECK(PMIx_Disconnect(both, 2, NULL, 0));
 }
