@@ -62,6 +62,8 @@ static void meet_in_group(void)
 		info_flag(PMIX_GROUP_ASSIGN_CONTEXT_ID, true),
 		info_flag(PMIX_GROUP_FT_COLLECTIVE, true),
 	};
+	/* Only OpenPMIx 7 needs the second. */
+	size_t directive_count = PMIX_VERSION_MAJOR >= 7 ? 2 : 1;
 	pmix_status_t status;
 	pmix_info_t *results;
 	static bool tried;
@@ -69,9 +71,9 @@ static void meet_in_group(void)
 
 	if (!tried) {
 		tried = true;
-		status = PMIx_Group_construct("first", &all, 1, directives,
-					      COUNT(directives), &results,
-					      &count);
+		status =
+			PMIx_Group_construct("first", &all, 1, directives,
+					     directive_count, &results, &count);
 		if (status != PMIX_ERR_UNREACH)
 			CHECK(status);
 		return;
