@@ -2,6 +2,7 @@
 #include "host/job_info.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "common/builder.h"
 #include "pmi/mapping.h"
@@ -149,6 +150,14 @@ void job_info_add_own(struct infos *infos, const struct node *node,
 	add_open_mpi_keys(infos, job);
 }
 
+/* It need not be the one that we were built with. */
+static unsigned long loaded_major_release(void)
+{
+	const char *version = PMIx_Get_version();
+
+	return strtoul(version + strcspn(version, "0123456789"), NULL, 10);
+}
+
 /*
  * From the maps, OpenPMIx derives the other job's ranks on this node, which
  * Open MPI 6 needs to reach them. Before OpenPMIx 7, only some ranks would come
@@ -157,7 +166,7 @@ void job_info_add_own(struct infos *infos, const struct node *node,
  */
 void job_info_add_other(struct infos *infos, const struct job *job)
 {
-	if (PMIX_VERSION_MAJOR >= 7)
+	if (loaded_major_release() >= 7)
 		add_maps(infos, job);
 	else
 		infos_take_text(infos, PMIX_NODE_LIST, list_nodes(job));
