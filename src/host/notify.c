@@ -19,7 +19,7 @@
 /* OpenPMIx reads an event's source and infos until it calls back. */
 struct notice {
 	pmix_proc_t source;
-	struct infos infos;
+	struct infos *infos;
 };
 
 struct log_reply {
@@ -69,7 +69,7 @@ static void release_notice(pmix_status_t status, void *arg)
 {
 	struct notice *notice = arg;
 
-	infos_free(&notice->infos);
+	infos_release(notice->infos);
 	free(notice);
 }
 
@@ -82,10 +82,9 @@ static void tell_ranks(pmix_status_t code, const pmix_proc_t *source,
 
 	if (source)
 		notice->source = *source;
-	notice->infos = *infos;
-	*infos = (struct infos){ 0 };
+	notice->infos = infos_keep(infos);
 	status = PMIx_Notify_event(code, source ? &notice->source : NULL, range,
-				   notice->infos.items, notice->infos.count,
+				   notice->infos->items, notice->infos->count,
 				   release_notice, notice);
 	if (status != PMIX_SUCCESS)
 		release_notice(status, notice);

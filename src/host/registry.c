@@ -32,7 +32,7 @@ struct known_job {
 };
 
 struct addition {
-	struct infos infos;
+	struct infos *infos;
 	void (*done)(void *arg);
 	void *arg;
 };
@@ -43,7 +43,7 @@ static void added(pmix_status_t status, void *arg)
 {
 	struct addition *addition = arg;
 
-	infos_free(&addition->infos);
+	infos_release(addition->infos);
 	if (server_check(status, "register a job"))
 		addition->done(addition->arg);
 	free(addition);
@@ -56,12 +56,11 @@ void registry_add(const struct job *job, struct infos *infos,
 	const struct node *node = server.node;
 	pmix_status_t status;
 
-	*addition =
-		(struct addition){ .infos = *infos, .done = done, .arg = arg };
-	*infos = (struct infos){ 0 };
+	*addition = (struct addition){ infos_keep(infos), done, arg };
 	status = PMIx_server_register_nspace(
 		job->nspace, job == node->job ? (int) node->rank_count : 0,
-		addition->infos.items, addition->infos.count, added, addition);
+		addition->infos->items, addition->infos->count, added,
+		addition);
 	if (status != PMIX_SUCCESS)
 		added(status, addition);
 }
