@@ -43,7 +43,7 @@ struct agent {
 	bool joined, any_initialized, any_died;
 	/* The step is ending, so nobody needs us to stay. */
 	bool failing;
-	bool leaving;
+	bool leaving, owes_stats;
 	usec_t linger_until;
 	struct timer *linger_timer, *exit_timer;
 };
@@ -127,10 +127,34 @@ static void on_rank_lost(void *arg, struct rank *rank)
 	tasks_rank_lost(agent->tasks, rank);
 }
 
+static void report_stats(void *arg)
+{
+	struct agent *agent = arg;
+	uint64_t stats[STAT_COUNT];
+	struct links_stats links;
+	struct writer out = { 0 };
+
+	if (!agent->owes_stats)
+		return;
+	agent->owes_stats = false;
+	links_get_stats(agent->node.links, &links);
+	meetings_get_stats(agent->node.meetings, stats);
+	stats[STAT_FABRIC_BYTES] = links.fabric_bytes;
+	stats[STAT_TCP_BYTES] = links.tcp_bytes;
+	stats[STAT_RELAYED_BYTES] = links.relayed_bytes;
+	stats[STAT_FALLBACKS] = links.fallbacks;
+	for (size_t i = 0; i < STAT_COUNT; i++)
+		put_u64(&out, stats[i]);
+	put_text(&out, links.provider);
+	node_send(&agent->node, LINK_HEAD, MESSAGE_STATS, &out);
+}
+
 static void exit_now(void *arg)
 {
 	struct agent *agent = arg;
 
+	/* If a peer has held us up for too long. */
+	report_stats(agent);
 	/* Some providers keep files in /dev/shm until they are closed. */
 	links_destroy(agent->node.links);
 	close(agent->config.spool_lock);
@@ -160,27 +184,6 @@ static void report_never_came(void *arg)
 	node_send(&agent->node, LINK_HEAD, MESSAGE_NEVER_CAME, &out);
 }
 
-static void report_stats(void *arg)
-{
-	struct agent *agent = arg;
-	uint64_t stats[STAT_COUNT];
-	struct links_stats links;
-	struct writer out = { 0 };
-
-	if (!agent->node.step->settings.number[SETTING_STATS])
-		return;
-	links_get_stats(agent->node.links, &links);
-	meetings_get_stats(agent->node.meetings, stats);
-	stats[STAT_FABRIC_BYTES] = links.fabric_bytes;
-	stats[STAT_TCP_BYTES] = links.tcp_bytes;
-	stats[STAT_RELAYED_BYTES] = links.relayed_bytes;
-	stats[STAT_FALLBACKS] = links.fallbacks;
-	for (size_t i = 0; i < STAT_COUNT; i++)
-		put_u64(&out, stats[i]);
-	put_text(&out, links.provider);
-	node_send(&agent->node, LINK_HEAD, MESSAGE_STATS, &out);
-}
-
 /* The files go first, so that they are gone when srun exits. */
 static void leave(void *arg)
 {
@@ -192,6 +195,7 @@ static void leave(void *arg)
 		exit_now(agent);
 	node_send(&agent->node, LINK_HEAD, MESSAGE_DONE, &(struct writer){ 0 });
 	agent->leaving = true;
+	agent->owes_stats = step->settings.number[SETTING_STATS];
 	timer_start(agent->exit_timer, LEAVE_MAX);
 	links_leave(agent->node.links);
 }

@@ -19,6 +19,8 @@
 
 /* For agents' last reports, which race with Slurm's own. */
 #define REPORT_WAIT SECONDS(1)
+/* As long as an agent may stay to pass data on, and a little more. */
+#define STATS_WAIT SECONDS(5)
 
 const char *head_node_name(const struct head *head, uint32_t node)
 {
@@ -37,6 +39,11 @@ void head_send(struct head *head, uint32_t node, enum message_type type,
 				head->links, node, type, &body, body != NULL);
 }
 
+static bool wants_stats(const struct head *head)
+{
+	return head->step->settings.number[SETTING_STATS];
+}
+
 static void retire(void *arg)
 {
 	struct head *head = arg;
@@ -47,7 +54,7 @@ static void retire(void *arg)
 	troubles_flush(head->troubles);
 	inquiries_flush(head->inquiries);
 	verdict_flush(head->verdict);
-	if (head->step->settings.number[SETTING_STATS])
+	if (wants_stats(head))
 		stats_print(head->stats, head);
 	links_destroy(head->links);
 	head->links = NULL;
@@ -59,13 +66,14 @@ static void retire(void *arg)
 
 static bool reports_are_in(const struct head *head)
 {
-	if (verdict_is_made(head->verdict))
-		return !head->joined_count;
-	if (head->step->settings.number[SETTING_STATS])
-		return stats_are_whole(head->stats, head);
 	/* A quick step may end before we have heard from its nodes at all. */
-	return head->plan ? head->ended_count == head->job->node_count :
-			    !head->joined_count;
+	bool all_needed = wants_stats(head) || head->plan;
+
+	if (wants_stats(head) && stats_are_due(head->stats))
+		return false;
+	return all_needed && !verdict_is_made(head->verdict) ?
+		       head->ended_count == head->job->node_count :
+		       !head->joined_count;
 }
 
 void head_check_end(struct head *head)
@@ -91,7 +99,8 @@ static void on_srun_finishing(void *arg)
 	struct head *head = arg;
 
 	head->phase = HEAD_FINISHING;
-	timer_start(head->retirement, REPORT_WAIT);
+	timer_start(head->retirement,
+		    wants_stats(head) ? STATS_WAIT : REPORT_WAIT);
 	head_check_end(head);
 }
 
@@ -240,6 +249,7 @@ static bool dispatch(struct head *head, uint32_t node, uint8_t type,
 	case MESSAGE_ALL_DEAD:
 		return take_all_dead(head, node);
 	case MESSAGE_DONE:
+		stats_expect(head->stats);
 		end_node(head, node);
 		return reader_done(&in);
 	case MESSAGE_STATS:

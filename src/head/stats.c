@@ -7,7 +7,7 @@
 
 struct stats {
 	uint64_t totals[STAT_COUNT];
-	uint32_t node_count, fabric_node_count;
+	uint32_t expected_count, node_count, fabric_node_count;
 	char *provider;
 	/* The node that comes last to collectives waits least in them. */
 	uint32_t slowest;
@@ -17,6 +17,16 @@ struct stats {
 struct stats *stats_create(void)
 {
 	return mem_new(struct stats);
+}
+
+void stats_expect(struct stats *stats)
+{
+	stats->expected_count++;
+}
+
+bool stats_are_due(const struct stats *stats)
+{
+	return stats->node_count < stats->expected_count;
 }
 
 bool stats_take(struct stats *stats, uint32_t node, struct reader *in)
@@ -38,11 +48,6 @@ bool stats_take(struct stats *stats, uint32_t node, struct reader *in)
 	}
 	stats->most_wait = MAX(stats->most_wait, values[STAT_WAITED]);
 	return reader_done(in);
-}
-
-bool stats_are_whole(const struct stats *stats, const struct head *head)
-{
-	return stats->node_count >= head->job->node_count;
 }
 
 void stats_print(const struct stats *stats, const struct head *head)
@@ -71,7 +76,7 @@ void stats_print(const struct stats *stats, const struct head *head)
 	else
 		srun_say(srun,
 			 "slowest node: none (no collective of the whole job)");
-	if (!stats_are_whole(stats, head))
+	if (stats->node_count < node_count)
 		srun_say(srun, "these figures lack %u of the %u nodes",
 			 node_count - stats->node_count, node_count);
 }

@@ -7,10 +7,12 @@
 
 struct stats *stats_create(void);
 
+/* One more node is done, and its figures are due until they are taken. */
+void stats_expect(struct stats *stats);
+bool stats_are_due(const struct stats *stats);
+
 /* Handles MESSAGE_STATS; false if it is malformed. */
 bool stats_take(struct stats *stats, uint32_t node, struct reader *in);
-
-bool stats_are_whole(const struct stats *stats, const struct head *head);
 
 void stats_print(const struct stats *stats, const struct head *head);
 

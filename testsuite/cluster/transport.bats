@@ -138,3 +138,10 @@ read_agent_libraries() {
 	expect_number fences "$(summary fences)" -eq 17
 	expect_match '^pmix_fab: slowest node: n[1-4] \(.*\)$'
 }
+
+@test "a step that fails has a summary too" {
+	SLURM_PMIX_FAB_STATS=1 step -N4 -n4 pmix_end 1 abort 3 why
+	expect_status 3
+	expect_number "TCP bytes" "$(bytes_by tcp)" -gt 0
+	refute_match "figures lack"
+}
