@@ -46,7 +46,7 @@ static void check_openpmix(struct findings *findings, const char *name,
 		len--;
 	if (*built_with)
 		found(findings, GRADE_WARNING, "build pmix_fab again",
-		      "the agent was built with OpenPMIx %s but loads %.*s, so it sees a collective only once all of a node's ranks are in it, and explains fewer hangs",
+		      "the agent was built with OpenPMIx %s but loads %.*s, so it sees a collective only once all of a node's ranks are in it, explains fewer hangs, and is slower",
 		      built_with, len, name);
 	else
 		found_ok(findings, "the agent starts, with %.*s", len, name);

@@ -2,18 +2,13 @@
 /*
  * OpenPMIx tells its host of a collective only when the last local member has
  * come. Until then the host could neither say whom it waits for nor time it
- * out, which is just when that is needed. So we read OpenPMIx's list, through
- * the headers that it installs for PRRTE. Their layout may change with any
- * release, so with another library than we were built with, we do without.
+ * out, which is just when that is needed. So we read OpenPMIx's own list.
  */
 #include "host/internals.h"
 
 #include <string.h>
 
-#include "src/include/pmix_config.h"
-
-#include "src/runtime/pmix_progress_threads.h"
-#include "src/server/pmix_server_ops.h"
+#include "host/private_api.h"
 
 static pmix_server_trkr_t *real(struct tracker *tracker)
 {

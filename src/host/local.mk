@@ -11,6 +11,7 @@ libhost_a_SOURCES = \
 	src/host/modex.c \
 	src/host/notify.c \
 	src/host/ping.c src/host/ping.h \
+	src/host/private_api.h \
 	src/host/publish.c \
 	src/host/query.c \
 	src/host/reads.c \

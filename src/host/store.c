@@ -2,13 +2,9 @@
 /*
  * OpenPMIx 4.2 and 5.0 leak a copy of all that a fence collects, so a job that
  * keeps fencing would reach the agent's cap. There, we file each rank's part in
- * the store ourselves, and free it. Like internals.c, this needs the release
- * that we were built with.
+ * the store ourselves, and free it.
  */
-#include "src/include/pmix_config.h"
-
-#include "src/include/pmix_globals.h"
-#include "src/mca/gds/base/base.h"
+#include "host/private_api.h"
 
 #include "host/internals.h"
 #include "host/server.h"
