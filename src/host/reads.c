@@ -3,14 +3,11 @@
  * With the hash store, a rank's first read of each other rank is a round trip
  * to us. But a reply may hold the data of any number of ranks. So we look at
  * reads before OpenPMIx does, and answer those of a scan with what it will ask
- * for next. Like internals.c, this needs the release that we were built with.
+ * for next.
  */
 #include <string.h>
 
-#include "src/include/pmix_config.h"
-
-#include "src/mca/ptl/base/base.h"
-#include "src/server/pmix_server_ops.h"
+#include "host/private_api.h"
 
 #include "host/infos.h"
 #include "host/internals.h"
@@ -21,6 +18,7 @@
 #define REPLY_BYTES_ENOUGH ((size_t) 256 << 10)
 /* The tag under which OpenPMIx takes all of its clients' requests. */
 #define ANY_TAG UINT32_MAX
+#define DIRECTIVES_MAX 4
 
 struct request {
 	pmix_peer_t *peer;
@@ -57,21 +55,27 @@ static bool add(pmix_peer_t *peer, pmix_buffer_t *out, const void *item,
 /* False if one of them narrows what is asked for. */
 static bool take_directives(struct request *request, pmix_buffer_t *in)
 {
-	bool plain = true;
-	size_t count;
+	pmix_info_t info[DIRECTIVES_MAX] = { 0 };
+	pmix_status_t status = PMIX_SUCCESS;
+	size_t count = 0;
+	int32_t taken;
+	bool plain;
 
-	if (!take(request->peer, in, &count, PMIX_SIZE))
+	if (!take(request->peer, in, &count, PMIX_SIZE) ||
+	    count > DIRECTIVES_MAX)
 		return false;
-	for (; plain && count; count--) {
-		pmix_info_t info = { 0 };
-
-		plain = take(request->peer, in, &info, PMIX_INFO) &&
-			(info_is(&info, PMIX_IMMEDIATE) ||
-			 info_is(&info, PMIX_TIMEOUT) ||
-			 info_is(&info, PMIX_GET_REFRESH_CACHE));
-		request->is_refresh |=
-			plain && info_flag(&info, 1, PMIX_GET_REFRESH_CACHE);
-		PMIx_Value_destruct(&info.value);
+	if ((taken = (int32_t) count))
+		PMIX_BFROPS_UNPACK(status, request->peer, in, info, &taken,
+				   PMIX_INFO);
+	plain = status == PMIX_SUCCESS;
+	request->is_refresh =
+		plain && info_flag(info, count, PMIX_GET_REFRESH_CACHE);
+	for (size_t i = 0; i < count; i++) {
+		plain &= info_is(&info[i], PMIX_IMMEDIATE) ||
+			 info_is(&info[i], PMIX_OPTIONAL) ||
+			 info_is(&info[i], PMIX_TIMEOUT) ||
+			 info_is(&info[i], PMIX_GET_REFRESH_CACHE);
+		PMIx_Value_destruct(&info[i].value);
 	}
 	return plain;
 }
@@ -81,7 +85,7 @@ static bool request_parse(struct request *request, pmix_buffer_t in)
 {
 	const struct job *job = server.node->job;
 	pmix_peer_t *peer = request->peer;
-	pmix_cmd_t command;
+	pmix_cmd_t command = 0;
 
 	if (!take(peer, &in, &command, PMIX_COMMAND) ||
 	    command != PMIX_GETNB_CMD ||
@@ -138,6 +142,9 @@ static bool add_data_of(const struct request *request, pmix_rank_t rank,
 	    add(peer, question, &request->key, PMIX_STRING))
 		pmix_server_get(question, on_data, &caddy);
 	free(caddy.info);
+#if PMIX_VERSION_MAJOR >= 7
+	free(caddy.key);
+#endif
 	growing_reply = NULL;
 	PMIX_RELEASE(question);
 	return reply->bytes_used > before;
@@ -169,6 +176,10 @@ static pmix_buffer_t *compose_reply(const struct request *request,
 			       start_reply(request) :
 			       NULL;
 
+	/* OpenPMIx 4.2 does not know how later releases ask for a refresh. */
+	if (PMIX_VERSION_MAJOR < 5 &&
+	    PMIX_PEER_MAJOR_VERSION(request->peer) >= 5)
+		return NULL;
 	scan_note(scan, request->rank);
 	allowance = scan_allowance(scan);
 	if (!allowance || !(reply = start_reply(request)))

@@ -76,5 +76,6 @@ without() {
 	[[ $other ]] || skip "PMIX_FAB_OTHER_PMIX names no libpmix.so"
 	passes 4 -N2 env LD_PRELOAD="$other" pmix_fence 3 1000
 	passes 4 -N2 env LD_PRELOAD="$other" pmix_modex 1000
+	passes 16 -N2 env LD_PRELOAD="$other" pmix_bench wire-up 1000
 	passes 4 -N2 env LD_PRELOAD="$other" pmix_names basic wait
 }

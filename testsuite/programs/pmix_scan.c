@@ -25,14 +25,15 @@ static void share(pmix_scope_t scope, uint64_t round)
 	fence_all(true);
 }
 
-/* False if it is not to be had in the way that `directive` says. */
+/* False if it is not to be had in the way that `directive` says. Half have a
+ * timeout too. */
 static bool read_value(pmix_rank_t rank, uint64_t round, const char *directive)
 {
-	pmix_info_t info = info_flag(directive, true);
+	pmix_info_t info[] = { info_flag(directive, true), info_timeout(60) };
 	pmix_proc_t proc = proc_of(rank);
 	pmix_value_t *value = NULL;
 
-	if (PMIx_Get(&proc, KEY, &info, 1, &value) != PMIX_SUCCESS)
+	if (PMIx_Get(&proc, KEY, info, 1 + rank % 2, &value) != PMIX_SUCCESS)
 		return false;
 	REQUIRE(value->data.uint64 == round * job_size + rank,
 		"the value of rank %u is wrong", rank);
