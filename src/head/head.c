@@ -69,7 +69,7 @@ static bool reports_are_in(const struct head *head)
 	/* A quick step may end before we have heard from its nodes at all. */
 	bool all_needed = wants_stats(head) || head->plan;
 
-	if (wants_stats(head) && stats_are_due(head->stats))
+	if (stats_are_due(head->stats))
 		return false;
 	return all_needed && !verdict_is_made(head->verdict) ?
 		       head->ended_count == head->job->node_count :
@@ -249,7 +249,7 @@ static bool dispatch(struct head *head, uint32_t node, uint8_t type,
 	case MESSAGE_ALL_DEAD:
 		return take_all_dead(head, node);
 	case MESSAGE_DONE:
-		stats_expect(head->stats);
+		stats_set_due(head->stats, node, wants_stats(head));
 		end_node(head, node);
 		return reader_done(&in);
 	case MESSAGE_STATS:
@@ -286,8 +286,11 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 {
 	struct head *head = arg;
 
-	if (head->node_states[node] == NODE_ENDED)
+	stats_set_due(head->stats, node, false);
+	if (head->node_states[node] == NODE_ENDED) {
+		head_check_end(head);
 		return;
+	}
 	if (end == LINK_END_SILENT)
 		verdict_fail_node(
 			head->verdict, node,
@@ -334,7 +337,7 @@ struct head *head_create(struct event_base *base, const struct step *step,
 					    sizeof(*head->process_states)),
 		.retirement = timer_new(base, retire, head),
 		.srun = srun_create(base, &srun_ops, head),
-		.stats = stats_create(),
+		.stats = stats_create(job->node_count),
 	};
 	head->verdict = verdict_create(head);
 	head->troubles = troubles_create(head);

@@ -7,26 +7,33 @@
 
 struct stats {
 	uint64_t totals[STAT_COUNT];
-	uint32_t expected_count, node_count, fabric_node_count;
+	/* By node. */
+	bool *is_due;
+	uint32_t due_count, node_count, fabric_node_count;
 	char *provider;
 	/* The node that comes last to collectives waits least in them. */
 	uint32_t slowest;
 	uint64_t least_wait, most_wait;
 };
 
-struct stats *stats_create(void)
+struct stats *stats_create(uint32_t node_count)
 {
-	return mem_new(struct stats);
+	struct stats *stats = mem_new(struct stats);
+
+	stats->is_due = mem_alloc(node_count, sizeof(*stats->is_due));
+	return stats;
 }
 
-void stats_expect(struct stats *stats)
+void stats_set_due(struct stats *stats, uint32_t node, bool is_due)
 {
-	stats->expected_count++;
+	stats->due_count -= stats->is_due[node];
+	stats->due_count += is_due;
+	stats->is_due[node] = is_due;
 }
 
 bool stats_are_due(const struct stats *stats)
 {
-	return stats->node_count < stats->expected_count;
+	return stats->due_count;
 }
 
 bool stats_take(struct stats *stats, uint32_t node, struct reader *in)
@@ -34,6 +41,7 @@ bool stats_take(struct stats *stats, uint32_t node, struct reader *in)
 	uint64_t values[STAT_COUNT];
 	const char *provider;
 
+	stats_set_due(stats, node, false);
 	for (size_t i = 0; i < STAT_COUNT; i++) {
 		values[i] = get_u64(in);
 		stats->totals[i] += values[i];

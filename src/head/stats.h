@@ -5,10 +5,10 @@
 
 #include "head/head.h"
 
-struct stats *stats_create(void);
+struct stats *stats_create(uint32_t node_count);
 
-/* One more node is done, and its figures are due until they are taken. */
-void stats_expect(struct stats *stats);
+/* A node's figures are due from when it is done until they come, or it ends. */
+void stats_set_due(struct stats *stats, uint32_t node, bool is_due);
 bool stats_are_due(const struct stats *stats);
 
 /* Handles MESSAGE_STATS; false if it is malformed. */
