@@ -189,6 +189,7 @@ static void leave(void *arg)
 {
 	struct agent *agent = arg;
 	const struct step *step = agent->node.step;
+	usec_t now = clock_now(), patience = LEAVE_MAX;
 
 	spool_clean(step->server_dir, step->client_dir);
 	if (agent->node.headless)
@@ -196,7 +197,10 @@ static void leave(void *arg)
 	node_send(&agent->node, LINK_HEAD, MESSAGE_DONE, &(struct writer){ 0 });
 	agent->leaving = true;
 	agent->owes_stats = step->settings.number[SETTING_STATS];
-	timer_start(agent->exit_timer, LEAVE_MAX);
+	/* The time that lingering did not take may go to passing data on. */
+	if (!agent->failing && now < agent->linger_until)
+		patience += agent->linger_until - now;
+	timer_start(agent->exit_timer, patience);
 	links_leave(agent->node.links);
 }
 

@@ -175,9 +175,13 @@ has_few_files() {
 	rmdir roots
 }
 
-@test "a flood ends at the memory cap, and says so" {
+needs_cap() {
 	[[ ! -d $CLUSTER_PREFIX/libexec/pmix_fab/instrumented ]] ||
 		skip "an agent with a sanitizer has no cap"
+}
+
+@test "a flood ends at the memory cap, and says so" {
+	needs_cap
 	step -N2 -n2 pmix_flood 16
 	expect_clean 2
 	step -N2 -n2 pmix_flood 256
@@ -198,6 +202,7 @@ has_few_files() {
 }
 
 @test "fence after fence does not add up to the agent's cap" {
+	needs_cap
 	step -N2 -n4 pmix_bench fence $((256 << 10)) 150
 	expect_ranks 4
 }

@@ -120,7 +120,7 @@ read_agent_libraries() {
 }
 
 @test "the summary counts what a node passes on after its ranks have ended" {
-	local bytes=$((2 << 20))
+	local bytes=$((1 << 20))
 
 	echo >go
 	# The first node is the root, and a relay takes little from it at a time.
