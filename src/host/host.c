@@ -50,15 +50,24 @@ static const char *const client_variables[] = {
 	("PMIX_MCA_ptl_base_max_msg_size=" MESSAGE_MIB_MAX),
 };
 
+/*
+ * All but hash need files and addresses that containers lack. An admin may name
+ * shmem2 for very large jobs, but not come by ds21, which deadlocks on a job
+ * that is registered in steps.
+ */
+static void choose_store(void)
+{
+	const char *wanted = getenv("PMIX_MCA_gds");
+
+	if (!wanted || !text_starts_with(wanted, "shmem"))
+		setenv("PMIX_MCA_gds", "hash", true);
+}
+
 void host_prepare_environment(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(server_variables); i++)
 		setenv(server_variables[i][0], server_variables[i][1], false);
-	/*
-	 * The other stores need files and addresses that containers lack, and
-	 * ds21 deadlocks on a job that is registered in steps.
-	 */
-	setenv("PMIX_MCA_gds", "hash", true);
+	choose_store();
 }
 
 struct rank *server_rank(const pmix_proc_t *proc)
