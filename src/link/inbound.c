@@ -158,7 +158,7 @@ static void take_ping(struct peer *peer, const struct arrival *arrival)
 static void take_pong(struct peer *peer, const struct frame *frame)
 {
 	if (frame->way == LINK_WAY_FABRIC)
-		probe_note_pong(&peer->probe, frame->sequence);
+		reach_note_pong(peer, frame->sequence);
 	else if (frame->type == PING_WITNESS)
 		probe_note_witness(&peer->probe, frame->sequence,
 				   mesh_now(peer->mesh));

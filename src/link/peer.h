@@ -214,6 +214,7 @@ struct peer *reach_read_card(struct mesh *mesh, struct reader *in);
 void reach_use_spare_card(struct peer *peer);
 /* Open the fabric to the peer, or give it up, as the cards now allow. */
 void reach_review(struct peer *peer);
+void reach_note_pong(struct peer *peer, uint64_t epoch);
 void reach_note_error(struct peer *peer, const char *why);
 void reach_expire(struct peer *peer, usec_t now);
 

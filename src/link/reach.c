@@ -195,6 +195,15 @@ void reach_review(struct peer *peer)
 	}
 }
 
+void reach_note_pong(struct peer *peer, uint64_t epoch)
+{
+	enum probe_state before = peer->probe.state;
+
+	probe_note_pong(&peer->probe, epoch);
+	if (peer->probe.state != before)
+		log_debug("link to %u: moving to the fabric", peer->id);
+}
+
 void reach_note_error(struct peer *peer, const char *why)
 {
 	enum probe_state before = peer->probe.state;

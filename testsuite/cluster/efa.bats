@@ -19,7 +19,7 @@ setup() {
 # over_efa RANKS COMMAND...: run it on all nodes once their links are up.
 over_efa() {
 	held_step -N4 -n"$1" -- "${@:2}"
-	await_efa n1 n2 n3 n4
+	await_efa n2 n3 n4
 	finish_step
 	expect_ranks "$1"
 	expect_line "pmix_fab: provider: efa"
@@ -44,8 +44,17 @@ expect_carried() {
 
 @test "a large fence, overlapping subsets, barriers and direct modex, reordered" {
 	set_faults all reorder_us=1000
-	over_efa 4 pmix_fence 1 $((1 << 20))
-	expect_carried $((4 << 20))
+	# A striped fence uses the links among the other three nodes too.
+	WARM_UP='pmix_fence 1 0 0,1,2,3 1,2 1,3 2,3' \
+		held_step -N4 -n4 -- pmix_fence 1 $((1 << 20))
+	await_efa n2 n3 n4
+	await_link n2 n3
+	await_link n2 n4
+	await_link n3 n4
+	finish_step
+	expect_ranks 4
+	expect_no_fallback
+	expect_carried $((5 << 20))
 
 	use_fabric efa
 	step -N4 -n8 pmix_fence 5 3000 0,2,7 1,2,5 3,4,6,7
@@ -70,14 +79,16 @@ expect_carried() {
 }
 
 @test "Open MPI's first data fence goes over efa" {
-	WARM_UP=true OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp held_step -N4 -n8 -- mpi_sum
-	# On a busy machine, loading libfabric could lose the race with the ranks.
-	poll "$STEP_SECONDS" efa_reached 4 open_queue_pairs
+	# PMIx_Init opens the links. On a busy machine they could lose the race
+	# with the fence, so a client that does no more than that goes first.
+	WARM_UP='pmix_fence 0 0' OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp \
+		held_step -N4 -n8 -- mpi_sum
+	await_efa n2 n3 n4
 	finish_step
 	expect_ranks 8
 	# Each rank publishes some 70 bytes; the other fences carry no data.
 	expect_carried $((8 * 50))
-	expect_number "TCP bytes" "$(bytes_by tcp)" -lt 200
+	expect_number "TCP bytes" "$(bytes_by tcp)" -eq 0
 }
 
 @test "the name is logged as GID, QPN and QKEY" {
@@ -120,7 +131,7 @@ expect_carried() {
 		awk '/^voluntary_ctxt/ { print $2 }' "/proc/$agent/task/$agent/status"
 	}
 	held_step -N2 -n2 -- true
-	await_efa n1 n2
+	await_efa n2
 	sleep 1
 	agent=$(node-pids n2 pmix-fab-agent)
 	before=$(wakeups)

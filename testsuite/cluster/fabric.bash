@@ -52,13 +52,24 @@ efa_reached() {
 	(($(efa_counter "${@:2}") >= $1))
 }
 
-# await_efa NODE...: until each has had a probe and an answer to its own.
+# has_moved NODE PEER: by the held step's log.
+has_moved() {
+	[[ $(cluster-logs "$1") == *"[$held_job.0] debug: link to $((${2#n} - 1)): moving to the fabric"* ]]
+}
+
+# await_link NODE NODE: until each sends to the other over the fabric.
+await_link() {
+	poll "$STEP_SECONDS" has_moved "$1" "$2" &&
+		poll "$STEP_SECONDS" has_moved "$2" "$1" && return
+	complain "no fabric between $1 and $2"
+}
+
+# await_efa NODE...: their links with n1, the root of small fences.
 await_efa() {
 	local node
 
 	for node; do
-		poll "$STEP_SECONDS" efa_reached 3 received_packets "$node" ||
-			complain "no EFA traffic reached $node"
+		await_link n1 "$node"
 	done
 }
 
@@ -73,8 +84,10 @@ held_step() {
 		shift
 	done
 	rm -f released finished
+	held_job=$(next_job)
 	# shellcheck disable=SC2016 # for the task's shell
-	SLURM_PMIX_FAB_STATS=1 timeout --kill-after 5 "$STEP_SECONDS" \
+	SLURM_PMIX_FAB_STATS=1 SLURM_PMIX_FAB_DEBUG=1 \
+		timeout --kill-after 5 "$STEP_SECONDS" \
 		srun --quiet --mpi=pmix_fab "${options[@]}" sh -c '
 			await() { until [ -e "$1" ]; do sleep 0.05; done; }
 			$0 >/dev/null && await released && "$@" && await finished

@@ -44,7 +44,7 @@ expect_ended() {
 cut_efa_during_fences() {
 	set_faults all delay_us=30000
 	held_step -N4 -n4 -- pmix_fence 20 10000
-	await_efa n1 n2 n3 n4
+	await_efa n2 n3 n4
 	release_step
 	poll "$STEP_SECONDS" efa_reached 300000 received_bytes n3
 	set_faults n3 drop=all "$@"
@@ -136,7 +136,7 @@ datagrams_reached() {
 	set_devices n2
 	set_devices n3 efa0::DOWN
 	held_step -N4 -n4 -- pmix_fence 5 10000
-	await_efa n1 n4
+	await_efa n4
 	finish_step
 	expect_ranks 4
 	expect_number "bytes to n4" "$(efa_counter received_bytes n4)" -ge 50000

@@ -80,10 +80,6 @@ has_no_job() {
 	! has_job
 }
 
-next_job() {
-	scontrol show config | sed -n 's/^NEXT_JOB_ID *= //p'
-}
-
 # forget_stepd NODE: remove the files that a killed slurmstepd itself leaves.
 forget_stepd() {
 	on-node "$1" find "$CLUSTER_DIR/spool" -maxdepth 1 \

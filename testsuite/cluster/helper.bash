@@ -112,6 +112,10 @@ passes() {
 	expect_clean "$1"
 }
 
+next_job() {
+	scontrol show config | sed -n 's/^NEXT_JOB_ID *= //p'
+}
+
 # summary NAME: the rest of the line "pmix_fab: NAME: ...".
 summary() {
 	sed -n "s/^pmix_fab: $1: //p" <<<"$output"
