@@ -40,14 +40,11 @@ expect_ended() {
 	done
 }
 
-# Cut n3 off from a run of fences. The delay keeps the run going until then.
+# Cut n3 off in the fourth of 20 fences.
 cut_efa_during_fences() {
-	set_faults all delay_us=30000
+	set_faults n3 after_bytes=300000 drop=all "$@"
 	held_step -N4 -n4 -- pmix_fence 20 10000
 	await_efa n2 n3 n4
-	release_step
-	poll "$STEP_SECONDS" efa_reached 300000 received_bytes n3
-	set_faults n3 drop=all "$@"
 }
 
 # n3 takes that many bytes of UDP, so the cut falls within a message.
@@ -106,8 +103,8 @@ datagrams_reached() {
 }
 
 @test "efa fails its sends in the middle of a run of fences" {
+	set_faults n1 after_bytes=200000 timeout_ms=50
 	cut_efa_during_fences timeout_ms=50
-	set_faults n1 timeout_ms=50
 	finish_after_warning
 	expect_ranks 4
 	expect_warning 'n\[?[0-9,-]*3' 'stopped answering'

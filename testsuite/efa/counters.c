@@ -64,3 +64,8 @@ void counter_add(enum counter counter, int64_t amount)
 	values[counter] += amount;
 	show(counter);
 }
+
+int64_t counter_get(enum counter counter)
+{
+	return values[counter];
+}

@@ -63,6 +63,8 @@ struct faults {
 	/* The call that fails, after it has succeeded `fail_after` times. */
 	char fail[32];
 	unsigned int fail_after;
+	/* None of this holds until the process has received so many bytes. */
+	unsigned int after_bytes;
 };
 
 /* Both with the lock held. */
@@ -89,6 +91,7 @@ enum counter {
 };
 
 void counter_add(enum counter counter, int64_t amount);
+int64_t counter_get(enum counter counter);
 
 /* device.c */
 

@@ -11,6 +11,7 @@
 /* The real device's is not published. */
 #define DEFAULT_TIMEOUT SECONDS(5)
 
+static const struct faults no_faults = { .timeout = DEFAULT_TIMEOUT };
 static struct faults faults;
 static char parsed_line[2048];
 static usec_t read_at;
@@ -54,37 +55,47 @@ static void parse_word(char *value)
 		(void) snprintf(faults.fail, sizeof(faults.fail), "%s", value);
 	else if (!strcmp(name, "fail_after"))
 		faults.fail_after = number(value);
+	else if (!strcmp(name, "after_bytes"))
+		faults.after_bytes = number(value);
 	else
 		emulator_die("faults: '%s' is unknown", name);
 }
 
-const struct faults *faults_now(void)
+static void refresh(void)
 {
 	char line[sizeof(parsed_line)], *rest = line, *word;
 	usec_t now = emulator_now();
 	bool first = !read_at;
 
 	if (!first && now - read_at < FRESH_FOR)
-		return &faults;
+		return;
 	read_at = now;
 	node_read(line, sizeof(line), "faults");
 	if (!first && !strcmp(line, parsed_line))
-		return &faults;
+		return;
 
 	memcpy(parsed_line, line, strlen(line) + 1);
-	faults = (struct faults){ .timeout = DEFAULT_TIMEOUT };
+	faults = no_faults;
 	while ((word = strsep(&rest, " ")))
 		if (*word)
 			parse_word(word);
+}
+
+const struct faults *faults_now(void)
+{
+	refresh();
+	if (counter_get(COUNT_RECEIVED_BYTES) < faults.after_bytes)
+		return &no_faults;
 	return &faults;
 }
 
 bool faults_drop(struct in_addr peer)
 {
-	bool drop = faults_now()->drop_all;
+	const struct faults *now = faults_now();
+	bool drop = now->drop_all;
 
-	for (size_t i = 0; i < faults.dropped_count; i++)
-		drop |= faults.dropped[i].s_addr == peer.s_addr;
+	for (size_t i = 0; i < now->dropped_count; i++)
+		drop |= now->dropped[i].s_addr == peer.s_addr;
 	if (drop)
 		counter_add(COUNT_DROPPED, 1);
 	return drop;
