@@ -82,12 +82,16 @@ void tcp_defer_accept(int listener, usec_t limit)
 		   whole_seconds(limit));
 }
 
-void tcp_keep_alive(int fd, usec_t limit)
+void tcp_keep_alive(int fd, usec_t limit, bool outlast)
 {
 	int idle = whole_seconds(limit / 2);
 	int interval = whole_seconds(limit / 2 / KEEPALIVE_PROBES);
 	int probes = (whole_seconds(limit) - idle) / interval;
 
+	/* The silence may begin just before our first probe, and after theirs.
+	 */
+	if (outlast)
+		probes = MAX(probes, 2) + howmany(idle, interval) + 1;
 	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle);
 	set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
 	set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, MAX(probes, 2));

@@ -7,6 +7,7 @@
 #define PMIX_FAB_TCP_H
 
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <sys/socket.h>
 
 #include "common/clock.h"
@@ -36,8 +37,10 @@ void tcp_defer_accept(int listener, usec_t limit);
 /*
  * Have the kernel fail an idle connection whose other machine has been silent
  * for `limit`. While there is data to send it does not: ask tcp_check() then.
+ * With `outlast`, wait until the other end has surely given up under the same
+ * limit: failing sends a reset, which it would take for our death.
  */
-void tcp_keep_alive(int fd, usec_t limit);
+void tcp_keep_alive(int fd, usec_t limit, bool outlast);
 enum tcp_health tcp_check(int fd, usec_t limit);
 
 /* Stop sending again, which a peer that still hears us would take for life. */

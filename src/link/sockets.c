@@ -93,7 +93,8 @@ static void on_receive(void *arg, const uint8_t *header, struct blob *payload)
 	if (stream->list == &sockets->strangers) {
 		stream_move(stream, &sockets->idle);
 		if (stream->is_vital)
-			tcp_keep_alive(stream->fd, sockets->silence_limit);
+			tcp_keep_alive(stream->fd, sockets->silence_limit,
+				       false);
 	}
 	mesh_conn_receive(sockets->mesh, &stream->conn, header, payload);
 }
@@ -189,7 +190,7 @@ static void on_dialled(evutil_socket_t fd, short what, void *arg)
 	event_free(stream->dial);
 	stream->dial = NULL;
 	if (stream->is_vital)
-		tcp_keep_alive(fd, sockets->silence_limit);
+		tcp_keep_alive(fd, sockets->silence_limit, true);
 	engine_attach(stream->engine, fd);
 	mesh_conn_ready(sockets->mesh, &stream->conn);
 }

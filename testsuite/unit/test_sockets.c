@@ -2,6 +2,8 @@
 /* The links' sockets against strangers, shortage and silence. */
 #include <errno.h>
 #include <net/if.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -183,6 +185,34 @@ START_TEST(a_machine_that_is_cut_off_is_silent)
 }
 END_TEST
 
+/* The seconds from its last answer until the kernel gives up, and to its first
+ * try. */
+static int keep_alive_span(usec_t limit, bool outlast, int *idle)
+{
+	int fd = socket(AF_INET, SOCK_STREAM, 0), interval, probes;
+	socklen_t len = sizeof(int);
+
+	tcp_keep_alive(fd, limit, outlast);
+	ck_assert(
+		!getsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle, &len) &&
+		!getsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &interval, &len) &&
+		!getsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &probes, &len));
+	close(fd);
+	return *idle + interval * probes;
+}
+
+START_TEST(the_head_gives_up_before_a_node_resets_it)
+{
+	for (usec_t limit = SECONDS(2); limit <= SECONDS(3600);
+	     limit += SECONDS(1)) {
+		int idle, head = keep_alive_span(limit, false, &idle);
+		int node = keep_alive_span(limit, true, &idle);
+
+		ck_assert_int_gt(node - idle, head);
+	}
+}
+END_TEST
+
 static bool may_make_network(void)
 {
 	pid_t child = fork();
@@ -204,6 +234,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests,
 		       a_lack_of_descriptors_is_reported_without_spinning);
 	tcase_add_test(tests, a_stopped_process_is_not_silent);
+	tcase_add_test(tests, the_head_gives_up_before_a_node_resets_it);
 	if (may_make_network())
 		tcase_add_test(tests, a_machine_that_is_cut_off_is_silent);
 }
