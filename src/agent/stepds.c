@@ -159,10 +159,13 @@ void stepds_ask_exit(struct stepds *stepds, uint32_t rank)
 				    CONTROL_ASK_EXIT, rank, 0);
 }
 
+/* Our exit closes the sockets: if stopped before it, we are then killed. */
 void stepds_bye(struct stepds *stepds)
 {
 	struct stepd *stepd;
 
 	TAILQ_FOREACH (stepd, &stepds->all, entry)
-		say_bye(stepd);
+		if (stepd->control)
+			control_say(event_get_fd(stepd->control), CONTROL_BYE,
+				    0, 0);
 }
