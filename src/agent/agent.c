@@ -17,6 +17,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
+#include "fabric/fabric.h"
 #include "host/host.h"
 #include "node/meeting.h"
 #include "node/names.h"
@@ -155,8 +156,8 @@ static void exit_now(void *arg)
 
 	/* If a peer has held us up for too long. */
 	report_stats(agent);
-	/* Some providers keep files in /dev/shm until they are closed. */
 	links_destroy(agent->node.links);
+	fabric_remove_shared_files();
 	close(agent->config.spool_lock);
 	tasks_bye(agent->tasks);
 	_exit(EXIT_SUCCESS);

@@ -52,6 +52,9 @@ bool fabric_device_present(void);
 /* Set libfabric's environment. Call it before the process has threads. */
 void fabric_prepare_environment(void);
 
+/* Just before the process exits: remove the shared memory that it writes to. */
+void fabric_remove_shared_files(void);
+
 /*
  * Returns at once: libfabric is loaded and opened on a side thread. Install
  * signal handlers first, as that thread puts back the ones that it found.

@@ -10,5 +10,6 @@ libfab_a_SOURCES = \
 	src/fabric/library.c src/fabric/library.h \
 	src/fabric/pace.c src/fabric/pace.h \
 	src/fabric/provider.c src/fabric/provider.h \
-	src/fabric/queues.c src/fabric/queues.h
+	src/fabric/queues.c src/fabric/queues.h \
+	src/fabric/shm.c
 FAB_LIBS = $(HWLOC_LIBS) $(EVENT_LIBS) -ldl -lrt

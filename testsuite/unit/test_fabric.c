@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -350,6 +351,22 @@ START_TEST(a_close_from_any_state_leaves_nothing)
 }
 END_TEST
 
+START_TEST(only_shared_files_that_we_write_are_removed)
+{
+	char *name = mem_printf("pmix_fab-test:%d", getpid());
+	int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+	bool writable = _i;
+
+	ck_assert(fd >= 0 && !ftruncate(fd, 1));
+	ck_assert(mmap(NULL, 1, PROT_READ | (writable ? PROT_WRITE : 0),
+		       MAP_SHARED, fd, 0) != MAP_FAILED);
+	close(fd);
+	fabric_remove_shared_files();
+	ck_assert_int_eq(shm_unlink(name), writable ? -1 : 0);
+	free(name);
+}
+END_TEST
+
 START_TEST(it_says_when_descriptors_run_out)
 {
 	struct fabric_config config = station_config("udp");
@@ -387,6 +404,8 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, stations_set_up, stations_tear_down);
+	tcase_add_loop_test(tests, only_shared_files_that_we_write_are_removed,
+			    0, 2);
 	tcase_add_loop_test(tests,
 			    messages_of_all_sizes_arrive_and_then_it_rests, 0,
 			    PROVIDER_COUNT);
