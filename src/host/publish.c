@@ -46,6 +46,21 @@ static enum name_range range_of(const pmix_info_t *info, size_t count)
 	}
 }
 
+/*
+ * MPI_Lookup_name of Open MPI 5 and 6 sends a range that it never initialised,
+ * as its one directive. Now and then that is a valid, narrow one.
+ */
+static bool range_is_meant(const pmix_info_t *info, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (info_is(&info[i], PMIX_RANGE) ?
+			    info[i].flags & PMIX_INFO_REQD :
+			    info_is(&info[i], PMIX_WAIT) ||
+				    info_is(&info[i], PMIX_TIMEOUT))
+			return true;
+	return false;
+}
+
 static enum name_life life_of(const pmix_info_t *info, size_t count)
 {
 	switch (info_number(info, count, PMIX_PERSISTENCE,
@@ -128,11 +143,9 @@ static pmix_status_t ask_hub(enum call call, const pmix_proc_t *proc,
 	struct rank *rank = server_rank(proc);
 	pmix_status_t status = PMIX_SUCCESS;
 
-	request.range = range_of(info, count);
-	/* Open MPI 5.0 looks names up with a range that it never initialised.
-	 */
-	if (request.range == RANGE_COUNT && call != CALL_PUBLISH)
-		request.range = RANGE_SESSION;
+	request.range = call == CALL_PUBLISH || range_is_meant(info, count) ?
+				range_of(info, count) :
+				RANGE_SESSION;
 	request.life = life_of(info, count);
 	if (!rank)
 		status = PMIX_ERR_NO_PERMISSIONS;

@@ -12,6 +12,10 @@ load dynamic
 		basic owner bytes ranges first-read wait outliving
 }
 
+@test "a lookup's range narrows it, unless Open MPI may have left it unset" {
+	passes 2 -N2 pmix_names seeker
+}
+
 @test "a lookup times out, and too large a name is refused" {
 	passes 2 -N2 pmix_names timeout limit
 }

@@ -88,6 +88,26 @@ static void check_ranges(void)
 	expect_found("job", PMIX_RANGE_NAMESPACE, 0, "j", 0);
 }
 
+static void check_seekers_range(void)
+{
+	pmix_data_range_t local = PMIX_RANGE_LOCAL;
+	pmix_info_t required = info_of(PMIX_RANGE, &local, PMIX_DATA_RANGE);
+	pmix_pdata_t found = { .key = "wide" };
+
+	if (!me.rank)
+		CHECK(publish("wide", "w", SESSION, LASTING));
+	fence_all(false);
+	/* Open MPI 5 and 6 pass whatever byte lies on their stack. */
+	for (int byte = 0; byte <= UINT8_MAX; byte++)
+		expect_found("wide", (pmix_data_range_t) byte, 0, "w", 0);
+
+	required.flags |= PMIX_INFO_REQD;
+	EXPECT(PMIx_Lookup(&found, 1, &required, 1),
+	       shares_node(0) ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND);
+	EXPECT(lookup("wide", local, 1, &found),
+	       shares_node(0) ? PMIX_SUCCESS : PMIX_ERR_TIMEOUT);
+}
+
 static void check_first_read(void)
 {
 	if (!me.rank)
@@ -163,11 +183,17 @@ static void check_outliving(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "basic", check_basic },	    { "owner", check_owner },
-		{ "bytes", check_bytes },	    { "ranges", check_ranges },
-		{ "first-read", check_first_read }, { "wait", check_wait },
-		{ "timeout", check_timeout },	    { "limit", check_limit },
-		{ "outliving", check_outliving },   { 0 },
+		{ "basic", check_basic },
+		{ "owner", check_owner },
+		{ "bytes", check_bytes },
+		{ "ranges", check_ranges },
+		{ "first-read", check_first_read },
+		{ "wait", check_wait },
+		{ "timeout", check_timeout },
+		{ "limit", check_limit },
+		{ "outliving", check_outliving },
+		{ "seeker", check_seekers_range },
+		{ 0 },
 	};
 
 	client_init();
