@@ -16,14 +16,19 @@ setup() {
 	reset_emulator
 }
 
-# over_efa RANKS COMMAND...: run it on all nodes once their links are up.
-over_efa() {
-	held_step -N4 -n"$1" -- "${@:2}"
+# finish_over_efa RANKS: let the held step run once its links with n1 are up.
+finish_over_efa() {
 	await_efa n2 n3 n4
 	finish_step
 	expect_ranks "$1"
 	expect_line "pmix_fab: provider: efa"
 	expect_no_fallback
+}
+
+# over_efa RANKS COMMAND...: run it on all nodes.
+over_efa() {
+	held_step -N4 -n"$1" -- "${@:2}"
+	finish_over_efa "$1"
 }
 
 # Each of the 4 nodes must receive the bytes of the other 3.
@@ -47,13 +52,10 @@ expect_carried() {
 	# A striped fence uses the links among the other three nodes too.
 	WARM_UP='pmix_fence 1 0 0,1,2,3 1,2 1,3 2,3' \
 		held_step -N4 -n4 -- pmix_fence 1 $((1 << 20))
-	await_efa n2 n3 n4
 	await_link n2 n3
 	await_link n2 n4
 	await_link n3 n4
-	finish_step
-	expect_ranks 4
-	expect_no_fallback
+	finish_over_efa 4
 	expect_carried $((5 << 20))
 
 	use_fabric efa
