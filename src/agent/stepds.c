@@ -26,10 +26,25 @@ struct stepds {
 	void *arg;
 };
 
-static void say_bye(struct stepd *stepd)
+static void say(const struct stepd *stepd, enum control_type type,
+		uint32_t rank)
 {
 	if (stepd->control)
-		control_say(event_get_fd(stepd->control), CONTROL_BYE, 0, 0);
+		control_say(event_get_fd(stepd->control), type, rank, 0);
+}
+
+static void say_to_all(const struct stepds *stepds, enum control_type type,
+		       uint32_t rank)
+{
+	const struct stepd *stepd;
+
+	TAILQ_FOREACH (stepd, &stepds->all, entry)
+		say(stepd, type, rank);
+}
+
+static void dismiss(struct stepd *stepd)
+{
+	say(stepd, CONTROL_BYE, 0);
 	watch_close(&stepd->control);
 	watch_close(&stepd->hooks);
 }
@@ -60,7 +75,7 @@ static void end_ranks(struct stepd *stepd)
 			    component[stepd->own_rank])
 			stepds->ops->rank_over(stepds->arg, &node->ranks[i]);
 	if (!last)
-		say_bye(stepd);
+		dismiss(stepd);
 }
 
 static void on_control(evutil_socket_t fd, short events, void *arg)
@@ -151,21 +166,11 @@ struct stepds *stepds_create(struct node *node, int listener,
 /* Only the one that has the rank answers. */
 void stepds_ask_exit(struct stepds *stepds, uint32_t rank)
 {
-	struct stepd *stepd;
-
-	TAILQ_FOREACH (stepd, &stepds->all, entry)
-		if (stepd->control)
-			control_say(event_get_fd(stepd->control),
-				    CONTROL_ASK_EXIT, rank, 0);
+	say_to_all(stepds, CONTROL_ASK_EXIT, rank);
 }
 
 /* Our exit closes the sockets: if stopped before it, we are then killed. */
 void stepds_bye(struct stepds *stepds)
 {
-	struct stepd *stepd;
-
-	TAILQ_FOREACH (stepd, &stepds->all, entry)
-		if (stepd->control)
-			control_say(event_get_fd(stepd->control), CONTROL_BYE,
-				    0, 0);
+	say_to_all(stepds, CONTROL_BYE, 0);
 }

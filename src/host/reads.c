@@ -3,7 +3,8 @@
  * With the hash store, a rank's first read of each other rank is a round trip
  * to us. But a reply may hold the data of any number of ranks. So we look at
  * reads before OpenPMIx does, and answer those of a scan with what it will ask
- * for next.
+ * for next. We also answer a refresh of a rank on this node, which OpenPMIx 4.2
+ * would leave empty.
  */
 #include <string.h>
 

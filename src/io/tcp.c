@@ -86,15 +86,14 @@ void tcp_keep_alive(int fd, usec_t limit, bool outlast)
 {
 	int idle = whole_seconds(limit / 2);
 	int interval = whole_seconds(limit / 2 / KEEPALIVE_PROBES);
-	int probes = (whole_seconds(limit) - idle) / interval;
+	int probes = MAX((whole_seconds(limit) - idle) / interval, 2);
 
-	/* The silence may begin just before our first probe, and after theirs.
-	 */
+	/* Silence may begin just before our first probe, and after theirs. */
 	if (outlast)
-		probes = MAX(probes, 2) + howmany(idle, interval) + 1;
+		probes += howmany(idle, interval) + 1;
 	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle);
 	set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-	set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, MAX(probes, 2));
+	set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, probes);
 	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
