@@ -112,8 +112,9 @@ finish_step() {
 
 # await_output TEXT: from the held step, while it runs.
 await_output() {
-	poll "$STEP_SECONDS" grep -qF -- "$1" "$BATS_TEST_TMPDIR/held" ||
-		complain "the step never printed: $1"
+	poll "$STEP_SECONDS" grep -qF -- "$1" "$BATS_TEST_TMPDIR/held" && return
+	cat "$BATS_TEST_TMPDIR/held"
+	complain "the step never printed: $1"
 }
 
 # Blame takes the agents about two seconds, longer than many a step.
