@@ -5,7 +5,7 @@
  *   held     The last rank commits only after all the others have asked.
  *   special  First ask for what nobody has. Each answer must be a refusal.
  */
-#include "client.h"
+#include "services.h"
 
 /* For a request to cross the cluster, once its rank is about to send it. */
 #define TRAVEL_MS 300
@@ -33,6 +33,16 @@ static void ask_special_ranks(void)
 	expect_refusal((pmix_proc_t){ "no.such.job", PMIX_RANK_WILDCARD });
 }
 
+/* Unless it is given a timeout, OpenPMIx waits only 2 s for a local rank. */
+static void await_local_commit(pmix_rank_t rank)
+{
+	pmix_info_t timeout = info_timeout(PATIENT_SECONDS);
+	pmix_value_t *value =
+		get_value(rank, "test.0", PMIX_BYTE_OBJECT, &timeout);
+
+	PMIX_VALUE_RELEASE(value);
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 2 ? argv[2] : "";
@@ -52,8 +62,11 @@ int main(int argc, char **argv)
 	put_payload(0, bytes);
 	if (held)
 		counter_raise("asking");
-	for (uint32_t rank = job_size; rank--;)
+	for (uint32_t rank = job_size; rank--;) {
+		if (shares_node(rank))
+			await_local_commit(rank);
 		expect_payload(rank, 0, bytes, false);
+	}
 
 	fence_all(false);
 	return client_finish();
