@@ -157,7 +157,8 @@ static bool has_arrived(void *arg, uint32_t rank)
 
 static void on_barrier_opened(void *arg)
 {
-	static const struct meeting_ops ops = { on_barrier_done, has_arrived };
+	static const struct meeting_ops ops = { .done = on_barrier_done,
+						.has_arrived = has_arrived };
 	struct pmi_front *front = arg;
 	const struct node *node = front->context.node;
 	struct member everyone = { node->job->nspace, RANK_ALL };

@@ -92,6 +92,14 @@ static bool has_arrived(void *arg, uint32_t rank)
 	       tracker_has_arrived(collective->tracker, rank);
 }
 
+/* OpenPMIx finishes one within the node by itself, and scan() is late. */
+static bool is_over(void *arg)
+{
+	const struct collective *collective = arg;
+
+	return collective->held && !tracker_is_listed(collective->tracker);
+}
+
 static bool party_from_procs(struct party *party,
 			     const struct tracker_view *view)
 {
@@ -115,7 +123,7 @@ static bool party_from_procs(struct party *party,
 /* NULL if its members make no sense. */
 static struct collective *collective_open(const struct tracker_view *view)
 {
-	static const struct meeting_ops ops = { on_done, has_arrived };
+	static const struct meeting_ops ops = { on_done, has_arrived, is_over };
 	struct collective *collective;
 	struct party party;
 

@@ -119,13 +119,13 @@ bool tracker_has_arrived(struct tracker *tracker, uint32_t rank)
 	return false;
 }
 
-static bool is_listed(const pmix_server_trkr_t *wanted)
+bool tracker_is_listed(struct tracker *wanted)
 {
 	pmix_server_trkr_t *tracker;
 
 	PMIX_LIST_FOREACH (tracker, &pmix_server_globals.collectives,
 			   pmix_server_trkr_t)
-		if (tracker == wanted)
+		if (tracker == real(wanted))
 			return true;
 	return false;
 }
@@ -173,7 +173,7 @@ void tracker_fail(struct tracker *tracker, pmix_status_t status)
 	pmix_server_trkr_t *failed = real(tracker);
 
 	/* OpenPMIx may have finished it since we looked. */
-	if (!is_listed(failed))
+	if (!tracker_is_listed(tracker))
 		return;
 	if (is_group(failed)) {
 		fail_group(failed, status);

@@ -48,6 +48,9 @@ void tracker_release(struct tracker *tracker);
 /* Stop OpenPMIx's own timer, which acts on this node alone and says nothing. */
 void tracker_disarm(struct tracker *tracker);
 
+/* False once OpenPMIx has finished with it. */
+bool tracker_is_listed(struct tracker *wanted);
+
 bool tracker_has_arrived(struct tracker *tracker, uint32_t rank);
 
 /* OpenPMIx 5.0 tells only one member that a fence failed; the rest succeed. */

@@ -28,6 +28,9 @@ struct meeting_ops {
 	void (*done)(void *arg, const struct meeting_result *result);
 	/* Whether a local member has arrived, until it is entered. */
 	bool (*has_arrived)(void *arg, uint32_t rank);
+	/* May be NULL. Whether it has ended without us, and is to be dropped.
+	 */
+	bool (*is_over)(void *arg);
 };
 
 /* Takes over `party`. `timeout` is in seconds, or 0 for the step's. */

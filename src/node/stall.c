@@ -127,6 +127,12 @@ static void note_slowness(struct meeting *meeting)
 			      meeting);
 }
 
+static bool is_over(const struct meeting *meeting)
+{
+	return !meeting->entered && meeting->ops->is_over &&
+	       meeting->ops->is_over(meeting->arg);
+}
+
 static void check(void *arg)
 {
 	struct meeting *meeting = arg;
@@ -134,6 +140,8 @@ static void check(void *arg)
 	uint32_t notice = node->step->settings.number[SETTING_NOTICE];
 	usec_t now = deadlines_now(node->deadlines);
 
+	if (is_over(meeting))
+		return;
 	if (meeting->failure) {
 		if (node->headless ||
 		    now >= meeting->stalled_at + CANCEL_WAIT) {

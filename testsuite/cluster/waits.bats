@@ -116,6 +116,10 @@ keep_stopped() {
 	expect_said 1
 }
 
+@test "a slow fence within a node is not blamed on a rank that exits after it" {
+	passes 16 -N1 pmix_pairs
+}
+
 @test "a time limit" {
 	hold 4 -N4 sh -c 'echo >>ready; exec pmix_end 99 kill'
 	scontrol update JobId="$(the_job)" EndTime=now+1
