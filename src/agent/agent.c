@@ -9,15 +9,13 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
+#include "agent/departure.h"
 #include "agent/pmi_front.h"
-#include "agent/spool.h"
 #include "agent/tasks.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "common/timer.h"
-#include "fabric/fabric.h"
 #include "host/host.h"
 #include "node/meeting.h"
 #include "node/names.h"
@@ -25,28 +23,26 @@
 #define TEXT_BYTES_MAX 1024
 /* Exits that come together are reported together. */
 #define NEVER_CAME_DELAY MILLISECONDS(100)
-/* Together, they stay within the time that the plugin gives us. */
-#define LINGER_MAX SECONDS(2)
-#define LINGER_CHECK_INTERVAL MILLISECONDS(10)
-#define LEAVE_MAX SECONDS(2)
+/* For the head to end the step, before ranks hear that a node is gone. */
+#define VERDICT_WAIT SECONDS(3)
 
 struct agent {
 	struct node node;
 	struct agent_config config;
 	struct tasks *tasks;
 	struct pmi_front *pmi;
+	struct departure *departure;
 
 	/* Ranks that exited without initialising, and are not yet reported. */
 	uint32_t *never_came, never_came_count;
 	struct timer *never_came_timer;
 	uint32_t exited_count;
 
+	/* Nodes that have gone without a goodbye, unknown to the ranks. */
+	uint32_t *vanished, vanished_count;
+	struct timer *vanished_timer;
+
 	bool joined, any_initialized, any_died;
-	/* The step is ending, so nobody needs us to stay. */
-	bool failing;
-	bool leaving, owes_stats;
-	usec_t linger_until;
-	struct timer *linger_timer, *exit_timer;
 };
 
 static bool in_recovery(const struct agent *agent)
@@ -59,9 +55,9 @@ static void fail_alone(struct agent *agent, const char *why)
 {
 	char line[TEXT_BYTES_MAX], *text;
 
-	if (agent->failing)
+	if (agent->node.failing)
 		return;
-	agent->failing = true;
+	agent->node.failing = true;
 	text = mem_printf("%s: %s", node_name(&agent->node), why);
 	text_escape(line, sizeof(line), text);
 	log_error("%s", line);
@@ -78,7 +74,7 @@ static void on_failure(void *arg, enum failure_kind kind, struct rank *rank,
 	char *bounded;
 
 	/* Such a cause may recur at every turn of the loop. */
-	if (kind == FAILURE_NODE && agent->failing)
+	if (kind == FAILURE_NODE && agent->node.failing)
 		return;
 	bounded = mem_check(strndup(text, TEXT_BYTES_MAX));
 	put_u32(&out, kind);
@@ -99,7 +95,7 @@ static void on_failure(void *arg, enum failure_kind kind, struct rank *rank,
 		fail_alone(agent, bounded);
 		free(bounded);
 	}
-	agent->failing = true;
+	agent->node.failing = true;
 }
 
 static void on_stranded(void *arg)
@@ -128,49 +124,6 @@ static void on_rank_lost(void *arg, struct rank *rank)
 	tasks_rank_lost(agent->tasks, rank);
 }
 
-static void report_stats(void *arg)
-{
-	struct agent *agent = arg;
-	uint64_t stats[STAT_COUNT];
-	struct links_stats links;
-	struct writer out = { 0 };
-
-	if (!agent->owes_stats)
-		return;
-	agent->owes_stats = false;
-	links_get_stats(agent->node.links, &links);
-	meetings_get_stats(agent->node.meetings, stats);
-	stats[STAT_FABRIC_BYTES] = links.fabric_bytes;
-	stats[STAT_TCP_BYTES] = links.tcp_bytes;
-	stats[STAT_RELAYED_BYTES] = links.relayed_bytes;
-	stats[STAT_FALLBACKS] = links.fallbacks;
-	for (size_t i = 0; i < STAT_COUNT; i++)
-		put_u64(&out, stats[i]);
-	put_text(&out, links.provider);
-	node_send(&agent->node, LINK_HEAD, MESSAGE_STATS, &out);
-}
-
-static void exit_now(void *arg)
-{
-	struct agent *agent = arg;
-
-	/* If a peer has held us up for too long. */
-	report_stats(agent);
-	links_destroy(agent->node.links);
-	fabric_remove_shared_files();
-	close(agent->config.spool_lock);
-	tasks_bye(agent->tasks);
-	_exit(EXIT_SUCCESS);
-}
-
-static void exit_soon(void *arg)
-{
-	const struct agent *agent = arg;
-
-	timer_stop(agent->exit_timer);
-	timer_start(agent->exit_timer, 0);
-}
-
 static void report_never_came(void *arg)
 {
 	struct agent *agent = arg;
@@ -183,40 +136,6 @@ static void report_never_came(void *arg)
 		put_u32(&out, agent->never_came[i]);
 	agent->never_came_count = 0;
 	node_send(&agent->node, LINK_HEAD, MESSAGE_NEVER_CAME, &out);
-}
-
-/* The files go first, so that they are gone when srun exits. */
-static void leave(void *arg)
-{
-	struct agent *agent = arg;
-	const struct step *step = agent->node.step;
-	usec_t now = clock_now(), patience = LEAVE_MAX;
-
-	spool_clean(step->server_dir, step->client_dir);
-	if (agent->node.headless)
-		exit_now(agent);
-	node_send(&agent->node, LINK_HEAD, MESSAGE_DONE, &(struct writer){ 0 });
-	agent->leaving = true;
-	agent->owes_stats = step->settings.number[SETTING_STATS];
-	/* The time that lingering did not take may go to passing data on. */
-	if (!agent->failing && now < agent->linger_until)
-		patience += agent->linger_until - now;
-	timer_start(agent->exit_timer, patience);
-	links_leave(agent->node.links);
-}
-
-static void linger(void *arg)
-{
-	struct agent *agent = arg;
-
-	if (!agent->failing && !agent->node.headless &&
-	    clock_now() < agent->linger_until &&
-	    (agent->any_died || meetings_needed(agent->node.meetings)))
-		timer_start(agent->linger_timer, LINGER_CHECK_INTERVAL);
-	else if (agent->any_initialized)
-		host_finish(leave, agent);
-	else
-		leave(agent);
 }
 
 static void on_rank_died(void *arg, struct rank *rank, struct rank_end end)
@@ -247,7 +166,7 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 {
 	struct agent *agent = arg;
 
-	if (end.cancelled && !agent->failing)
+	if (end.cancelled && !agent->node.failing)
 		on_failure(agent, FAILURE_CANCELLED, rank, 0, "");
 	if (rank->state < RANK_INITIALIZED) {
 		agent->never_came[agent->never_came_count++] = rank->rank;
@@ -261,8 +180,8 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 	if (agent->any_died && in_recovery(agent))
 		node_send(&agent->node, LINK_HEAD, MESSAGE_ALL_DEAD,
 			  &(struct writer){ 0 });
-	agent->linger_until = clock_now() + LINGER_MAX;
-	timer_start(agent->linger_timer, 0);
+	departure_start(agent->departure, agent->any_initialized,
+			agent->any_died);
 }
 
 static void on_tasks_started(void *arg, const char *problem)
@@ -330,7 +249,7 @@ static int dispatch(struct agent *agent, uint32_t peer, uint8_t type,
 		tasks_explain_exits(agent->tasks);
 		return 0;
 	case MESSAGE_KILL:
-		agent->failing = true;
+		agent->node.failing = true;
 		tasks_kill(agent->tasks);
 		return 0;
 	default:
@@ -343,7 +262,9 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 {
 	struct agent *agent = arg;
 	const struct job *job = agent->node.job;
-	int error = agent->leaving ? 0 : dispatch(agent, peer, type, message);
+	int error = departure_is_announced(agent->departure) ?
+			    0 :
+			    dispatch(agent, peer, type, message);
 	const char *sender =
 		peer < job->node_count ? job->node_names[peer] : "srun";
 	char *text;
@@ -375,16 +296,32 @@ static void lose_head(struct agent *agent, enum link_end end, const char *why)
 	struct node *node = &agent->node;
 
 	log_debug("the head is gone: %s", why);
-	if (agent->leaving)
-		exit_soon(agent);
+	if (departure_is_announced(agent->departure))
+		departure_finish(agent->departure);
 	node->headless = true;
 	/* The head ends the step, but that cannot reach us any more. */
 	if (agent->joined && end == LINK_END_SILENT)
 		fail_alone(agent, "srun's host has stopped answering");
 	else if (meetings_are_open(node->meetings) || rpc_is_waiting(node->rpc))
 		on_stranded(agent);
-	else if (agent->failing)
+	else if (agent->node.failing)
 		tasks_kill(agent->tasks);
+}
+
+static void fail_requests_to(struct agent *agent, uint32_t peer)
+{
+	rpc_peer_ended(agent->node.rpc, peer);
+	meetings_peer_ended(agent->node.meetings, peer);
+}
+
+/* The step goes on, so their ranks had ended, but not all was passed on. */
+static void give_up_on_vanished(void *arg)
+{
+	struct agent *agent = arg;
+
+	while (agent->vanished_count && !agent->node.failing)
+		fail_requests_to(agent,
+				 agent->vanished[--agent->vanished_count]);
 }
 
 static void on_peer_ended(void *arg, uint32_t peer, enum link_end end,
@@ -394,11 +331,28 @@ static void on_peer_ended(void *arg, uint32_t peer, enum link_end end,
 
 	if (peer == LINK_HEAD)
 		lose_head(agent, end, why);
-	/* The head ends the step for a death; ranks need no error before it. */
-	else if (end != LINK_END_LEFT)
+	if (peer == LINK_HEAD || end == LINK_END_LEFT) {
+		fail_requests_to(agent, peer);
 		return;
-	rpc_peer_ended(agent->node.rpc, peer);
-	meetings_peer_ended(agent->node.meetings, peer);
+	}
+	agent->vanished = mem_resize(agent->vanished, agent->vanished_count + 1,
+				     sizeof(*agent->vanished));
+	agent->vanished[agent->vanished_count++] = peer;
+	timer_start(agent->vanished_timer, VERDICT_WAIT);
+}
+
+static void on_drained(void *arg)
+{
+	const struct agent *agent = arg;
+
+	departure_drained(agent->departure);
+}
+
+static void on_left(void *arg)
+{
+	const struct agent *agent = arg;
+
+	departure_finish(agent->departure);
 }
 
 static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
@@ -425,8 +379,8 @@ static void connect_to_head(struct agent *agent)
 		.joined = on_joined,
 		.ended = on_peer_ended,
 		.trouble = on_trouble,
-		.drained = report_stats,
-		.left = exit_soon,
+		.drained = on_drained,
+		.left = on_left,
 	};
 	struct node *node = &agent->node;
 	struct writer out = { 0 };
@@ -465,14 +419,15 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	agent->never_came =
 		mem_alloc(node->rank_count, sizeof(*agent->never_came));
 	agent->never_came_timer = timer_new(base, report_never_came, agent);
-	agent->linger_timer = timer_new(base, linger, agent);
-	agent->exit_timer = timer_new(base, exit_now, agent);
+	agent->vanished_timer = timer_new(base, give_up_on_vanished, agent);
 
 	connect_to_head(agent);
 	if (config->step->settings.number[SETTING_PMI])
 		agent->pmi = pmi_front_create(node, config->plan);
 	agent->tasks = tasks_create(node, agent->pmi, config->share_listener,
 				    &tasks_ops, agent);
+	agent->departure =
+		departure_create(node, agent->tasks, config->spool_lock);
 	host_attach(node);
 	if (node->links)
 		links_open_fabric(node->links);

@@ -2,6 +2,7 @@ pkglibexec_PROGRAMS += pmix-fab-agent
 pmix_fab_agent_SOURCES = \
 	src/agent/about.c src/agent/about.h \
 	src/agent/agent.c src/agent/agent.h \
+	src/agent/departure.c src/agent/departure.h \
 	src/agent/main.c \
 	src/agent/memory.c src/agent/memory.h \
 	src/agent/network.c src/agent/network.h \

@@ -169,8 +169,9 @@ void stepds_ask_exit(struct stepds *stepds, uint32_t rank)
 	say_to_all(stepds, CONTROL_ASK_EXIT, rank);
 }
 
-/* Our exit closes the sockets: if stopped before it, we are then killed. */
-void stepds_bye(struct stepds *stepds)
+/* After a bye the sockets stay open: if stopped before our exit, we are killed.
+ */
+void stepds_tell(struct stepds *stepds, enum control_type news)
 {
-	say_to_all(stepds, CONTROL_BYE, 0);
+	say_to_all(stepds, news, 0);
 }

@@ -27,7 +27,6 @@ struct stepds *stepds_create(struct node *node, int listener,
 
 void stepds_ask_exit(struct stepds *stepds, uint32_t rank);
 
-/* Tell them that we have cleaned up and are about to exit. */
-void stepds_bye(struct stepds *stepds);
+void stepds_tell(struct stepds *stepds, enum control_type news);
 
 #endif

@@ -383,7 +383,7 @@ void tasks_forget_stderr(struct tasks *tasks)
 	fd_close(&tasks->stderr_fd);
 }
 
-void tasks_bye(struct tasks *tasks)
+void tasks_tell_stepds(struct tasks *tasks, enum control_type news)
 {
-	stepds_bye(tasks->stepds);
+	stepds_tell(tasks->stepds, news);
 }

@@ -3,6 +3,7 @@
 #ifndef PMIX_FAB_AGENT_TASKS_H
 #define PMIX_FAB_AGENT_TASKS_H
 
+#include "common/control.h"
 #include "node/node.h"
 
 struct pmi_front;
@@ -47,7 +48,7 @@ void tasks_kill(struct tasks *tasks);
 void tasks_print(struct tasks *tasks, const char *line);
 void tasks_forget_stderr(struct tasks *tasks);
 
-/* Just before the agent exits. */
-void tasks_bye(struct tasks *tasks);
+/* CONTROL_BUSY, or CONTROL_BYE just before the agent exits. */
+void tasks_tell_stepds(struct tasks *tasks, enum control_type news);
 
 #endif

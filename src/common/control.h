@@ -60,6 +60,9 @@ enum control_type {
 	CONTROL_CANCELLED,
 	/* To either program: the tasks have ended. */
 	CONTROL_FINISH,
+	/* From either, after that: wait for me. The head says it each second.
+	 */
+	CONTROL_BUSY,
 	/* From either: done. From the head, `value` is srun's exit code. */
 	CONTROL_BYE,
 
@@ -72,9 +75,15 @@ enum control_type {
 	CONTROL_KILL,
 	/* The same, but a node will never report its tasks' end. */
 	CONTROL_ABANDON,
-	/* Head to srun, each second after CONTROL_FINISH: wait for me. */
-	CONTROL_BUSY,
 };
+
+/*
+ * How long an agent stays after its tasks. While other nodes are still taking
+ * its data, it says CONTROL_BUSY and stays as long again. With slurmstepd's
+ * clean-up, all stays together must end within UnkillableStepTimeout's 60 s.
+ */
+#define AGENT_STAY SECONDS(4)
+#define AGENT_STAYS_MAX 7
 
 #define CONTROL_TEXT_MAX 4096
 

@@ -98,6 +98,7 @@ enum absence {
 	/* Only the head finds these. */
 	ABSENCE_NO_AGENT,
 	ABSENCE_NO_ANSWER,
+	ABSENCE_CUT_SHORT,
 	ABSENCE_COUNT,
 };
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/control.h"
 #include "common/timer.h"
 #include "head/failure.h"
 #include "head/inquiry.h"
@@ -19,8 +20,8 @@
 
 /* For agents' last reports, which race with Slurm's own. */
 #define REPORT_WAIT SECONDS(1)
-/* As long as an agent may stay to pass data on, and a little more. */
-#define STATS_WAIT SECONDS(5)
+/* No rank is left to take data, so no agent stays a second time. */
+#define STATS_WAIT (AGENT_STAY + SECONDS(1))
 
 const char *head_node_name(const struct head *head, uint32_t node)
 {
@@ -288,6 +289,7 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 
 	stats_set_due(head->stats, node, false);
 	if (head->node_states[node] == NODE_ENDED) {
+		head->cut_short[node] = end != LINK_END_LEFT;
 		head_check_end(head);
 		return;
 	}
@@ -332,6 +334,8 @@ struct head *head_create(struct event_base *base, const struct step *step,
 		.plan = plan,
 		.node_states =
 			mem_alloc(job->node_count, sizeof(*head->node_states)),
+		.cut_short =
+			mem_alloc(job->node_count, sizeof(*head->cut_short)),
 		.pids = mem_alloc(job->rank_count, sizeof(*head->pids)),
 		.process_states = mem_alloc(job->rank_count,
 					    sizeof(*head->process_states)),

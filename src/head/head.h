@@ -37,6 +37,8 @@ struct head {
 
 	/* By node. */
 	enum node_state *node_states;
+	/* Its ranks ended in order, but then it went without a goodbye. */
+	bool *cut_short;
 	uint32_t joined_count, started_count, ended_count;
 	/* By rank. */
 	uint32_t *pids;

@@ -68,10 +68,19 @@ static void name_absentee(struct inquiry *inquiry, struct absentee absentee)
 		inquiry->named[inquiry->named_count++] = absentee;
 }
 
-static void answer_for_node(struct inquiry *inquiry, uint32_t node,
-			    enum absence absence)
+static enum absence absence_of_node(const struct head *head, uint32_t node)
+{
+	if (head->node_states[node] == NODE_AWAITED)
+		return ABSENCE_NO_AGENT;
+	if (head->node_states[node] == NODE_JOINED)
+		return ABSENCE_NO_ANSWER;
+	return head->cut_short[node] ? ABSENCE_CUT_SHORT : ABSENCE_EXITED;
+}
+
+static void answer_for_node(struct inquiry *inquiry, uint32_t node)
 {
 	const struct head *head = inquiry->inquiries->head;
+	enum absence absence = absence_of_node(head, node);
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(head->job, node, &count);
 
@@ -99,6 +108,8 @@ static const char *absence_in_words(enum absence absence, enum party_kind kind)
 		[ABSENCE_NO_AGENT] =
 			"its node has not started the step, or cannot reach srun",
 		[ABSENCE_NO_ANSWER] = "its node's agent does not answer",
+		[ABSENCE_CUT_SHORT] =
+			"its node left before others had taken its data",
 	};
 
 	return absence == ABSENCE_NO_INIT && kind == PARTY_PMI_BARRIER ?
@@ -182,10 +193,7 @@ static void on_deadline(void *arg)
 
 	for (uint32_t node = 0; node < head->job->node_count; node++)
 		if (inquiry->unanswered[node])
-			answer_for_node(inquiry, node,
-					head->node_states[node] == NODE_ENDED ?
-						ABSENCE_EXITED :
-						ABSENCE_NO_ANSWER);
+			answer_for_node(inquiry, node);
 	conclude(inquiry);
 }
 
@@ -200,15 +208,11 @@ static void inquiry_open(struct inquiries *inquiries, struct inquiry *asked,
 	inquiry->inquiries = inquiries;
 	inquiry->unanswered = mem_alloc(head->job->node_count, sizeof(bool));
 	for (uint32_t i = 0; i < count; i++) {
-		enum node_state state = head->node_states[nodes[i]];
-
-		if (state == NODE_JOINED) {
+		if (head->node_states[nodes[i]] == NODE_JOINED) {
 			inquiry->unanswered[nodes[i]] = true;
 			inquiry->unanswered_count++;
 		} else {
-			answer_for_node(inquiry, nodes[i],
-					state == NODE_ENDED ? ABSENCE_EXITED :
-							      ABSENCE_NO_AGENT);
+			answer_for_node(inquiry, nodes[i]);
 		}
 	}
 	inquiry->deadline = timer_new(head->base, on_deadline, inquiry);

@@ -59,6 +59,8 @@ struct node {
 	/* NULL if the step was launched without a head. */
 	struct links *links;
 	bool headless;
+	/* The step is ending, so nobody needs this node any more. */
+	bool failing;
 	struct deadlines *deadlines;
 	struct rpc *rpc;
 	struct meetings *meetings;

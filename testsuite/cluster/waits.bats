@@ -120,6 +120,33 @@ keep_stopped() {
 	passes 16 -N1 pmix_pairs
 }
 
+# To 500 KB a second, for the rest of the test.
+throttle() {
+	on-node "$1" tc qdisc add dev eth0 root tbf rate 4mbit burst 32kb latency 100ms
+	afterwards on-node "$1" tc qdisc del dev eth0 root
+}
+
+@test "a node whose ranks have ended stays while a slow network takes its data" {
+	throttle n1
+	passes 2 -N2 pmix_fence 1 1800000
+}
+
+@test "a node that gives up passing its data on fails the fence, and is named" {
+	local stalled
+
+	throttle n1
+	launch_step -N2 -n2 pmix_fence 1 $((16 << 20))
+	eventually has_printed "rank 0 ok"
+	# slurmstepd would let its agent continue.
+	stalled=("$(node-pids n2 slurmstepd)" "$(agent_on n2)")
+	kill -STOP "${stalled[@]}"
+	eventually has_no_agent n1
+	kill -CONT "${stalled[@]}"
+	conclude
+	expect_failure
+	expect_line "pmix_fab: fence failed: waiting for rank 0 on n1 (its node left before others had taken its data)"
+}
+
 @test "a time limit" {
 	hold 4 -N4 sh -c 'echo >>ready; exec pmix_end 99 kill'
 	scontrol update JobId="$(the_job)" EndTime=now+1

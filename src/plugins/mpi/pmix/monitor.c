@@ -15,8 +15,7 @@
 #include "plugins/mpi/pmix/process.h"
 #include "plugins/mpi/pmix/report.h"
 
-/* Longer than the agent lingers, and far below UnkillableStepTimeout. */
-#define FINISH_WAIT SECONDS(6)
+#define FINISH_WAIT (AGENT_STAY + SECONDS(2))
 #define KILL_WAIT SECONDS(5)
 /* A stopped agent keeps no deadline, so its ranks would wait for ever. */
 #define CONTINUE_INTERVAL SECONDS(2)
@@ -32,6 +31,8 @@ struct monitor {
 	int finish_fd, agent_pidfd;
 
 	bool greeted, said_bye, finishing;
+	usec_t finish_by;
+	unsigned stays;
 	/* Once the agent has failed, and whether the user has yet to hear. */
 	bool failed, untold;
 	char failure[LOG_LINE_BYTES];
@@ -155,6 +156,9 @@ static void read_control(struct monitor *monitor)
 		fd = -1;
 	} else if (message.type == CONTROL_ASK_EXIT) {
 		tell_exit(monitor, message.rank);
+	} else if (message.type == CONTROL_BUSY) {
+		if (++monitor->stays < AGENT_STAYS_MAX)
+			monitor->finish_by = clock_now() + FINISH_WAIT;
 	} else if (message.type == CONTROL_BYE) {
 		monitor->said_bye = true;
 	}
@@ -245,9 +249,9 @@ static void *monitor_run(void *arg)
 		process_signal(monitor->agent_pidfd, SIGCONT);
 		control_say(monitor->fds.control, CONTROL_FINISH, 0, 0);
 	}
-	deadline = clock_now() + FINISH_WAIT;
-	while (monitor->fds.control >= 0 && clock_now() < deadline)
-		serve(monitor, deadline);
+	monitor->finish_by = clock_now() + FINISH_WAIT;
+	while (monitor->fds.control >= 0 && clock_now() < monitor->finish_by)
+		serve(monitor, monitor->finish_by);
 	if (monitor->fds.control >= 0) {
 		monitor->said_bye = false;
 		kill_agent(monitor);

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/departure.h"
+
+#include <unistd.h>
+
+#include "agent/spool.h"
+#include "common/control.h"
+#include "common/timer.h"
+#include "fabric/fabric.h"
+#include "host/host.h"
+#include "node/meeting.h"
+
+#define LINGER_MAX (AGENT_STAY / 2)
+#define LINGER_CHECK_INTERVAL MILLISECONDS(10)
+
+struct departure {
+	struct node *node;
+	struct tasks *tasks;
+	int spool_lock;
+	struct timer *linger_timer, *exit_timer;
+	usec_t started_at;
+	bool any_initialized, any_died;
+	bool announced, drained, finished;
+	/* Unacknowledged bytes, as the current stay began. */
+	size_t backlog;
+};
+
+static void report_stats(struct node *node)
+{
+	uint64_t stats[STAT_COUNT];
+	struct links_stats links;
+	struct writer out = { 0 };
+
+	if (!node->step->settings.number[SETTING_STATS])
+		return;
+	links_get_stats(node->links, &links);
+	meetings_get_stats(node->meetings, stats);
+	stats[STAT_FABRIC_BYTES] = links.fabric_bytes;
+	stats[STAT_TCP_BYTES] = links.tcp_bytes;
+	stats[STAT_RELAYED_BYTES] = links.relayed_bytes;
+	stats[STAT_FALLBACKS] = links.fallbacks;
+	for (size_t i = 0; i < STAT_COUNT; i++)
+		put_u64(&out, stats[i]);
+	put_text(&out, links.provider);
+	node_send(node, LINK_HEAD, MESSAGE_STATS, &out);
+}
+
+static _Noreturn void exit_now(const struct departure *departure)
+{
+	if (departure->announced && !departure->drained)
+		report_stats(departure->node);
+	links_destroy(departure->node->links);
+	fabric_remove_shared_files();
+	close(departure->spool_lock);
+	tasks_tell_stepds(departure->tasks, CONTROL_BYE);
+	_exit(EXIT_SUCCESS);
+}
+
+static bool is_worth_staying(const struct departure *departure)
+{
+	return !departure->drained && !departure->finished &&
+	       !departure->node->failing &&
+	       links_backlog(departure->node->links) < departure->backlog &&
+	       clock_now() <
+		       departure->started_at + AGENT_STAYS_MAX * AGENT_STAY;
+}
+
+static void stay(struct departure *departure, usec_t span)
+{
+	departure->backlog = links_backlog(departure->node->links);
+	timer_start(departure->exit_timer, span);
+}
+
+static void on_stay_over(void *arg)
+{
+	struct departure *departure = arg;
+
+	if (!is_worth_staying(departure))
+		exit_now(departure);
+	tasks_tell_stepds(departure->tasks, CONTROL_BUSY);
+	stay(departure, AGENT_STAY);
+}
+
+/* The files go first, so that they are gone when srun exits. */
+static void announce(void *arg)
+{
+	struct departure *departure = arg;
+	struct node *node = departure->node;
+	usec_t lingered = MIN(clock_now() - departure->started_at, LINGER_MAX);
+
+	spool_clean(node->step->server_dir, node->step->client_dir);
+	if (node->headless)
+		exit_now(departure);
+	stay(departure, AGENT_STAY - (node->failing ? LINGER_MAX : lingered));
+	node_send(node, LINK_HEAD, MESSAGE_DONE, &(struct writer){ 0 });
+	departure->announced = true;
+	links_leave(node->links);
+}
+
+static void linger(void *arg)
+{
+	struct departure *departure = arg;
+	const struct node *node = departure->node;
+
+	if (!node->failing && !node->headless &&
+	    clock_now() < departure->started_at + LINGER_MAX &&
+	    (departure->any_died || meetings_needed(node->meetings)))
+		timer_start(departure->linger_timer, LINGER_CHECK_INTERVAL);
+	else if (departure->any_initialized)
+		host_finish(announce, departure);
+	else
+		announce(departure);
+}
+
+struct departure *departure_create(struct node *node, struct tasks *tasks,
+				   int spool_lock)
+{
+	struct departure *departure = mem_new(struct departure);
+
+	*departure = (struct departure){
+		.node = node,
+		.tasks = tasks,
+		.spool_lock = spool_lock,
+		.linger_timer = timer_new(node->base, linger, departure),
+		.exit_timer = timer_new(node->base, on_stay_over, departure),
+	};
+	return departure;
+}
+
+void departure_start(struct departure *departure, bool any_initialized,
+		     bool any_died)
+{
+	departure->any_initialized = any_initialized;
+	departure->any_died = any_died;
+	departure->started_at = clock_now();
+	timer_start(departure->linger_timer, 0);
+}
+
+bool departure_is_announced(const struct departure *departure)
+{
+	return departure->announced;
+}
+
+void departure_drained(struct departure *departure)
+{
+	departure->drained = true;
+	report_stats(departure->node);
+}
+
+void departure_finish(struct departure *departure)
+{
+	departure->finished = true;
+	timer_stop(departure->exit_timer);
+	timer_start(departure->exit_timer, 0);
+}
