@@ -47,11 +47,17 @@ complain() {
 	return 1
 }
 
+none_completing() {
+	[[ ! $(squeue --noheader --states=COMPLETING) ]]
+}
+
 # bounded COMMAND...: like bats's run, it sets status and output, but it fails
 # the test if the command hangs.
 bounded() {
 	local file=$BATS_TEST_TMPDIR/output start=$SECONDS
 
+	# Else Slurm would pass over the nodes of the test's previous job.
+	[[ ! -e $file ]] || poll 20 none_completing || true
 	status=0
 	timeout --kill-after 5 "$STEP_SECONDS" "$@" </dev/null &>"$file" 3>&- ||
 		status=$?

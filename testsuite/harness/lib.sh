@@ -82,10 +82,16 @@ none_alive() {
 	! kill -0 "$@"
 }
 
+has_no_stepd() {
+	! pgrep --exact --runstates D,R,S,T slurmstepd
+}
+
 # Kills rather than asks: the daemons have no state worth the wait.
 stop_slurm() {
 	local pids
 
+	# One whose last report to slurmctld is cut off sleeps for a minute.
+	poll 20 has_no_stepd || true
 	mapfile -t pids < <(cat "$CLUSTER_DIR"/pid/{slurmctld,slurmd.*})
 	kill -KILL "${pids[@]}" 2>/dev/null || true
 	await "Slurm to stop" none_alive "${pids[@]}"
