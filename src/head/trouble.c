@@ -7,6 +7,8 @@
 #include "head/verdict.h"
 
 #define GATHER_WAIT MILLISECONDS(500)
+/* Nodes start and load libfabric at their own pace, and this can wait. */
+#define NO_FABRIC_GATHER_WAIT SECONDS(3)
 
 /* All trouble with one transport. */
 struct complaint {
@@ -123,7 +125,10 @@ bool troubles_take(struct troubles *troubles, uint32_t node, struct reader *in)
 		add(complaint, head->job, kind, node, peer, why);
 		complaint->fatal |= fatal;
 		complaint->told &= !fatal;
-		timer_start(troubles->gathering, GATHER_WAIT);
+		timer_start(troubles->gathering,
+			    kind == LINK_TROUBLE_NO_FABRIC && !fatal ?
+				    NO_FABRIC_GATHER_WAIT :
+				    GATHER_WAIT);
 	}
 	return true;
 }
