@@ -22,7 +22,9 @@
 #define SIBLING_WAIT SECONDS(3)
 #define ROLL_CALL_INTERVAL MILLISECONDS(250)
 #define ASK_INTERVAL MILLISECONDS(3)
-#define ASK_TRIES 80
+/* A task may outlive its rank, whereas an exit is sure to be heard of. */
+#define ASK_TRIES_IF_RUNNING 80
+#define ASK_TRIES_IF_EXITED 400
 #define EXEC_PROBLEM_BYTES 512
 
 struct task {
@@ -169,8 +171,10 @@ static void ask_again(void *arg)
 
 static void start_asking(struct task *task)
 {
-	if (!task->asks_left)
-		task->asks_left = ASK_TRIES;
+	if (task->rank->exited)
+		task->asks_left = ASK_TRIES_IF_EXITED;
+	else if (!task->asks_left)
+		task->asks_left = ASK_TRIES_IF_RUNNING;
 	stepds_ask_exit(task->tasks->stepds, task->rank->rank);
 	timer_start(task->tasks->asker, ASK_INTERVAL);
 }

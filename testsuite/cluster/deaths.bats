@@ -51,6 +51,20 @@ load harm
 	expect_line "pmix_fab: rank 1 on n1 exited before calling PMIx_Init"
 }
 
+@test "a rank's signal is told, though slurmstepd is slow to learn of it" {
+	local stepd
+
+	hold 1 sh -c 'echo $$ >pid; exec pmix_hold'
+	stepd=$(node-pids n1 slurmstepd)
+	kill -STOP "$stepd"
+	kill -KILL "$(<pid)"
+	sleep 0.5
+	kill -CONT "$stepd"
+	conclude
+	expect_status 137
+	expect_line "pmix_fab: rank 0 on n1 exited without calling PMIx_Finalize (signal 9, Killed)"
+}
+
 @test "an agent is killed" {
 	hold 6 -N3 pmix_hold 0
 	kill -KILL "$(agent_on n2)"
