@@ -56,9 +56,15 @@ expect_carried() {
 	await_link n2 n4
 	await_link n3 n4
 	finish_over_efa 4
-	expect_carried $((5 << 20))
+	# A link takes TCP while a busy peer is silent for a second.
+	expect_number "fabric bytes" "$(bytes_by fabric)" -gt "$(bytes_by tcp)"
 
 	use_fabric efa
+	reset_emulator
+	set_faults all reorder_us=1000
+	SLURM_PMIX_FAB_STATS=1 step -N4 -n4 pmix_fence 1 $((1 << 20))
+	expect_ranks 4
+	expect_carried $((5 << 20))
 	step -N4 -n8 pmix_fence 5 3000 0,2,7 1,2,5 3,4,6,7
 	expect_clean 8
 	step -N4 -n4 pmix_barrier empty
