@@ -101,7 +101,7 @@ names_in_tasks() {
 
 	step -n1 sh -c 'echo "$FIRST,$SECOND" /dev/shm/spmix_appdir_*_$SLURM_JOB_ID.0'
 	expect_match '^a b,c /dev/shm/spmix_appdir_[0-9]+_'
-	SLURM_PMIX_FAB_STATS=1 step -N2 -n2 pmix_fence 1 10000
+	SLURM_PMIX_TIMEOUT=60 SLURM_PMIX_FAB_STATS=1 step -N2 -n2 pmix_fence 1 10000
 	expect_number "relayed bytes" "$(bytes_by relayed)" -ge 20000
 	step -N2 -n2 sh -c '[ $SLURM_PROCID = 1 ] && exec sleep 60; exec pmix_fence 1 0'
 	expect_line "fence timed out after 1 s"
