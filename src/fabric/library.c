@@ -24,6 +24,11 @@ static const struct {
 	/* No peer is on this node, and the huge pages are the job's. */
 	{ "FI_EFA_ENABLE_SHM_TRANSFER", "0" },
 	{ "FI_EFA_USE_HUGE_PAGE", "0" },
+	/*
+	 * Longer messages use a protocol whose list efa corrupts, before 2.4,
+	 * if several packets of one fail. It then loops for ever.
+	 */
+	{ "FI_EFA_INTER_MAX_MEDIUM_MESSAGE_SIZE", "131072" },
 	/* ofi_rxm ignores size hints, and would take 90 to 170 MB. */
 	{ "FI_OFI_RXM_MSG_RX_SIZE", "128" },
 	{ "FI_OFI_RXM_MSG_TX_SIZE", "128" },
@@ -37,6 +42,8 @@ static const struct {
 	 */
 	{ "FI_OFI_RXD_MAX_UNACKED", "16" },
 };
+
+_Static_assert(FABRIC_MESSAGE_MAX <= 131072, "efa's medium messages, above");
 
 /* Those that the PSM libraries and the shm provider take. */
 static const int guarded_signals[] = { SIGINT, SIGILL,	SIGABRT,

@@ -111,6 +111,16 @@ datagrams_reached() {
 	expect_both_ways 300000
 }
 
+@test "efa fails some packets of the longest messages, again and again" {
+	set_faults n1 after_bytes=200000 timeout_ms=1 reorder_us=1000
+	set_faults n2 delay_us=1500
+	held_step -N4 -n4 -- pmix_fence 12 50000
+	await_efa n2 n3 n4
+	finish_step
+	expect_ranks 4
+	expect_number "failed sends" "$(efa_counter failed_sends)" -gt 0
+}
+
 @test "a peer that has no receives for good is left for TCP" {
 	set_faults n3 no_receives=100
 	held_step -N4 -n4 -- pmix_fence 5 10000
