@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "common/mem.h"
 #include "fabric/fabric.h"
@@ -51,7 +52,7 @@ static const int guarded_signals[] = { SIGINT, SIGILL,	SIGABRT,
 
 static pthread_mutex_t inside = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction saved_actions[ARRAY_SIZE(guarded_signals)];
-static bool loaded;
+static atomic_bool loaded;
 
 static void set_default(const char *name, const char *value)
 {
@@ -95,6 +96,11 @@ static char *load(void)
 			FI_MAJOR(LIBRARY_API), FI_MINOR(LIBRARY_API));
 	loaded = true;
 	return NULL;
+}
+
+bool library_is_loaded(void)
+{
+	return loaded;
 }
 
 char *library_enter(void)

@@ -9,6 +9,7 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 #include <signal.h>
+#include <stdbool.h>
 
 /* The oldest interface that we support, whatever headers we are built with. */
 #define LIBRARY_API FI_VERSION(1, 17)
@@ -34,5 +35,7 @@ extern struct library libfabric;
  */
 char *library_enter(void);
 void library_leave(void);
+
+bool library_is_loaded(void);
 
 #endif

@@ -9,16 +9,17 @@
 #include <sys/mman.h>
 
 #include "fabric/fabric.h"
+#include "fabric/library.h"
 
 #define SHM_DIR " /dev/shm/"
 
 void fabric_remove_shared_files(void)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
 	char *line = NULL;
 	size_t size = 0;
+	FILE *maps;
 
-	if (!maps)
+	if (!library_is_loaded() || !(maps = fopen("/proc/self/maps", "re")))
 		return;
 	while (getline(&line, &size, maps) > 0) {
 		char *path = strstr(line, SHM_DIR);

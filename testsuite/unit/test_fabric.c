@@ -355,8 +355,10 @@ START_TEST(only_shared_files_that_we_write_are_removed)
 {
 	char *name = mem_printf("pmix_fab-test:%d", getpid());
 	int fd = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+	struct fabric_config config = station_config("udp");
 	bool writable = _i;
 
+	station_open(&config);
 	ck_assert(fd >= 0 && !ftruncate(fd, 1));
 	ck_assert(mmap(NULL, 1, PROT_READ | (writable ? PROT_WRITE : 0),
 		       MAP_SHARED, fd, 0) != MAP_FAILED);
