@@ -127,8 +127,9 @@ throttle() {
 }
 
 @test "a node whose ranks have ended stays while a slow network takes its data" {
-	throttle n1
-	passes 2 -N2 pmix_fence 1 1800000
+	# Not the first node, whose slurmstepd would wait for the others anyway.
+	throttle n2
+	passes 3 -N3 pmix_fence 1 2200000 1,2
 }
 
 @test "a node that gives up passing its data on fails the fence, and is named" {
@@ -152,6 +153,8 @@ throttle() {
 	scontrol update JobId="$(the_job)" EndTime=now+1
 	conclude
 	expect_failure
-	expect_match "TIME LIMIT"
 	expect_said 0
+	# Slurm's own line may be lost on its way to srun.
+	output=$(cluster-logs slurmctld)
+	expect_line "Time limit exhausted"
 }
