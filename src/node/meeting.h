@@ -23,13 +23,11 @@ struct meeting_result {
 };
 
 struct meeting_ops {
-	/* Once, and perhaps from within meeting_enter(). It ends the meeting.
-	 */
+	/* Ends the meeting. Once, and perhaps from within meeting_enter(). */
 	void (*done)(void *arg, const struct meeting_result *result);
 	/* Whether a local member has arrived, until it is entered. */
 	bool (*has_arrived)(void *arg, uint32_t rank);
-	/* May be NULL. Whether it has ended without us, and is to be dropped.
-	 */
+	/* Optional. Whether it has ended without us, and is to be dropped. */
 	bool (*is_over)(void *arg);
 };
 

@@ -145,7 +145,8 @@ static bool has_arrived(void *arg, uint32_t rank)
 
 static void open_meeting(struct node *node, const struct move *move)
 {
-	static const struct meeting_ops ops = { on_done, has_arrived };
+	static const struct meeting_ops ops = { .done = on_done,
+						.has_arrived = has_arrived };
 	struct member all = { node->job->nspace, RANK_ALL };
 	struct meeting *meeting;
 	struct party party;
