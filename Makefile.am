@@ -24,7 +24,8 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md debian pmix_fab.spec scripts \
+EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md \
+	debian pmix_fab.spec scripts \
 	testsuite/cluster testsuite/compare testsuite/harness testsuite/programs \
 	testsuite/soak bench/measure bench/report bench/run
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE)
@@ -43,6 +44,7 @@ include src/agent/local.mk
 include src/hub/local.mk
 include src/head/local.mk
 include src/exec/local.mk
+include src/solo/local.mk
 include testsuite/unit/local.mk
 include testsuite/unit/link.mk
 include testsuite/programs/local.mk

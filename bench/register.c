@@ -128,7 +128,7 @@ int main(int argc, char **argv)
 	host_prepare_environment();
 	if (!job || !topology_fetch(&topology, "bench") ||
 	    !topology_load(&topology) ||
-	    !(base = host_start(&step, &topology)) ||
+	    !(base = host_start(&step, step.server_dir, &topology)) ||
 	    event_base_once(base, -1, EV_TIMEOUT, on_loop, job, NULL))
 		_exit(EXIT_FAILURE);
 	for (;;)

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/guard.h"
 #include "host/internals.h"
+#include "io/owner.h"
 
 int about_print(void)
 {
-	int error = guard_try();
+	int error = tcp_owner_try();
 	const char *lines[ABOUT_LINE_COUNT] = {
 		[ABOUT_VERSION] = PACKAGE_VERSION,
 		[ABOUT_PMIX] = PMIx_Get_version(),

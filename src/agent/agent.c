@@ -1,28 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * The agent decides little by itself: it reports to the head, which ends the
- * step if need be. It kills its tasks only when the head asks for that, or when
- * no head or slurmstepd is left to do it.
- */
+/* It reports to the head, and to its own policy what the head may not hear. */
 #include "agent/agent.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/wait.h>
 
+#include "agent/bulletin.h"
 #include "agent/departure.h"
+#include "agent/ending.h"
 #include "agent/pmi_front.h"
 #include "agent/tasks.h"
 #include "common/log.h"
-#include "common/text.h"
 #include "common/timer.h"
 #include "host/host.h"
 #include "node/meeting.h"
 #include "node/names.h"
 
-#define TEXT_BYTES_MAX 1024
-/* Exits that come together are reported together. */
-#define NEVER_CAME_DELAY MILLISECONDS(100)
 /* For the head to end the step, before ranks hear that a node is gone. */
 #define VERDICT_WAIT SECONDS(3)
 
@@ -32,133 +25,125 @@ struct agent {
 	struct tasks *tasks;
 	struct pmi_front *pmi;
 	struct departure *departure;
-
-	/* Ranks that exited without initialising, and are not yet reported. */
-	uint32_t *never_came, never_came_count;
-	struct timer *never_came_timer;
+	struct bulletin *bulletin;
+	struct ending *ending;
 	uint32_t exited_count;
 
 	/* Nodes that have gone without a goodbye, unknown to the ranks. */
 	uint32_t *vanished, vanished_count;
 	struct timer *vanished_timer;
 
-	bool joined, any_initialized, any_died;
+	bool any_initialized, any_died, node_failed;
 };
 
-static bool in_recovery(const struct agent *agent)
+static void report(struct agent *agent, enum failure_kind kind,
+		   struct rank *rank, int code, unsigned flags,
+		   const char *text)
 {
-	return agent->node.step->settings.number[SETTING_RECOVERY];
-}
+	static const enum agent_event events[FAILURE_KIND_COUNT] = {
+		[FAILURE_ABORT] = AGENT_RANK_ABORTED,
+		[FAILURE_DEATH] = AGENT_RANK_DIED,
+		[FAILURE_PROTOCOL] = AGENT_RANK_ABORTED,
+		[FAILURE_NODE] = AGENT_NODE_FAILED,
+		[FAILURE_STEPD] = AGENT_STEPD_DIED,
+	};
+	bool death = kind == FAILURE_DEATH;
+	char *why;
 
-/* With no head, the step can only be ended here, by killing its tasks. */
-static void fail_alone(struct agent *agent, const char *why)
-{
-	char line[TEXT_BYTES_MAX], *text;
-
-	if (agent->node.failing)
+	bulletin_failure(agent->bulletin, kind, rank, code, flags, text);
+	agent->node.verdict_due |=
+		!death || code || node_recovers(&agent->node);
+	if (death && (!code || flags & EXIT_SIGNALLED))
 		return;
-	agent->node.failing = true;
-	text = mem_printf("%s: %s", node_name(&agent->node), why);
-	text_escape(line, sizeof(line), text);
-	log_error("%s", line);
-	tasks_print(agent->tasks, line);
-	tasks_kill(agent->tasks);
-	free(text);
+	why = rank ? mem_printf("rank %u %s%s", rank->rank,
+				death ? "exited without calling " : "failed: ",
+				text) :
+		     mem_strdup(text);
+	ending_note(agent->ending, events[kind], why);
+	free(why);
 }
 
 static void on_failure(void *arg, enum failure_kind kind, struct rank *rank,
 		       int code, const char *text)
 {
 	struct agent *agent = arg;
-	struct writer out = { 0 };
-	char *bounded;
 
 	/* Such a cause may recur at every turn of the loop. */
-	if (kind == FAILURE_NODE && agent->node.failing)
+	if (kind == FAILURE_NODE && agent->node_failed)
 		return;
-	bounded = mem_check(strndup(text, TEXT_BYTES_MAX));
-	put_u32(&out, kind);
-	put_u32(&out, rank ? rank->rank : 0);
-	put_u32(&out, (uint32_t) code);
-	put_text(&out, bounded);
-	node_send(&agent->node, LINK_HEAD, MESSAGE_FAILURE, &out);
-	free(bounded);
-
-	if (kind == FAILURE_DEATH && in_recovery(agent))
-		return;
-	if (agent->node.headless && kind != FAILURE_CANCELLED) {
-		bounded = rank ? mem_printf("rank %u %s: %s", rank->rank,
-					    kind == FAILURE_DEATH ? "died" :
-								    "failed",
-					    text) :
-				 mem_strdup(text);
-		fail_alone(agent, bounded);
-		free(bounded);
-	}
-	agent->node.failing = true;
+	agent->node_failed |= kind == FAILURE_NODE;
+	if (rank)
+		rank->aborted = true;
+	report(agent, kind, rank, code,
+	       rank && rank->program != rank->pid ? EXIT_WRAPPED : 0, text);
 }
 
 static void on_stranded(void *arg)
 {
-	fail_alone(
-		arg,
+	const struct agent *agent = arg;
+
+	ending_note(
+		agent->ending, AGENT_STRANDED,
 		"a rank needs other nodes, but there is no srun to bring them together: do not detach srun, and let this node reach its ports");
+}
+
+static void on_overdue(void *arg, usec_t limit)
+{
+	const struct agent *agent = arg;
+
+	ending_watch_head(agent->ending, limit);
+}
+
+static void on_rank_joining(void *arg, struct rank *rank, pid_t program)
+{
+	const struct agent *agent = arg;
+
+	exits_program_joining(tasks_exits(agent->tasks), rank, program);
 }
 
 static void on_rank_changed(void *arg, struct rank *rank)
 {
 	struct agent *agent = arg;
 
-	if (rank->state == RANK_INITIALIZED && !agent->any_initialized) {
-		agent->any_initialized = true;
+	if (!agent->any_initialized)
 		meetings_prepare(agent->node.meetings);
-	}
+	agent->any_initialized = true;
 	if (rank->state == RANK_FINALIZED)
 		names_rank_ended(&agent->node, rank);
+	bulletin_update(agent->bulletin);
 }
 
 static void on_rank_lost(void *arg, struct rank *rank)
 {
 	const struct agent *agent = arg;
 
-	tasks_rank_lost(agent->tasks, rank);
-}
-
-static void report_never_came(void *arg)
-{
-	struct agent *agent = arg;
-	struct writer out = { 0 };
-
-	if (!agent->never_came_count)
-		return;
-	put_u32(&out, agent->never_came_count);
-	for (uint32_t i = 0; i < agent->never_came_count; i++)
-		put_u32(&out, agent->never_came[i]);
-	agent->never_came_count = 0;
-	node_send(&agent->node, LINK_HEAD, MESSAGE_NEVER_CAME, &out);
+	exits_program_lost(tasks_exits(agent->tasks), rank);
 }
 
 static void on_rank_died(void *arg, struct rank *rank, struct rank_end end)
 {
 	struct agent *agent = arg;
+	char *abort_text = rank->abort_text;
 
 	rank->state = RANK_FINALIZED;
-	agent->any_died = true;
-	if (in_recovery(agent)) {
+	rank->connection_count = 0;
+	rank->left = agent->any_died = true;
+	rank->abort_text = NULL;
+	if (node_recovers(&agent->node)) {
 		meetings_rank_died(agent->node.meetings, rank->rank);
 		if (agent->pmi)
 			pmi_front_excuse(agent->pmi, rank);
 	}
-	if (rank->abort_text)
-		on_failure(agent, FAILURE_ABORT, rank,
-			   WIFEXITED(end.wait_status) ?
-				   WEXITSTATUS(end.wait_status) :
-				   EXIT_FAILURE,
-			   rank->abort_text);
-	/* If it had aborted, the head has heard that first. */
-	on_failure(agent, end.cancelled ? FAILURE_CANCELLED : FAILURE_DEATH,
-		   rank, end.wait_status,
-		   rank->uses_pmi ? "PMI_Finalize" : "PMIx_Finalize");
+	if (abort_text)
+		report(agent, FAILURE_ABORT, rank,
+		       WIFEXITED(end.wait_status) ?
+			       WEXITSTATUS(end.wait_status) :
+			       EXIT_FAILURE,
+		       end.flags, abort_text);
+	else if (!rank->aborted)
+		report(agent, FAILURE_DEATH, rank, end.wait_status, end.flags,
+		       rank->uses_pmi ? "PMI_Finalize" : "PMIx_Finalize");
+	free(abort_text);
 	names_rank_ended(&agent->node, rank);
 }
 
@@ -166,22 +151,17 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 {
 	struct agent *agent = arg;
 
-	if (end.cancelled && !agent->node.failing)
-		on_failure(agent, FAILURE_CANCELLED, rank, 0, "");
-	if (rank->state < RANK_INITIALIZED) {
-		agent->never_came[agent->never_came_count++] = rank->rank;
-		timer_start(agent->never_came_timer, NEVER_CAME_DELAY);
-	}
+	bulletin_exit(agent->bulletin, rank, end);
 	if (++agent->exited_count < agent->node.rank_count)
 		return;
 
-	tasks_forget_stderr(agent->tasks);
-	report_never_came(agent);
-	if (agent->any_died && in_recovery(agent))
+	if (!agent->node.step->detached)
+		tasks_forget_stderr(agent->tasks);
+	bulletin_flush(agent->bulletin);
+	if (agent->any_died && node_recovers(&agent->node))
 		node_send(&agent->node, LINK_HEAD, MESSAGE_ALL_DEAD,
 			  &(struct writer){ 0 });
-	departure_start(agent->departure, agent->any_initialized,
-			agent->any_died);
+	departure_start(agent->departure, agent->any_initialized);
 }
 
 static void on_tasks_started(void *arg, const char *problem)
@@ -202,7 +182,6 @@ static void on_stepd_died(void *arg)
 	on_failure(
 		agent, FAILURE_STEPD, NULL, 0,
 		"slurmstepd died: look for a crash or the out-of-memory killer in the node's logs");
-	tasks_kill(agent->tasks);
 }
 
 static bool take_rank_died(struct agent *agent, struct reader *in)
@@ -245,12 +224,22 @@ static int dispatch(struct agent *agent, uint32_t peer, uint8_t type,
 		return take_rank_died(agent, &in) ? 0 : -EPROTO;
 	case MESSAGE_NODE_LOST:
 		return take_node_lost(agent, &in) ? 0 : -EPROTO;
-	case MESSAGE_REPORT_CANCEL:
-		tasks_explain_exits(agent->tasks);
+	case MESSAGE_END:
+		ending_note(agent->ending, AGENT_TOLD_TO_END, NULL);
 		return 0;
-	case MESSAGE_KILL:
-		agent->node.failing = true;
-		tasks_kill(agent->tasks);
+	case MESSAGE_SPARE:
+		agent->node.verdict_due = false;
+		ending_note(agent->ending, AGENT_TOLD_TO_SPARE, NULL);
+		return 0;
+	case MESSAGE_RUN_ALONE:
+		if (agent->pmi)
+			pmi_front_run_alone(agent->pmi, get_u8(&in));
+		return 0;
+	case MESSAGE_TRACE:
+		log_note("%s", get_text(&in));
+		return 0;
+	case MESSAGE_PRINT:
+		tasks_print(agent->tasks, get_text(&in));
 		return 0;
 	default:
 		return -EPROTO;
@@ -262,7 +251,8 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 {
 	struct agent *agent = arg;
 	const struct job *job = agent->node.job;
-	int error = departure_is_announced(agent->departure) ?
+	int error = departure_is_announced(agent->departure) &&
+				    type != MESSAGE_TRACE ?
 			    0 :
 			    dispatch(agent, peer, type, message);
 	const char *sender =
@@ -287,11 +277,11 @@ static void on_joined(void *arg, uint32_t peer)
 {
 	struct agent *agent = arg;
 
-	agent->joined = true;
-	tasks_forget_stderr(agent->tasks);
+	if (!agent->node.step->detached)
+		tasks_forget_stderr(agent->tasks);
 }
 
-static void lose_head(struct agent *agent, enum link_end end, const char *why)
+static void lose_head(struct agent *agent, const char *why)
 {
 	struct node *node = &agent->node;
 
@@ -299,13 +289,9 @@ static void lose_head(struct agent *agent, enum link_end end, const char *why)
 	if (departure_is_announced(agent->departure))
 		departure_finish(agent->departure);
 	node->headless = true;
-	/* The head ends the step, but that cannot reach us any more. */
-	if (agent->joined && end == LINK_END_SILENT)
-		fail_alone(agent, "srun's host has stopped answering");
-	else if (meetings_are_open(node->meetings) || rpc_is_waiting(node->rpc))
+	ending_note(agent->ending, AGENT_HEAD_LOST, NULL);
+	if (meetings_are_open(node->meetings) || rpc_is_waiting(node->rpc))
 		on_stranded(agent);
-	else if (agent->node.failing)
-		tasks_kill(agent->tasks);
 }
 
 static void fail_requests_to(struct agent *agent, uint32_t peer)
@@ -330,7 +316,7 @@ static void on_peer_ended(void *arg, uint32_t peer, enum link_end end,
 	struct agent *agent = arg;
 
 	if (peer == LINK_HEAD)
-		lose_head(agent, end, why);
+		lose_head(agent, why);
 	if (peer == LINK_HEAD || end == LINK_END_LEFT) {
 		fail_requests_to(agent, peer);
 		return;
@@ -372,6 +358,16 @@ static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
 	node_send(&agent->node, LINK_HEAD, MESSAGE_TROUBLE, &out);
 }
 
+/* The head of a detached step does not see the step's environment. */
+static void tell_settings(struct node *node)
+{
+	struct writer out = { 0 };
+
+	for (size_t id = 0; id < SETTING_COUNT; id++)
+		put_u32(&out, node->step->settings.number[id]);
+	node_send(node, LINK_HEAD, MESSAGE_SETTINGS, &out);
+}
+
 static void connect_to_head(struct agent *agent)
 {
 	static const struct links_ops ops = {
@@ -390,6 +386,8 @@ static void connect_to_head(struct agent *agent)
 		return;
 	node->links =
 		links_create(node->base, agent->config.links, &ops, agent);
+	if (node->step->detached)
+		tell_settings(node);
 	/* srun does not tell the head what the ranks run. */
 	if (node_rank(node, 0)) {
 		job_encode(node->job, &out);
@@ -400,10 +398,12 @@ static void connect_to_head(struct agent *agent)
 void agent_start(struct event_base *base, const struct agent_config *config)
 {
 	static const struct node_ops node_ops = {
+		.rank_joining = on_rank_joining,
 		.rank_changed = on_rank_changed,
 		.rank_lost = on_rank_lost,
 		.failure = on_failure,
 		.stranded = on_stranded,
+		.overdue = on_overdue,
 	};
 	static const struct tasks_ops tasks_ops = {
 		.started = on_tasks_started,
@@ -416,16 +416,16 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 
 	agent->config = *config;
 	node_init(node, base, config->step, config->job, &node_ops, agent);
-	agent->never_came =
-		mem_alloc(node->rank_count, sizeof(*agent->never_came));
-	agent->never_came_timer = timer_new(base, report_never_came, agent);
+	agent->bulletin = bulletin_create(node);
 	agent->vanished_timer = timer_new(base, give_up_on_vanished, agent);
 
 	connect_to_head(agent);
-	if (config->step->settings.number[SETTING_PMI])
-		agent->pmi = pmi_front_create(node, config->plan);
+	if (config->pmi_listener >= 0)
+		agent->pmi = pmi_front_create(node, config->pmi_listener,
+					      config->plan);
 	agent->tasks = tasks_create(node, agent->pmi, config->share_listener,
 				    &tasks_ops, agent);
+	agent->ending = ending_create(node, agent->tasks);
 	agent->departure =
 		departure_create(node, agent->tasks, config->spool_lock);
 	host_attach(node);

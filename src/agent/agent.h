@@ -15,6 +15,8 @@ struct agent_config {
 	const struct links_config *links;
 	/* From spool_create() and share_elect(); the latter may be -1. */
 	int spool_lock, share_listener;
+	/* -1 if PMI is turned off. */
+	int pmi_listener;
 };
 
 /* Call it on the event loop. The process exits from there when all is done. */

@@ -19,7 +19,7 @@ struct departure {
 	int spool_lock;
 	struct timer *linger_timer, *exit_timer;
 	usec_t started_at;
-	bool any_initialized, any_died;
+	bool any_initialized;
 	bool announced, drained, finished;
 	/* Unacknowledged bytes, as the current stay began. */
 	size_t backlog;
@@ -104,7 +104,7 @@ static void linger(void *arg)
 
 	if (!node->failing && !node->headless &&
 	    clock_now() < departure->started_at + LINGER_MAX &&
-	    (departure->any_died || meetings_needed(node->meetings)))
+	    (node->verdict_due || meetings_needed(node->meetings)))
 		timer_start(departure->linger_timer, LINGER_CHECK_INTERVAL);
 	else if (departure->any_initialized)
 		host_finish(announce, departure);
@@ -127,11 +127,9 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 	return departure;
 }
 
-void departure_start(struct departure *departure, bool any_initialized,
-		     bool any_died)
+void departure_start(struct departure *departure, bool any_initialized)
 {
 	departure->any_initialized = any_initialized;
-	departure->any_died = any_died;
 	departure->started_at = clock_now();
 	timer_start(departure->linger_timer, 0);
 }

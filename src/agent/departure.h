@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * From the end of the node's tasks to the agent's exit. It lingers for open
- * collectives, tells the head that it is done, and then waits until other nodes
- * have all that it sent.
+ * collectives and for a verdict, tells the head that it is done, and then waits
+ * until other nodes have all that it sent.
  */
 #ifndef PMIX_FAB_AGENT_DEPARTURE_H
 #define PMIX_FAB_AGENT_DEPARTURE_H
@@ -15,8 +15,7 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 				   int spool_lock);
 
 /* All tasks have ended. */
-void departure_start(struct departure *departure, bool any_initialized,
-		     bool any_died);
+void departure_start(struct departure *departure, bool any_initialized);
 
 /* Whether the head has been told, after which no message is served. */
 bool departure_is_announced(const struct departure *departure);

@@ -20,24 +20,30 @@
 #include "agent/share.h"
 #include "agent/spool.h"
 #include "common/control.h"
+#include "common/identity.h"
 #include "common/log.h"
+#include "common/pmi_port.h"
 #include "fabric/fabric.h"
 #include "host/host.h"
 
 static struct step step;
 static struct topology topology;
 static struct links_config links;
-static struct agent_config config = { .step = &step, .share_listener = -1 };
+static struct agent_config config = { .step = &step,
+				      .share_listener = -1,
+				      .pmi_listener = -1 };
 static struct event_base *base;
 
 /* A line is dropped rather than wait for a slurmstepd that is held up. */
 static void log_to_stepd(enum log_level level, const char *line)
 {
+	static const char *const prefixes[] = {
+		[LOG_LINE_ERROR] = AGENT_ERROR_PREFIX,
+		[LOG_LINE_NOTE] = AGENT_NOTE_PREFIX,
+		[LOG_LINE_DEBUG] = AGENT_DEBUG_PREFIX,
+	};
 	char text[2048];
-	int len = snprintf(text, sizeof(text), "%s%s\n",
-			   level == LOG_LINE_DEBUG ? AGENT_DEBUG_PREFIX :
-						     AGENT_ERROR_PREFIX,
-			   line);
+	int len = snprintf(text, sizeof(text), "%s%s\n", prefixes[level], line);
 
 	send(STDERR_FILENO, text, MIN((size_t) len, sizeof(text)),
 	     MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -45,8 +51,19 @@ static void log_to_stepd(enum log_level level, const char *line)
 
 static bool become_user(void)
 {
-	return privilege_drop(step.uid, step.gid, step.groups,
-			      step.group_count);
+	return identity_assume(step.uid, step.gid, step.groups,
+			       step.group_count);
+}
+
+static bool open_pmi_port(void)
+{
+	if (!step.settings.number[SETTING_PMI] ||
+	    (config.pmi_listener = pmi_port_listen_for_step()) >= 0)
+		return true;
+	log_error(
+		"the agent cannot listen on loopback for PMI: %s; set PMIxFabPMI=no to do without",
+		strerror(-config.pmi_listener));
+	return false;
 }
 
 static bool start_as_root(void)
@@ -59,7 +76,7 @@ static bool start_as_root(void)
 	return share_greet(CONTROL_FD, getpid()) &&
 	       (config.spool_lock = spool_create(&step)) >= 0 &&
 	       topology_fetch(&topology, step.node_names[step.node]) &&
-	       privilege_set_limits(&step);
+	       open_pmi_port() && privilege_set_limits(&step);
 }
 
 static bool describe_job(void)
@@ -86,9 +103,9 @@ static bool start_as_user(void)
 {
 	host_prepare_environment();
 	fabric_prepare_environment();
-	return describe_job() && spool_is_reachable(&step) &&
-	       spool_create_client_dir(&step) && topology_load(&topology) &&
-	       (base = host_start(&step, &topology));
+	return describe_job() && spool_create_client_dir(&step) &&
+	       topology_load(&topology) &&
+	       (base = host_start(&step, spool_server_dir(&step), &topology));
 }
 
 static void on_loop(evutil_socket_t fd, short events, void *arg)
@@ -110,6 +127,7 @@ int main(int argc, char **argv)
 	close(STEP_FD);
 	log_configure(log_to_stepd, step.settings.number[SETTING_DEBUG]);
 	(void) signal(SIGPIPE, SIG_IGN);
+	(void) signal(SIGXFSZ, SIG_IGN);
 	memory_tune();
 
 	if (argc > 1 && !strcmp(argv[1], RECLAIM_OPTION)) {

@@ -143,8 +143,6 @@ bool network_configure(struct links_config *config, const struct step *step,
 		.self = step->node,
 		.node_count = step->node_count,
 		.listener = -1,
-		.silence_limit =
-			SECONDS(step->settings.number[SETTING_SILENCE]),
 		.head = address_with_port(&step->srun_address, head->port),
 		.transport = choose_transport(step),
 		.provider = step->settings.text[SETTING_PROVIDER],

@@ -5,7 +5,10 @@
 #include <event2/buffer.h>
 #include <unistd.h>
 
+#include "agent/pmi_door.h"
+#include "agent/pmi_muster.h"
 #include "agent/pmi_requests.h"
+#include "common/control.h"
 #include "common/watch.h"
 #include "node/meeting.h"
 
@@ -22,12 +25,20 @@ struct client {
 	/* NULL until the socket has pushed back. */
 	struct event *output;
 	struct evbuffer *unsent;
+	/* Once it is done, its connection is closed, which some clients await.
+	 */
+	bool done, finalised;
 };
 
 struct pmi_front {
 	struct pmi_context context;
 	const struct spawn_plan *plan;
 	struct pmi_ops ops;
+	struct pmi_door *door;
+	struct pmi_muster *muster;
+	/* Of the job that formed last. */
+	char *job_name;
+	uint32_t job_count;
 	struct client *clients;
 	struct meeting *barrier;
 };
@@ -37,6 +48,7 @@ static void fail_rank(struct pmi_front *front, uint32_t local,
 {
 	struct node *node = front->context.node;
 
+	front->clients[local].done = true;
 	node->ops->failure(node->arg, kind, &node->ranks[local], code, text);
 }
 
@@ -59,7 +71,7 @@ static void on_write(void *arg, uint32_t local, const void *bytes, size_t len)
 	ssize_t sent = 0;
 
 	if (!client->unsent || !evbuffer_get_length(client->unsent))
-		sent = write(fd, bytes, len);
+		sent = send(fd, bytes, len, MSG_NOSIGNAL);
 	sent = MAX(sent, 0);
 	if ((size_t) sent == len)
 		return;
@@ -71,7 +83,8 @@ static void on_write(void *arg, uint32_t local, const void *bytes, size_t len)
 					    EV_WRITE, on_writable, client));
 	}
 	if (evbuffer_get_length(client->unsent) > UNREAD_BYTES_MAX) {
-		event_del(client->input);
+		shutdown(fd, SHUT_RDWR);
+		pmi_server_close(front->context.server, local);
 		fail_rank(
 			front, local, FAILURE_PROTOCOL, 0,
 			"it keeps sending requests without reading the answers");
@@ -88,32 +101,18 @@ static uint32_t node_of(void *arg, uint32_t rank)
 	return front->context.node->job->rank_node[rank];
 }
 
-static void change_state(struct pmi_front *front, uint32_t local,
-			 enum rank_state state)
-{
-	struct node *node = front->context.node;
-
-	node->ranks[local].state = state;
-	node->ranks[local].uses_pmi = true;
-	node->ops->rank_changed(node->arg, &node->ranks[local]);
-}
-
-static void on_initialised(void *arg, uint32_t local)
-{
-	change_state(arg, local, RANK_INITIALIZED);
-}
-
 static void on_finalised(void *arg, uint32_t local)
 {
-	change_state(arg, local, RANK_FINALIZED);
+	struct pmi_front *front = arg;
+
+	front->clients[local].finalised = front->clients[local].done = true;
 }
 
 static void on_aborted(void *arg, uint32_t local, const int *code,
 		       const char *text)
 {
 	struct pmi_front *front = arg;
-	struct node *node = front->context.node;
-	struct rank *rank = &node->ranks[local];
+	struct rank *rank = &front->context.node->ranks[local];
 
 	if (code) {
 		fail_rank(front, local, FAILURE_ABORT, *code, text);
@@ -122,7 +121,7 @@ static void on_aborted(void *arg, uint32_t local, const int *code,
 	/* It is about to exit with the code. */
 	free(rank->abort_text);
 	rank->abort_text = mem_strdup(text);
-	node->ops->rank_lost(node->arg, rank);
+	front->clients[local].done = true;
 }
 
 static void on_failed(void *arg, uint32_t local, const char *why)
@@ -164,7 +163,8 @@ static void on_barrier_opened(void *arg)
 	struct member everyone = { node->job->nspace, RANK_ALL };
 	struct party party;
 
-	party_init(&party, node->job, PARTY_PMI_BARRIER, NULL, &everyone, 1);
+	party_init(&party, node->job, PARTY_PMI_BARRIER, front->job_name,
+		   &everyone, 1);
 	front->barrier = meeting_open(node->meetings, &party, 0, &ops, front);
 }
 
@@ -197,8 +197,6 @@ static struct pmi_server *start_server(struct pmi_front *front)
 	for (uint32_t i = 0; i < config.local_count; i++)
 		apps[i] = job->rank_app[config.ranks[i]];
 	server = pmi_server_create(&config, &front->ops, front);
-	if (front->plan)
-		pmi_requests_preset(server, front->plan);
 	free(apps);
 	return server;
 }
@@ -206,36 +204,33 @@ static struct pmi_server *start_server(struct pmi_front *front)
 static void client_close(struct client *client)
 {
 	struct pmi_context *context = &client->front->context;
-	struct rank *rank = &context->node->ranks[client->local];
 
-	if (context->server)
-		pmi_server_close(context->server, client->local);
+	pmi_server_close(context->server, client->local);
 	if (client->unsent) {
 		event_free(client->output);
 		evbuffer_free(client->unsent);
 		client->unsent = NULL;
 	}
 	watch_close(&client->input);
-	if (rank->uses_pmi && rank->state == RANK_INITIALIZED)
-		context->node->ops->rank_lost(context->node->arg, rank);
+	node_rank_parted(context->node, &context->node->ranks[client->local],
+			 client->finalised);
 }
 
 /* Returns whether there may be more. */
 static bool client_read(struct client *client)
 {
-	struct pmi_context *context = &client->front->context;
 	char bytes[READ_BYTES];
 	ssize_t len = read(event_get_fd(client->input), bytes, sizeof(bytes));
 
-	if (len <= 0) {
-		if (!len || errno != EAGAIN)
-			client_close(client);
+	if (len < 0 && errno == EAGAIN)
 		return false;
-	}
-	if (!context->server)
-		context->server = start_server(client->front);
-	pmi_server_receive(context->server, client->local, bytes, (size_t) len);
-	return true;
+	if (len > 0)
+		pmi_server_receive(client->front->context.server, client->local,
+				   bytes, (size_t) len);
+	if (len > 0 && !client->done)
+		return true;
+	client_close(client);
+	return false;
 }
 
 static void on_readable(evutil_socket_t fd, short events, void *arg)
@@ -243,19 +238,92 @@ static void on_readable(evutil_socket_t fd, short events, void *arg)
 	client_read(arg);
 }
 
-struct pmi_front *pmi_front_create(struct node *node,
+static struct client *client_of(const struct pmi_front *front,
+				const struct rank *rank)
+{
+	return &front->clients[rank - front->context.node->ranks];
+}
+
+void pmi_front_drain(struct pmi_front *front, const struct rank *rank)
+{
+	struct client *client = client_of(front, rank);
+
+	for (int i = 0;
+	     i < LAST_READS_MAX && client->input && client_read(client); i++)
+		continue;
+}
+
+/* MPICH names its shared memory after the job, so each has a name of its own.
+ */
+static void on_formed(void *arg)
+{
+	struct pmi_front *front = arg;
+	const char *nspace = front->context.node->job->nspace;
+
+	if (front->barrier)
+		meeting_disown(front->barrier);
+	front->barrier = NULL;
+	free(front->job_name);
+	front->job_name = front->job_count ? mem_printf("%s.%u", nspace,
+							front->job_count) :
+					     mem_strdup(nspace);
+	if (front->job_count++)
+		pmi_server_restart(front->context.server, front->job_name);
+	else
+		front->context.server = start_server(front);
+	if (front->plan)
+		pmi_requests_preset(front->context.server, front->plan);
+}
+
+static void on_admitted(void *arg, struct rank *rank, int fd)
+{
+	struct pmi_front *front = arg;
+	struct client *client = client_of(front, rank);
+
+	*client = (struct client){
+		.front = front,
+		.local = (uint32_t) (client - front->clients),
+		.input = watch_open(front->context.node->base, fd, on_readable,
+				    client),
+	};
+}
+
+static void on_run_alone(void *arg, int fd)
+{
+	const struct pmi_front *front = arg;
+
+	pmi_door_send_solo(front->door, fd);
+}
+
+static bool on_visitor(void *arg, struct rank *rank, pid_t program, int fd)
+{
+	struct pmi_front *front = arg;
+
+	pmi_front_drain(front, rank);
+	/* The process that uses PMIx may use PMI too. */
+	if (client_of(front, rank)->input ||
+	    (rank->connection_count && program != rank->program))
+		return false;
+	return pmi_muster_add(front->muster, rank, program, fd);
+}
+
+struct pmi_front *pmi_front_create(struct node *node, int listener,
 				   const struct spawn_plan *plan)
 {
+	static const struct pmi_muster_ops muster_ops = { on_formed,
+							  on_admitted,
+							  on_run_alone };
 	struct pmi_front *front = mem_new(struct pmi_front);
 
 	*front = (struct pmi_front){
 		.context.node = node,
 		.plan = plan,
+		.door = pmi_door_create(node, listener, on_visitor, front),
+		.muster = pmi_muster_create(node, &muster_ops, front),
 		.clients = mem_alloc(node->rank_count, sizeof(*front->clients)),
 		.ops = {
 			.write = on_write,
 			.node_of = node_of,
-			.initialised = on_initialised,
 			.finalised = on_finalised,
 			.aborted = on_aborted,
 			.failed = on_failed,
@@ -267,37 +335,48 @@ struct pmi_front *pmi_front_create(struct node *node,
 	return front;
 }
 
-static struct client *client_of(const struct pmi_front *front,
-				const struct rank *rank)
+static void put_and_free(struct writer *out, char *variable)
 {
-	return &front->clients[rank - front->context.node->ranks];
+	hook_put_variable(out, HOOK_SET, variable);
+	free(variable);
 }
 
-void pmi_front_attach(struct pmi_front *front, struct rank *rank, int fd)
+void pmi_front_put_environment(const struct pmi_front *front,
+			       const struct rank *rank, struct writer *out)
 {
-	struct client *client = client_of(front, rank);
+	/* From whatever started srun. A client would prefer them to ours. */
+	static const char *const stale[] = { "PMI_FD",	   "PMI_RANK",
+					     "PMI_SIZE",   "PMI_JOBID",
+					     "PMI_PORT",   "PMI_ID",
+					     "PMI_SPAWNED" };
 
-	evutil_make_socket_nonblocking(fd);
-	client->front = front;
-	client->local = (uint32_t) (client - front->clients);
-	client->input =
-		watch_open(front->context.node->base, fd, on_readable, client);
-}
-
-void pmi_front_detach(struct pmi_front *front, struct rank *rank)
-{
-	struct client *client = client_of(front, rank);
-
-	for (int i = 0;
-	     i < LAST_READS_MAX && client->input && client_read(client); i++)
-		continue;
-	if (client->input)
-		client_close(client);
+	for (size_t i = 0; i < ARRAY_SIZE(stale); i++)
+		hook_put_variable(out, HOOK_UNSET, stale[i]);
+	if (!front) {
+		/* By itself, Intel MPI takes PMIx only from stock mpi/pmix. */
+		hook_put_variable(out, HOOK_SET_IF_UNSET,
+				  "I_MPI_PMI_LIBRARY=libpmix.so.2");
+		return;
+	}
+	put_and_free(out,
+		     mem_printf("PMI_PORT=%s", pmi_door_address(front->door)));
+	put_and_free(out, mem_printf("PMI_ID=%u", rank->rank));
+	/* Else MPICH 5.0.2 aborts on being offered both PMI and PMIx. */
+	hook_put_variable(out, HOOK_SET_IF_UNSET, "MPIR_CVAR_PMI_VERSION=1");
+	if (front->plan)
+		hook_put_variable(out, HOOK_SET, "PMI_SPAWNED=1");
 }
 
 void pmi_front_excuse(struct pmi_front *front, const struct rank *rank)
 {
 	if (front->context.server)
-		pmi_server_excuse(front->context.server,
-				  client_of(front, rank)->local);
+		pmi_server_excuse(
+			front->context.server,
+			(uint32_t) (rank - front->context.node->ranks));
+	pmi_muster_excuse(front->muster, rank);
+}
+
+void pmi_front_run_alone(struct pmi_front *front, bool for_good)
+{
+	pmi_muster_run_alone(front->muster, for_good);
 }

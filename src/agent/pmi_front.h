@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The PMI-1 and PMI-2 server, between the tasks' sockets and the node. */
+/* The PMI-1 and PMI-2 server, between the programs' sockets and the node. */
 #ifndef PMIX_FAB_AGENT_PMI_FRONT_H
 #define PMIX_FAB_AGENT_PMI_FRONT_H
 
@@ -8,17 +8,21 @@
 
 struct pmi_front;
 
-/* `plan` is NULL unless the step was spawned. */
-struct pmi_front *pmi_front_create(struct node *node,
+/* Takes over `listener`. `plan` is NULL unless the step was spawned. */
+struct pmi_front *pmi_front_create(struct node *node, int listener,
 				   const struct spawn_plan *plan);
 
-/* Takes over our end of the task's PMI_FD. */
-void pmi_front_attach(struct pmi_front *front, struct rank *rank, int fd);
+/* Adds variables, as a hook's answer has them. `front` is NULL without PMI. */
+void pmi_front_put_environment(const struct pmi_front *front,
+			       const struct rank *rank, struct writer *out);
 
-/* The task has exited; this reads what it said last. */
-void pmi_front_detach(struct pmi_front *front, struct rank *rank);
+/* Read what the rank's program has said, as it may have exited. */
+void pmi_front_drain(struct pmi_front *front, const struct rank *rank);
 
 /* In recovery: barriers go on without it. */
 void pmi_front_excuse(struct pmi_front *front, const struct rank *rank);
+
+/* Handles MESSAGE_RUN_ALONE. */
+void pmi_front_run_alone(struct pmi_front *front, bool for_good);
 
 #endif

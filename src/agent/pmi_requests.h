@@ -10,7 +10,7 @@
 /* The `arg` of the server's callbacks starts with this. */
 struct pmi_context {
 	struct node *node;
-	/* NULL until a rank has spoken. */
+	/* NULL until a job has formed. */
 	struct pmi_server *server;
 };
 

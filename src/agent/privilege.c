@@ -2,11 +2,9 @@
 #include "agent/privilege.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -93,19 +91,4 @@ bool privilege_set_limits(const struct step *step)
 	raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
 	file_write("/proc/self/oom_score_adj", "0");
 	return memory_cap(step->settings.number[SETTING_MEMORY_LIMIT]);
-}
-
-bool privilege_drop(uint32_t uid, uint32_t gid, const uint32_t *groups,
-		    size_t group_count)
-{
-	/* A slurmd that is not root runs only its own user's jobs. */
-	if ((!geteuid() &&
-	     (setgroups(group_count, groups) || setresgid(gid, gid, gid))) ||
-	    setresuid(uid, uid, uid) || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || chdir("/")) {
-		log_error("the agent cannot become user %u: %s", uid,
-			  strerror(errno));
-		return false;
-	}
-	return true;
 }

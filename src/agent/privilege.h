@@ -5,15 +5,12 @@
 
 #include "common/step.h"
 
-/* All return false after logging why. */
+/* Both return false after logging why. */
 
 /* Get out of reach of whatever Slurm kills or waits for at the step's end. */
 bool privilege_detach(void);
 
 /* Shed slurmstepd's limits and immunity, and cap our memory. */
 bool privilege_set_limits(const struct step *step);
-
-bool privilege_drop(uint32_t uid, uint32_t gid, const uint32_t *groups,
-		    size_t group_count);
 
 #endif

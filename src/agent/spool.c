@@ -21,8 +21,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "agent/privilege.h"
 #include "common/control.h"
+#include "common/identity.h"
 #include "common/log.h"
 #include "common/mem.h"
 #include "common/text.h"
@@ -76,7 +76,7 @@ static void clean_as_owner(int fd, const char *path, const char *client_dir)
 		return;
 	if (!child) {
 		fds_close_from(STEP_FD);
-		if (privilege_drop(status.st_uid, status.st_gid, NULL, 0))
+		if (identity_assume(status.st_uid, status.st_gid, NULL, 0))
 			spool_clean(path, client_dir);
 		_exit(EXIT_SUCCESS);
 	}
@@ -144,14 +144,11 @@ int spool_create(const struct step *step)
 	return fd;
 }
 
-bool spool_is_reachable(const struct step *step)
+/* A site may keep its users out of SlurmdSpoolDir. */
+const char *spool_server_dir(const struct step *step)
 {
-	if (!access(step->server_dir, W_OK | X_OK))
-		return true;
-	log_error(
-		"the job's user cannot use %s: %s; let all users search SlurmdSpoolDir",
-		step->server_dir, strerror(errno));
-	return false;
+	return access(step->server_dir, W_OK | X_OK) ? step->client_dir :
+						       step->server_dir;
 }
 
 bool spool_create_client_dir(const struct step *step)

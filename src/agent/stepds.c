@@ -96,8 +96,7 @@ static void on_control(evutil_socket_t fd, short events, void *arg)
 	} else if (message.type == CONTROL_FINISH) {
 		end_ranks(stepd);
 	} else {
-		stepds->ops->exit_told(stepds->arg, message.rank, message.type,
-				       message.value);
+		stepds->ops->exit_told(stepds->arg, &message);
 	}
 }
 

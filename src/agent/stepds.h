@@ -14,8 +14,7 @@ struct stepds_ops {
 	void (*hook)(void *arg, const struct hook_request *request,
 		     int fds[HOOK_FD_COUNT]);
 	/* The answer to stepds_ask_exit(). */
-	void (*exit_told)(void *arg, uint32_t rank, enum control_type answer,
-			  int wait_status);
+	void (*exit_told)(void *arg, const struct control *answer);
 	/* The slurmstepd of this rank has no tasks left. */
 	void (*rank_over)(void *arg, struct rank *rank);
 	void (*died)(void *arg);

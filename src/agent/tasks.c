@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A task waits in its hook until its siblings have reported their CPUs, so that
- * each rank knows where the others run. A pidfd tells of its exit, but only its
- * parent, slurmstepd, learns how it ended, and must be asked until it knows.
+ * each rank knows where the others run.
  */
 #include "agent/tasks.h"
 
+#include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,36 +20,29 @@
 /* After this long without a new report, the others start without a task. */
 #define SIBLING_WAIT SECONDS(3)
 #define ROLL_CALL_INTERVAL MILLISECONDS(250)
-#define ASK_INTERVAL MILLISECONDS(3)
-/* A task may outlive its rank, whereas an exit is sure to be heard of. */
-#define ASK_TRIES_IF_RUNNING 80
-#define ASK_TRIES_IF_EXITED 400
 #define EXEC_PROBLEM_BYTES 512
 
 struct task {
 	struct tasks *tasks;
 	struct rank *rank;
-	struct event *exit_watch, *exec_watch;
+	struct event *exec_watch;
 	/* Until it has had its answer. */
 	int stream;
-	/* Above 0 while we wait to hear how it ended. */
-	unsigned asks_left;
-	bool exit_told;
 };
 
 struct tasks {
 	struct node *node;
 	struct pmi_front *pmi;
 	struct stepds *stepds;
+	struct exits *exits;
 	const struct tasks_ops *ops;
 	void *arg;
 	/* By local rank. */
 	struct task *all;
 
-	struct timer *roll_call, *asker;
+	struct timer *roll_call;
 	usec_t last_report;
 	bool placing, placed, start_told;
-	bool explain_exits, killing;
 	int stderr_fd;
 	bool stderr_wanted;
 };
@@ -78,15 +70,12 @@ static void answer(struct task *task)
 	struct tasks *tasks = task->tasks;
 
 	put_u8(&body, HOOK_RUN);
+	pmi_front_put_environment(tasks->pmi, task->rank, &body);
 	if (host_put_environment(task->rank, &body)) {
 		put_bytes(&framed, body.data, body.len);
 		datagram_send(task->stream, framed.data, framed.len, NULL, 0,
 			      MSG_DONTWAIT);
-		if (tasks->pmi)
-			pmi_front_attach(tasks->pmi, task->rank, task->stream);
-		else
-			close(task->stream);
-		task->stream = -1;
+		fd_close(&task->stream);
 	}
 	free(body.data);
 	free(framed.data);
@@ -136,49 +125,6 @@ static void call_roll(void *arg)
 						SIBLING_WAIT);
 }
 
-static void conclude(struct task *task, struct rank_end end)
-{
-	struct tasks *tasks = task->tasks;
-
-	task->asks_left = 0;
-	if (task->rank->state == RANK_INITIALIZED)
-		tasks->ops->died(tasks->arg, task->rank, end);
-	if (!task->rank->exited || task->exit_told)
-		return;
-	task->exit_told = true;
-	place_when_ready(tasks, false);
-	tell_start(tasks, NULL);
-	tasks->ops->exited(tasks->arg, task->rank, end);
-}
-
-static void ask_again(void *arg)
-{
-	struct tasks *tasks = arg;
-
-	for (uint32_t i = 0; i < tasks->node->rank_count; i++) {
-		struct task *task = &tasks->all[i];
-
-		if (task->asks_left == 1) {
-			conclude(task, (struct rank_end){ WAIT_STATUS_UNKNOWN,
-							  false });
-		} else if (task->asks_left) {
-			task->asks_left--;
-			stepds_ask_exit(tasks->stepds, task->rank->rank);
-			timer_start(tasks->asker, ASK_INTERVAL);
-		}
-	}
-}
-
-static void start_asking(struct task *task)
-{
-	if (task->rank->exited)
-		task->asks_left = ASK_TRIES_IF_EXITED;
-	else if (!task->asks_left)
-		task->asks_left = ASK_TRIES_IF_RUNNING;
-	stepds_ask_exit(task->tasks->stepds, task->rank->rank);
-	timer_start(task->tasks->asker, ASK_INTERVAL);
-}
-
 /* pmix-fab-exec writes why it failed; a successful exec only closes it. */
 static void on_exec_report(evutil_socket_t fd, short events, void *arg)
 {
@@ -190,57 +136,47 @@ static void on_exec_report(evutil_socket_t fd, short events, void *arg)
 	tell_start(task->tasks, len > 0 ? problem : NULL);
 }
 
-static void note_exit(struct task *task)
-{
-	watch_close(&task->exit_watch);
-	fd_close(&task->stream);
-	if (task->exec_watch)
-		on_exec_report(event_get_fd(task->exec_watch), 0, task);
-	task->rank->exited = true;
-	if (task->tasks->pmi)
-		pmi_front_detach(task->tasks->pmi, task->rank);
-	host_rank_exited();
-}
-
-static void on_rank_over(void *arg, struct rank *rank)
+static void on_gone(void *arg, struct rank *rank)
 {
 	struct tasks *tasks = arg;
 	struct task *task = &tasks->all[rank - tasks->node->ranks];
 
-	if (rank->exited)
-		return;
-	note_exit(task);
-	if (rank->state == RANK_INITIALIZED || tasks->explain_exits)
-		start_asking(task);
-	else
-		conclude(task, (struct rank_end){ WAIT_STATUS_UNKNOWN, false });
+	fd_close(&task->stream);
+	if (task->exec_watch)
+		on_exec_report(event_get_fd(task->exec_watch), 0, task);
+	if (tasks->pmi)
+		pmi_front_drain(tasks->pmi, rank);
+	host_rank_exited();
 }
 
-static void on_task_exit(evutil_socket_t fd, short events, void *arg)
+static void on_died(void *arg, struct rank *rank, struct rank_end end)
 {
-	const struct task *task = arg;
+	const struct tasks *tasks = arg;
 
-	on_rank_over(task->tasks, task->rank);
+	tasks->ops->died(tasks->arg, rank, end);
 }
 
-static void on_exit_told(void *arg, uint32_t number, enum control_type told,
-			 int wait_status)
+static void on_exited(void *arg, struct rank *rank, struct rank_end end)
 {
 	struct tasks *tasks = arg;
-	struct rank *rank = node_rank(tasks->node, number);
-	bool cancelled = told == CONTROL_CANCELLED;
-	struct task *task;
 
-	if (!rank || told == CONTROL_RUNNING)
-		return;
-	task = &tasks->all[rank - tasks->node->ranks];
-	if (has_yet_to_report(rank) && !cancelled)
-		on_rank_over(tasks, rank);
-	else if (task->asks_left)
-		conclude(task,
-			 (struct rank_end){ cancelled ? WAIT_STATUS_UNKNOWN :
-							wait_status,
-					    cancelled });
+	place_when_ready(tasks, false);
+	tell_start(tasks, NULL);
+	tasks->ops->exited(tasks->arg, rank, end);
+}
+
+static void on_rank_over(void *arg, struct rank *rank)
+{
+	const struct tasks *tasks = arg;
+
+	exits_task_over(tasks->exits, rank);
+}
+
+static void on_exit_told(void *arg, const struct control *answer)
+{
+	const struct tasks *tasks = arg;
+
+	exits_take_answer(tasks->exits, answer);
 }
 
 static void take_report(struct task *task, const struct hook_request *request,
@@ -262,8 +198,7 @@ static void take_report(struct task *task, const struct hook_request *request,
 		mem_copy(request->cpus, rank->cpu_words * sizeof(*rank->cpus));
 
 	task->stream = fds[HOOK_FD_STREAM];
-	task->exit_watch = watch_open(tasks->node->base, fds[HOOK_FD_PID],
-				      on_task_exit, task);
+	exits_watch(tasks->exits, rank, fds[HOOK_FD_PID]);
 	if (fds[HOOK_FD_EXEC] >= 0)
 		task->exec_watch =
 			watch_open(tasks->node->base, fds[HOOK_FD_EXEC],
@@ -294,9 +229,7 @@ static void on_hook(void *arg, const struct hook_request *request,
 	task = &tasks->all[rank - node->ranks];
 	take_report(task, request, fds);
 	tasks->last_report = clock_now();
-	if (tasks->killing) {
-		tasks_kill(tasks);
-	} else if (tasks->placed) {
+	if (tasks->placed) {
 		answer(task);
 		tell_start(tasks, NULL);
 	} else {
@@ -320,6 +253,8 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 		.rank_over = on_rank_over,
 		.died = on_stepd_died,
 	};
+	static const struct exits_ops exits_ops = { on_gone, on_died,
+						    on_exited };
 	struct tasks *tasks = mem_new(struct tasks);
 
 	*tasks = (struct tasks){
@@ -330,10 +265,10 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 		.arg = arg,
 		.all = mem_alloc(node->rank_count, sizeof(*tasks->all)),
 		.roll_call = timer_new(node->base, call_roll, tasks),
-		.asker = timer_new(node->base, ask_again, tasks),
 		.stderr_fd = -1,
 		.stderr_wanted = true,
 	};
+	tasks->exits = exits_create(node, tasks->stepds, &exits_ops, tasks);
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		tasks->all[i] = (struct task){ .tasks = tasks,
 					       .rank = &node->ranks[i],
@@ -342,43 +277,17 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 	return tasks;
 }
 
-void tasks_rank_lost(struct tasks *tasks, struct rank *rank)
+struct exits *tasks_exits(const struct tasks *tasks)
 {
-	start_asking(&tasks->all[rank - tasks->node->ranks]);
+	return tasks->exits;
 }
 
-void tasks_explain_exits(struct tasks *tasks)
-{
-	tasks->explain_exits = true;
-}
-
-static void kill_task(const struct task *task)
-{
-	int pidfd = event_get_fd(task->exit_watch);
-	pid_t group = task->rank->pid ? getpgid(task->rank->pid) : -1;
-
-	/*
-	 * Slurm puts the tasks, and so their children, in a group of their own.
-	 * The pid was still this task's only if the signal finds it.
-	 */
-	if (!process_signal(pidfd, SIGKILL) && group > 1)
-		kill(-group, SIGKILL);
-}
-
-void tasks_kill(struct tasks *tasks)
-{
-	tasks->killing = true;
-	for (uint32_t i = 0; i < tasks->node->rank_count; i++)
-		if (tasks->all[i].exit_watch)
-			kill_task(&tasks->all[i]);
-}
-
-void tasks_print(struct tasks *tasks, const char *line)
+void tasks_print(struct tasks *tasks, const char *text)
 {
 	struct pollfd room = { .fd = tasks->stderr_fd, .events = POLLOUT };
 
 	if (poll(&room, 1, 0) > 0)
-		dprintf(tasks->stderr_fd, MESSAGE_PREFIX "%s\n", line);
+		dprintf(tasks->stderr_fd, "%.*s", PIPE_BUF, text);
 }
 
 void tasks_forget_stderr(struct tasks *tasks)

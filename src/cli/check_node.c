@@ -87,7 +87,8 @@ static void take_about(struct findings *findings, char *output)
 
 void check_programs(struct check *check)
 {
-	static const char *const paths[] = { HEAD_PATH, EXEC_PATH, RANK_PATH };
+	static const char *const paths[] = { HEAD_PATH, EXEC_PATH, RANK_PATH,
+					     SOLO_PATH };
 	char *output;
 
 	findings_set_topic(check->findings, "programs");

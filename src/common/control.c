@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define CONTROL_HEADER_BYTES offsetof(struct control, text)
+#define PROCESS_INFO_EXIT (1U << 3)
 
 union fd_room {
 	struct cmsghdr aligned;
@@ -101,6 +103,13 @@ int control_read(int socket, struct control *message, int *fd)
 	return 0;
 }
 
+void hook_put_variable(struct writer *out, enum hook_variable_mode mode,
+		       const char *variable)
+{
+	put_u8(out, mode);
+	put_text(out, variable);
+}
+
 bool socket_pair(int type, int *ours, int *theirs)
 {
 	int pair[2];
@@ -141,6 +150,22 @@ int process_open(pid_t pid)
 int process_signal(int pidfd, int signal)
 {
 	return (int) syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
+}
+
+bool process_wait_status(int pidfd, int *wait_status)
+{
+	/* The first version of struct pidfd_info, which few headers have. */
+	struct {
+		uint64_t mask, cgroup;
+		uint32_t ids[11];
+		int32_t wait_status;
+	} info = { .mask = PROCESS_INFO_EXIT };
+
+	if (ioctl(pidfd, _IOWR(0xff, 11, info), &info) ||
+	    !(info.mask & PROCESS_INFO_EXIT))
+		return false;
+	*wait_status = info.wait_status;
+	return true;
 }
 
 bool process_await(pid_t child, int milliseconds)

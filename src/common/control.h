@@ -11,9 +11,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "common/wire.h"
+
 #define AGENT_PATH PKGLIBEXECDIR "/pmix-fab-agent"
 #define HEAD_PATH PKGLIBEXECDIR "/pmix-fab-head"
 #define EXEC_PATH PKGLIBEXECDIR "/pmix-fab-exec"
+#define SOLO_PATH PKGLIBEXECDIR "/pmix-fab-solo"
 #define RANK_PATH PKGLIBEXECDIR "/pmix-fab-rank"
 
 /* Starts every line that the user gets from us. */
@@ -40,8 +43,9 @@ enum {
 
 /* The agent's argument for only removing what dead steps have left. */
 #define RECLAIM_OPTION "--reclaim"
-/* They start the agent's own lines on stderr; its libraries' have neither. */
+/* They start the agent's own lines on stderr; its libraries' have none. */
 #define AGENT_ERROR_PREFIX "error: "
+#define AGENT_NOTE_PREFIX "note: "
 #define AGENT_DEBUG_PREFIX "debug: "
 
 /* All that is known of an agent that died without a word. */
@@ -53,11 +57,9 @@ enum control_type {
 	CONTROL_HELLO,
 	/* Agent to slurmstepd: how did `rank` end? */
 	CONTROL_ASK_EXIT,
-	/* Answers. `value` is the wait status. */
+	/* Answers, with `signalled`. `value` is the wait status. */
 	CONTROL_RUNNING,
 	CONTROL_EXITED,
-	/* Somebody had Slurm kill it. */
-	CONTROL_CANCELLED,
 	/* To either program: the tasks have ended. */
 	CONTROL_FINISH,
 	/* From either, after that: wait for me. The head says it each second.
@@ -71,7 +73,11 @@ enum control_type {
 	/* Head to srun: print the text. */
 	CONTROL_STDOUT,
 	CONTROL_STDERR,
-	/* Head to srun: end the step, which then exits with `value`. */
+	/* Head to srun: a rank has initialised, so the step needs its head. */
+	CONTROL_IN_USE,
+	/* Head to srun: send the step SIGTERM. It is to exit with `value`. */
+	CONTROL_TERMINATE,
+	/* The same with SIGKILL. */
 	CONTROL_KILL,
 	/* The same, but a node will never report its tasks' end. */
 	CONTROL_ABANDON,
@@ -91,6 +97,9 @@ struct control {
 	uint32_t type;
 	uint32_t rank;
 	int32_t value;
+	/* Somebody has had Slurm send the task SIGTERM or SIGKILL, at any time.
+	 */
+	uint32_t signalled;
 	uint32_t text_len;
 	/* Only text_len bytes travel; a NUL follows them on arrival. */
 	char text[CONTROL_TEXT_MAX + 1];
@@ -113,7 +122,7 @@ struct hook_request {
 
 /* The descriptors that come with it. */
 enum {
-	/* For the answer, and then the task's PMI_FD. */
+	/* For the answer. */
 	HOOK_FD_STREAM,
 	HOOK_FD_PID,
 	HOOK_FD_STDERR,
@@ -123,8 +132,9 @@ enum {
 };
 
 /*
- * The answer is one byte string: a hook_verdict, then for HOOK_RUN a count and
- * that many hook_variable_mode and NAME=value, else a text to print, or none.
+ * The answer is one byte string: a hook_verdict, then for HOOK_RUN any number
+ * of hook_variable_mode and NAME=value, else a text to print, or none.
+ * HOOK_UNSET needs no value.
  */
 enum hook_verdict {
 	HOOK_RUN,
@@ -132,9 +142,16 @@ enum hook_verdict {
 };
 enum hook_variable_mode {
 	HOOK_SET,
-	HOOK_SET_IF_UNSET
+	HOOK_SET_IF_UNSET,
+	HOOK_UNSET,
 };
 #define HOOK_ANSWER_MAX 65536
+
+void hook_put_variable(struct writer *out, enum hook_variable_mode mode,
+		       const char *variable);
+
+/* A task's PMIX_MCA_psec. A step of stock mpi/pmix within it needs `native`. */
+#define CLIENT_SECURITY_MODULES "none,native"
 
 /*
  * One datagram with up to HOOK_FD_COUNT descriptors. They return its length or
@@ -159,6 +176,9 @@ void fds_close_from(int first);
 /* The C library has these only from version 2.36. */
 int process_open(pid_t pid);
 int process_signal(int pidfd, int signal);
+
+/* Once it has been reaped. False before Linux 6.15, which added this. */
+bool process_wait_status(int pidfd, int *wait_status);
 
 /* Whether a child exits in that time. It is left for the caller to reap. */
 bool process_await(pid_t child, int milliseconds);

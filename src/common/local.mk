@@ -9,6 +9,7 @@ libcommon_a_SOURCES = \
 	src/common/envelope.c src/common/envelope.h \
 	src/common/file.c src/common/file.h \
 	src/common/head_address.c src/common/head_address.h \
+	src/common/identity.c src/common/identity.h \
 	src/common/job.c src/common/job.h \
 	src/common/log.c src/common/log.h \
 	src/common/map.c src/common/map.h \
@@ -17,6 +18,7 @@ libcommon_a_SOURCES = \
 	src/common/name_request.c src/common/name_request.h \
 	src/common/party.c src/common/party.h \
 	src/common/ping.h \
+	src/common/pmi_port.c src/common/pmi_port.h \
 	src/common/protocol.h \
 	src/common/setting_table.c \
 	src/common/settings.c src/common/settings.h \

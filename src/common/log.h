@@ -12,6 +12,8 @@
 
 enum log_level {
 	LOG_LINE_ERROR,
+	/* What an admin should find later, such as why a step was ended. */
+	LOG_LINE_NOTE,
 	LOG_LINE_DEBUG
 };
 
@@ -26,6 +28,7 @@ bool log_debug_enabled(void);
 void log_line(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #define log_error(...) log_line(LOG_LINE_ERROR, __VA_ARGS__)
+#define log_note(...) log_line(LOG_LINE_NOTE, __VA_ARGS__)
 #define log_debug(...)                                         \
 	do {                                                   \
 		if (log_debug_enabled())                       \

@@ -172,6 +172,11 @@ uint32_t *party_nodes(const struct party *party, const struct job *job,
 	return nodes;
 }
 
+bool party_kind_is_pmi(enum party_kind kind)
+{
+	return kind == PARTY_PMI_BARRIER || kind == PARTY_PMI_START;
+}
+
 const char *party_kind_name(enum party_kind kind)
 {
 	static const char *const names[PARTY_KIND_COUNT] = {
@@ -181,6 +186,7 @@ const char *party_kind_name(enum party_kind kind)
 		[PARTY_GROUP_CONSTRUCT] = "group construct",
 		[PARTY_GROUP_DESTRUCT] = "group destruct",
 		[PARTY_PMI_BARRIER] = "PMI barrier",
+		[PARTY_PMI_START] = "PMI_Init",
 	};
 
 	return names[kind];

@@ -15,6 +15,8 @@ enum party_kind {
 	PARTY_GROUP_CONSTRUCT,
 	PARTY_GROUP_DESTRUCT,
 	PARTY_PMI_BARRIER,
+	/* Whether every task runs a PMI program, so that these form a job. */
+	PARTY_PMI_START,
 	PARTY_KIND_COUNT,
 };
 
@@ -57,6 +59,8 @@ bool party_has(const struct party *party, uint32_t rank);
 /* The nodes with a member, ascending. The caller frees them. */
 uint32_t *party_nodes(const struct party *party, const struct job *job,
 		      uint32_t *count);
+
+bool party_kind_is_pmi(enum party_kind kind);
 
 /* As messages call it. */
 const char *party_kind_name(enum party_kind kind);

@@ -19,15 +19,25 @@ enum message_type {
 	MESSAGE_JOB,
 	/* Each local rank's pid, and why a spawned one could not run. */
 	MESSAGE_STARTED,
-	/* A list of ranks that exited without ever having initialised. */
-	MESSAGE_NEVER_CAME,
-	/* A failure_kind, a rank, a code and a text. */
+	/* If detached, first of all: each setting's number. */
+	MESSAGE_SETTINGS,
+	/*
+	 * From the first initialisation on: whether a rank here may wait for
+	 * another, as it has initialised or has yet to.
+	 */
+	MESSAGE_ACTIVITY,
+	/* A list of tasks that have ended, each a rank and its exit_flags. */
+	MESSAGE_EXITS,
+	/* A failure_kind, a rank, a code, its exit_flags and a text. */
 	MESSAGE_FAILURE,
 	/* A link_trouble, whether it ends the step, the peer and a text. */
 	MESSAGE_TROUBLE,
 	/* A text, of which the user gets the step's first. */
 	MESSAGE_WARNING,
-	/* A stall_reason, the seconds waited, a party and a generation. */
+	/*
+	 * A stall_reason, the seconds waited, whether the caller chose those, a
+	 * party and a generation.
+	 */
 	MESSAGE_STALLED,
 	/*
 	 * The answer to an inquiry: its number, how many ranks are absent here,
@@ -50,10 +60,27 @@ enum message_type {
 	MESSAGE_RANK_DIED,
 	/* In recovery: a node that collectives now go on without. */
 	MESSAGE_NODE_LOST,
-	/* The step has spawned, so report if it is cancelled at any point. */
-	MESSAGE_REPORT_CANCEL,
-	/* Slurm has not ended the step as asked: kill your tasks. */
-	MESSAGE_KILL,
+	/* Slurm has been asked to end the step; see to it if Slurm does not. */
+	MESSAGE_END,
+	/* Nobody waits for the ranks that have failed, so the step goes on. */
+	MESSAGE_SPARE,
+	/* Whether for good: PMI programs that wait for the others run alone. */
+	MESSAGE_RUN_ALONE,
+	/* A line for slurmd's log. */
+	MESSAGE_TRACE,
+	/* If detached: text for a task's stderr. */
+	MESSAGE_PRINT,
+};
+
+enum exit_flags {
+	/* The task never initialised. */
+	EXIT_NEVER_CAME = 1 << 0,
+	/* Its wait status is not 0, and no death has accounted for that. */
+	EXIT_BAD = 1 << 1,
+	/* It ended after somebody had Slurm send it SIGTERM or SIGKILL. */
+	EXIT_SIGNALLED = 1 << 2,
+	/* The program is not the task itself, which may go on without it. */
+	EXIT_WRAPPED = 1 << 3,
 };
 
 enum failure_kind {
@@ -61,8 +88,6 @@ enum failure_kind {
 	FAILURE_ABORT,
 	/* The code is a wait status or unknown; the text names the API. */
 	FAILURE_DEATH,
-	/* Somebody had Slurm kill the rank. */
-	FAILURE_CANCELLED,
 	/* The rank broke the protocol. */
 	FAILURE_PROTOCOL,
 	/* The node cannot go on. */
@@ -78,6 +103,8 @@ enum stall_reason {
 	/* Said once for each party, so that the head knows who is needed. */
 	STALL_SLOW,
 	STALL_NOTICE,
+	/* With SETTING_SILENCE, again and again: are its nodes there? */
+	STALL_SILENCE,
 	/* For these, the collective is cancelled. */
 	STALL_TIMEOUT,
 	STALL_GONE,
@@ -94,6 +121,8 @@ enum absence {
 	ABSENCE_NOT_STARTED,
 	ABSENCE_STOPPED,
 	ABSENCE_FINALIZED,
+	/* Its task goes on, and may start another program. */
+	ABSENCE_LEFT,
 	ABSENCE_EXITED,
 	/* Only the head finds these. */
 	ABSENCE_NO_AGENT,
@@ -103,6 +132,9 @@ enum absence {
 };
 
 #define ABSENT_NAMED_MAX 3
+
+/* Once a wait has run out or a rank has failed, this much silence is final. */
+#define SILENCE_WHEN_NEEDED SECONDS(6)
 
 /* The outcome of a call or a collective. */
 enum status {
@@ -139,6 +171,8 @@ enum call {
 	CALL_SPAWN,
 	/* From a spawned job's head: its ticket, a child_news, an exit code. */
 	CALL_CHILD_NEWS,
+	/* From its parent's head: the family has failed. No reply. */
+	CALL_END,
 
 	/* To the hub, from a head: its job is now in the session. No reply. */
 	CALL_JOIN,
@@ -169,7 +203,9 @@ enum process_state {
 
 enum child_news {
 	CHILD_STARTED,
-	CHILD_FAILED
+	CHILD_FAILED,
+	CHILD_CANCELLED,
+	CHILD_NEWS_COUNT,
 };
 
 /* The numbers in MESSAGE_STATS. */

@@ -70,10 +70,9 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_SILENCE] = {
 		.variable = "SLURM_PMIX_FAB_SILENCE",
 		.type = SETTING_IS_NUMBER,
-		.fallback = "25",
 		.least = 2,
 		.most = 3600,
-		.help = "Seconds after which a node that does not answer ends the step.",
+		.help = "Seconds after which a node that does not answer ends the step, if a collective waits for it.",
 	},
 	[SETTING_MEMORY_LIMIT] = {
 		.key = "PMIxFabMemoryLimit",

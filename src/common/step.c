@@ -3,11 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 /* A daemon may still hold the plugin of before an upgrade. */
-#define STEP_FORMAT 0x70666201
+#define STEP_FORMAT 0x70666202
 
 static void put_numbers(struct writer *out, const uint32_t *numbers,
 			uint32_t count)
@@ -49,6 +48,8 @@ void step_encode(const struct step *step, struct writer *out)
 	}
 	put_u16(out, step->first_port);
 	put_u16(out, step->last_port);
+	put_u32(out, step->kill_wait);
+	put_u8(out, step->detached);
 	put_layout(step, out);
 
 	put_u32(out, step->stepd_count);
@@ -145,6 +146,8 @@ bool step_decode(struct step *step, struct reader *in)
 	}
 	step->first_port = get_u16(in);
 	step->last_port = get_u16(in);
+	step->kill_wait = get_u32(in);
+	step->detached = get_u8(in);
 	get_layout(step, in);
 
 	step->stepd_count = get_u32(in);
@@ -167,18 +170,15 @@ bool step_decode(struct step *step, struct reader *in)
 
 bool step_load(struct step *step, int fd)
 {
-	struct stat status;
+	/* The step's text lies in here for good. */
+	static struct writer encoded;
+	char bytes[16384];
 	struct reader in;
-	void *data;
+	ssize_t len;
 
-	*step = (struct step){ 0 };
-	if (fstat(fd, &status))
-		return false;
-	data = mmap(NULL, (size_t) status.st_size, PROT_READ, MAP_PRIVATE, fd,
-		    0);
-	if (data == MAP_FAILED)
-		return false;
-	in = reader_of(data, (size_t) status.st_size);
+	while ((len = read(fd, bytes, sizeof(bytes))) > 0)
+		put_raw(&encoded, bytes, (size_t) len);
+	in = reader_of(encoded.data, encoded.len);
 	return step_decode(step, &in);
 }
 

@@ -30,6 +30,13 @@ struct step {
 	struct settings settings;
 	/* SrunPortRange, or zeros. */
 	uint16_t first_port, last_port;
+	/* KillWait, in seconds. */
+	uint32_t kill_wait;
+	/* Slurm's step manager launches it, so there is no srun. */
+	bool detached;
+	/* For a head, only if the step is detached. */
+	uint32_t uid, gid, group_count;
+	uint32_t *groups;
 
 	/* A node is named once, even if several components share it. */
 	uint32_t node_count, rank_count;
@@ -44,8 +51,6 @@ struct step {
 	uint32_t stepd_count;
 	/* NULL unless the job is heterogeneous. */
 	uint32_t *rank_component;
-	uint32_t uid, gid, group_count;
-	uint32_t *groups;
 	/* Where Slurm reaches the node, and srun; AF_UNSPEC if unknown. */
 	struct sockaddr_storage node_address, srun_address;
 	/* HEAD_VARIABLE and SPAWN_VARIABLE, or empty. */
@@ -72,7 +77,7 @@ void step_encode(const struct step *step, struct writer *out);
 /* False if it is malformed or memory ran out. Call step_free() either way. */
 bool step_decode(struct step *step, struct reader *in);
 
-/* The same for the file that the plugin passes, which stays mapped. */
+/* The same for all that comes from the socket that the plugin passes. */
 bool step_load(struct step *step, int fd);
 
 /* Frees the arrays, which come from malloc(). */

@@ -5,69 +5,38 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "head/srun.h"
+#include "head/needed.h"
 #include "head/verdict.h"
 
-/* In recovery; later deaths are told only to the ranks. */
-#define DEATHS_TOLD_MAX 3
-
-static char *describe_death(const struct head *head, uint32_t rank,
-			    int wait_status, const char *finalize)
-{
-	char *how, *text;
-
-	if (wait_status == WAIT_STATUS_UNKNOWN)
-		how = mem_strdup("");
-	else if (WIFSIGNALED(wait_status))
-		how = mem_printf(" (signal %d, %s)", WTERMSIG(wait_status),
-				 strsignal(WTERMSIG(wait_status)));
-	else
-		how = mem_printf(" (exit code %d)", WEXITSTATUS(wait_status));
-	text = mem_printf("rank %u on %s exited without calling %s%s", rank,
-			  head_node_name(head, head->job->rank_node[rank]),
-			  finalize, how);
-	free(how);
-	return text;
-}
-
-static void tell_survivors(struct head *head, uint32_t rank, int wait_status)
-{
-	struct writer out = { 0 };
-	struct blob *body;
-
-	put_u32(&out, rank);
-	put_u32(&out, (uint32_t) wait_status);
-	body = blob_from_writer(&out);
-	head_send(head, NODE_ALL, MESSAGE_RANK_DIED, body);
-	blob_unref(body);
-}
-
-static void take_death(struct head *head, uint32_t rank, int wait_status,
+static void take_death(struct head *head, struct charge charge,
 		       const char *finalize)
 {
-	char *text = describe_death(head, rank, wait_status, finalize);
+	int status = charge.incident.wait_status;
+	const char *name = head_node_name(head, charge.node);
+	char *how;
 
-	head->process_states[rank] = PROCESS_DIED;
-	if (!head->step->settings.number[SETTING_RECOVERY]) {
-		/* srun passes on a second Ctrl-C, which is no rank's fault. */
-		if (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGINT)
-			verdict_fail(
-				head->verdict, exit_code_for(wait_status),
-				"ending the step, as rank %u on %s was interrupted",
-				rank,
-				head_node_name(head,
-					       head->job->rank_node[rank]));
-		else
-			verdict_fail(
-				head->verdict, exit_code_for(wait_status),
-				"%s; ending the step, as the others may wait for it: look at that rank's output",
-				text);
-	} else if (!verdict_is_made(head->verdict)) {
-		if (head->death_count++ < DEATHS_TOLD_MAX)
-			srun_say(head->srun, "%s; the others go on", text);
-		tell_survivors(head, rank, wait_status);
-	}
-	free(text);
+	head->process_states[charge.rank] = PROCESS_DIED;
+	needed_note_exit(head->needed, charge.rank,
+			 charge.incident.flags | (status ? EXIT_BAD : 0));
+	head->cancelled |= status && charge.incident.flags & EXIT_SIGNALLED;
+	charge.exit_code = exit_code_for(status);
+	if (status == WAIT_STATUS_UNKNOWN)
+		how = mem_strdup("");
+	else if (WIFSIGNALED(status))
+		how = mem_printf(" (signal %d, %s)", WTERMSIG(status),
+				 strsignal(WTERMSIG(status)));
+	else
+		how = mem_printf(" (exit code %d)", WEXITSTATUS(status));
+	/* srun passes on a second Ctrl-C, which is no rank's fault. */
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+		verdict_report(head->verdict, charge,
+			       "rank %u on %s was interrupted", charge.rank,
+			       name);
+	else
+		verdict_report(head->verdict, charge,
+			       "rank %u on %s exited without calling %s%s",
+			       charge.rank, name, finalize, how);
+	free(how);
 }
 
 bool failure_take(struct head *head, uint32_t node, struct reader *in)
@@ -75,6 +44,10 @@ bool failure_take(struct head *head, uint32_t node, struct reader *in)
 	enum failure_kind kind = get_below(in, FAILURE_KIND_COUNT);
 	uint32_t rank = get_below(in, head->job->rank_count);
 	int code = (int) get_u32(in);
+	struct charge charge = { { EVENT_RANK_ABORTED, code, get_u32(in) },
+				 node,
+				 rank,
+				 EXIT_FAILURE };
 	const char *text = get_text(in), *name = head_node_name(head, node);
 
 	if (!reader_done(in))
@@ -82,26 +55,41 @@ bool failure_take(struct head *head, uint32_t node, struct reader *in)
 	switch (kind) {
 	case FAILURE_ABORT:
 		/* An exit code has 8 bits, and a failure must not become 0. */
-		verdict_fail(head->verdict,
-			     code & 0xff ? code & 0xff : code != 0,
-			     "rank %u on %s aborted with code %d%s%s", rank,
-			     name, code, *text ? ": " : "", text);
+		charge.exit_code = code & 0xff ? code & 0xff : code != 0;
+		verdict_report(head->verdict, charge,
+			       "rank %u on %s aborted with code %d%s%s", rank,
+			       name, code, *text ? ": " : "", text);
 		break;
 	case FAILURE_DEATH:
-		take_death(head, rank, code, text);
-		break;
-	case FAILURE_CANCELLED:
-		verdict_cancel(head->verdict);
+		charge.incident.event = EVENT_RANK_DIED;
+		take_death(head, charge, text);
 		break;
 	case FAILURE_PROTOCOL:
-		verdict_fail(
-			head->verdict, EXIT_FAILURE,
-			"rank %u on %s broke the PMI protocol: %s; if it does not mean to use PMI_FD, set SLURM_PMIX_FAB_PMI=no",
-			rank, name, text);
+		verdict_report(head->verdict, charge,
+			       "rank %u on %s broke the PMI protocol: %s", rank,
+			       name, text);
 		break;
 	default:
-		verdict_fail_node(head->verdict, node, text,
-				  kind == FAILURE_STEPD);
+		verdict_report_node(head->verdict, EVENT_FAULT, node, text);
+		if (kind == FAILURE_STEPD)
+			head_node_lost(head, node);
 	}
 	return true;
+}
+
+bool failure_take_exits(struct head *head, struct reader *in)
+{
+	for (uint32_t left = get_count(in, 2 * sizeof(uint32_t)); left;
+	     left--) {
+		uint32_t rank = get_below(in, head->job->rank_count);
+		unsigned flags = get_u32(in);
+
+		if (in->failed)
+			break;
+		if (flags & EXIT_BAD)
+			*(flags & EXIT_SIGNALLED ? &head->cancelled :
+						   &head->bad_exit) = true;
+		needed_note_exit(head->needed, rank, flags);
+	}
+	return reader_done(in);
 }

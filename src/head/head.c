@@ -10,8 +10,10 @@
 #include "common/timer.h"
 #include "head/failure.h"
 #include "head/inquiry.h"
+#include "head/needed.h"
 #include "head/router.h"
 #include "head/session.h"
+#include "head/silence.h"
 #include "head/spawner.h"
 #include "head/srun.h"
 #include "head/stats.h"
@@ -22,6 +24,8 @@
 #define REPORT_WAIT SECONDS(1)
 /* No rank is left to take data, so no agent stays a second time. */
 #define STATS_WAIT (AGENT_STAY + SECONDS(1))
+/* For the nodes of a detached step to join, while none has. */
+#define DETACHED_WAIT SECONDS(600)
 
 const char *head_node_name(const struct head *head, uint32_t node)
 {
@@ -31,13 +35,60 @@ const char *head_node_name(const struct head *head, uint32_t node)
 void head_send(struct head *head, uint32_t node, enum message_type type,
 	       struct blob *body)
 {
-	uint32_t end = node == NODE_ALL ? head->job->node_count : node + 1;
+	/* These must not wait behind data that we relay. */
+	bool urgent = type == MESSAGE_END || type == MESSAGE_SPARE ||
+		      type == MESSAGE_TRACE || type == MESSAGE_PRINT;
 
-	for (node = node == NODE_ALL ? 0 : node; head->links && node < end;
-	     node++)
-		if (head->node_states[node] != NODE_ENDED)
-			(type == MESSAGE_KILL ? links_send_urgent : links_send)(
-				head->links, node, type, &body, body != NULL);
+	if (head->links &&
+	    (head->nodes[node].state != NODE_ENDED || type == MESSAGE_TRACE))
+		(urgent ? links_send_urgent : links_send)(head->links, node,
+							  type, &body, 1);
+}
+
+void head_broadcast(struct head *head, enum message_type type,
+		    struct writer *message)
+{
+	struct blob *body = blob_from_writer(message);
+
+	for (uint32_t node = 0; node < head->job->node_count; node++)
+		head_send(head, node, type, body);
+	blob_unref(body);
+}
+
+static bool is_listening(const struct head *head, uint32_t node)
+{
+	return node < head->job->node_count &&
+	       head->nodes[node].state == NODE_JOINED &&
+	       !head->nodes[node].lost;
+}
+
+/* To `wanted` or, if that one is not listening, to the first that is. */
+static void send_text(struct head *head, uint32_t wanted,
+		      enum message_type type, const char *text)
+{
+	uint32_t count = head->job->node_count, node = wanted;
+	struct writer out = { 0 };
+	struct blob *body;
+
+	for (uint32_t next = 0; !is_listening(head, node) && next < count;
+	     next++)
+		node = is_listening(head, next) ? next : wanted;
+	if (node >= count)
+		return;
+	put_text(&out, text);
+	body = blob_from_writer(&out);
+	head_send(head, node, type, body);
+	blob_unref(body);
+}
+
+void head_trace(struct head *head, uint32_t node, const char *line)
+{
+	send_text(head, node, MESSAGE_TRACE, line);
+}
+
+static void print_on_node(void *arg, const char *text)
+{
+	send_text(arg, 0, MESSAGE_PRINT, text);
 }
 
 static bool wants_stats(const struct head *head)
@@ -54,7 +105,7 @@ static void retire(void *arg)
 	head->phase = HEAD_RETIRED;
 	troubles_flush(head->troubles);
 	inquiries_flush(head->inquiries);
-	verdict_flush(head->verdict);
+	verdict_note(head->verdict, EVENT_FINISHED);
 	if (wants_stats(head))
 		stats_print(head->stats, head);
 	links_destroy(head->links);
@@ -87,7 +138,7 @@ void head_check_end(struct head *head)
 	}
 	if (head->phase != HEAD_RETIRED || spawner_has_children(head->spawner))
 		return;
-	verdict_flush(head->verdict);
+	verdict_note(head->verdict, EVENT_FINISHED);
 	exit_code = verdict_exit_code(head->verdict);
 	srun_bye(head->srun,
 		 exit_code ? exit_code : spawner_exit_code(head->spawner));
@@ -119,31 +170,68 @@ static void on_srun_gone(void *arg)
 	}
 	head->srun_gone = true;
 	if (head->phase != HEAD_RETIRED || spawner_has_children(head->spawner))
-		verdict_cancel(head->verdict);
+		verdict_note(head->verdict, EVENT_SRUN_GONE);
 	retire(head);
 	head_check_end(head);
 }
 
+static void set_idle(struct head *head, uint32_t node, bool idle)
+{
+	head->idle_count -= head->nodes[node].idle;
+	head->idle_count += head->nodes[node].idle = idle;
+	verdict_note(head->verdict, EVENT_CHANGE);
+}
+
+/* No srun tells a detached step's head of the end, or of a failed launch. */
+static void watch_detached(struct head *head)
+{
+	if (!head->step->detached || head->phase != HEAD_RUNNING)
+		return;
+	timer_stop(head->retirement);
+	if (head->ended_count == head->job->node_count)
+		on_srun_finishing(head);
+	else if (!head->joined_count)
+		timer_start(head->retirement, DETACHED_WAIT);
+}
+
 static void end_node(struct head *head, uint32_t node)
 {
+	struct head_node *ended = &head->nodes[node];
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(head->job, node, &count);
 
-	if (head->node_states[node] == NODE_ENDED)
+	if (ended->state == NODE_ENDED)
 		return;
-	head->joined_count -= head->node_states[node] == NODE_JOINED;
+	head->joined_count -= ended->state == NODE_JOINED;
 	head->ended_count++;
-	head->node_states[node] = NODE_ENDED;
+	head->over_count += !ended->lost;
+	ended->state = NODE_ENDED;
 	for (uint32_t i = 0; i < count; i++)
 		if (head->process_states[ranks[i]] != PROCESS_DIED)
 			head->process_states[ranks[i]] = PROCESS_ENDED;
 	router_node_ended(head->router, node);
+	set_idle(head, node, true);
+	watch_detached(head);
 	head_check_end(head);
+}
+
+void head_node_lost(struct head *head, uint32_t node)
+{
+	struct head_node *lost = &head->nodes[node];
+
+	head->lost_count += !lost->lost;
+	head->over_count += !lost->lost && lost->state != NODE_ENDED;
+	lost->lost = true;
+	verdict_note(head->verdict, EVENT_CHANGE);
 }
 
 void head_agent_failed(struct head *head, uint32_t node, const char *why)
 {
-	verdict_take_reason(head->verdict, node, why);
+	head->nodes[node].unexplained = false;
+	verdict_report_node(head->verdict,
+			    head->nodes[node].started ? EVENT_IMPAIRED :
+							EVENT_FAULT,
+			    node, why);
 	end_node(head, node);
 }
 
@@ -171,10 +259,11 @@ static bool take_start(struct head *head, uint32_t node, struct reader *in)
 		if (head->process_states[ranks[i]] == PROCESS_NOT_STARTED)
 			head->process_states[ranks[i]] = PROCESS_RUNNING;
 	}
+	head->nodes[node].started = true;
 	if (*(problem = get_text(in))) {
 		char *text = mem_printf("a spawned rank %s", problem);
 
-		verdict_fail_node(head->verdict, node, text, false);
+		verdict_report_node(head->verdict, EVENT_FAULT, node, text);
 		free(text);
 	} else if (++head->started_count == head->job->node_count) {
 		spawner_step_started(head->spawner);
@@ -204,13 +293,29 @@ static bool take_output(struct head *head, struct reader *in)
 static bool take_all_dead(struct head *head, uint32_t node)
 {
 	struct writer out = { 0 };
-	struct blob *body;
 
 	put_u32(&out, node);
-	body = blob_from_writer(&out);
-	head_send(head, NODE_ALL, MESSAGE_NODE_LOST, body);
-	blob_unref(body);
+	head_broadcast(head, MESSAGE_NODE_LOST, &out);
 	return true;
+}
+
+static bool take_settings(struct head *head, struct reader *in)
+{
+	for (size_t id = 0; id < SETTING_COUNT; id++)
+		head->step->settings.number[id] = get_u32(in);
+	return reader_done(in);
+}
+
+static bool take_activity(struct head *head, uint32_t node, struct reader *in)
+{
+	bool may_wait = get_u8(in);
+
+	if (!head->in_use)
+		srun_in_use(head->srun);
+	head->in_use = head->nodes[node].in_use = true;
+	set_idle(head, node,
+		 !may_wait || head->nodes[node].state == NODE_ENDED);
+	return reader_done(in);
 }
 
 static bool take_stats(struct head *head, uint32_t node, struct reader *in)
@@ -233,8 +338,12 @@ static bool dispatch(struct head *head, uint32_t node, uint8_t type,
 		return take_job(head, &in);
 	case MESSAGE_STARTED:
 		return take_start(head, node, &in);
-	case MESSAGE_NEVER_CAME:
-		return inquiries_take_never_came(head->inquiries, &in);
+	case MESSAGE_SETTINGS:
+		return take_settings(head, &in);
+	case MESSAGE_ACTIVITY:
+		return take_activity(head, node, &in);
+	case MESSAGE_EXITS:
+		return failure_take_exits(head, &in);
 	case MESSAGE_FAILURE:
 		return failure_take(head, node, &in);
 	case MESSAGE_TROUBLE:
@@ -266,41 +375,50 @@ static void on_message(void *arg, uint32_t node, uint8_t type,
 	struct head *head = arg;
 
 	if (!dispatch(head, node, type, message))
-		verdict_fail_node(
-			head->verdict, node,
-			"its agent sent srun a message that makes no sense: install the same pmix_fab everywhere",
-			false);
+		verdict_report_node(
+			head->verdict, EVENT_FAULT, node,
+			"its agent sent srun a message that makes no sense: install the same pmix_fab everywhere");
 }
 
 static void on_joined(void *arg, uint32_t node)
 {
 	struct head *head = arg;
 
-	if (head->node_states[node] != NODE_AWAITED)
+	if (head->nodes[node].state != NODE_AWAITED)
 		return;
-	head->node_states[node] = NODE_JOINED;
+	head->nodes[node].state = NODE_JOINED;
 	head->joined_count++;
+	watch_detached(head);
 }
 
+static void report_unexplained(void *arg)
+{
+	struct head *head = arg;
+
+	for (uint32_t node = 0; node < head->job->node_count; node++)
+		if (head->nodes[node].unexplained)
+			verdict_report_node(
+				head->verdict, EVENT_FAULT, node,
+				"the agent has gone while its ranks ran: it has died, or has ended them while the node was cut off; see that node's slurmd log");
+}
+
+/* If an agent has died, its slurmstepd says why; other programs may be fine. */
 static void on_ended(void *arg, uint32_t node, enum link_end end,
 		     const char *why)
 {
 	struct head *head = arg;
+	struct head_node *ended = &head->nodes[node];
 
 	stats_set_due(head->stats, node, false);
-	if (head->node_states[node] == NODE_ENDED) {
-		head->cut_short[node] = end != LINK_END_LEFT;
-		head_check_end(head);
-		return;
-	}
-	if (end == LINK_END_SILENT)
-		verdict_fail_node(
-			head->verdict, node,
-			"the node has stopped answering: check its power and its network",
-			true);
-	else if (end == LINK_END_DIED)
-		verdict_await_reason(head->verdict, node);
+	ended->cut_short = end != LINK_END_LEFT;
+	ended->unexplained =
+		end == LINK_END_DIED && ended->in_use && !ended->idle;
+	if (ended->unexplained)
+		timer_start(head->reason_wait, REPORT_WAIT);
+	if (end == LINK_END_SILENT && ended->state != NODE_ENDED)
+		head_node_lost(head, node);
 	end_node(head, node);
+	head_check_end(head);
 }
 
 static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
@@ -309,8 +427,12 @@ static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
 	const struct head *head = arg;
 
 	if (trouble == LINK_TROUBLE_FATAL)
-		verdict_fail(head->verdict, EXIT_FAILURE, "srun's host: %s",
-			     why);
+		verdict_report(
+			head->verdict,
+			(struct charge){ .incident.event = EVENT_IMPAIRED,
+					 .node = NODE_HEAD,
+					 .exit_code = EXIT_FAILURE },
+			"srun's host: %s", why);
 }
 
 const struct links_ops head_links_ops = {
@@ -320,7 +442,7 @@ const struct links_ops head_links_ops = {
 	.trouble = on_trouble,
 };
 
-struct head *head_create(struct event_base *base, const struct step *step,
+struct head *head_create(struct event_base *base, struct step *step,
 			 struct job *job, const struct spawn_plan *plan)
 {
 	static const struct srun_ops srun_ops = { on_srun_finishing,
@@ -332,21 +454,24 @@ struct head *head_create(struct event_base *base, const struct step *step,
 		.step = step,
 		.job = job,
 		.plan = plan,
-		.node_states =
-			mem_alloc(job->node_count, sizeof(*head->node_states)),
-		.cut_short =
-			mem_alloc(job->node_count, sizeof(*head->cut_short)),
+		.nodes = mem_alloc(job->node_count, sizeof(*head->nodes)),
 		.pids = mem_alloc(job->rank_count, sizeof(*head->pids)),
 		.process_states = mem_alloc(job->rank_count,
 					    sizeof(*head->process_states)),
 		.retirement = timer_new(base, retire, head),
+		.reason_wait = timer_new(base, report_unexplained, head),
 		.srun = srun_create(base, &srun_ops, head),
 		.stats = stats_create(job->node_count),
 	};
 	head->verdict = verdict_create(head);
 	head->troubles = troubles_create(head);
+	head->needed = needed_create(head);
 	head->inquiries = inquiries_create(head);
+	head->silence = silence_create(head);
 	head->router = router_create(head);
 	head->spawner = spawner_create(head);
+	if (step->detached)
+		srun_divert_output(head->srun, print_on_node);
+	watch_detached(head);
 	return head;
 }

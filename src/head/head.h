@@ -13,6 +13,20 @@ enum node_state {
 	NODE_ENDED
 };
 
+struct head_node {
+	enum node_state state;
+	/* Its tasks have been started; no rank there can wait for another. */
+	bool started, idle;
+	/* A rank there has initialised. */
+	bool in_use;
+	/* Its link ended without a goodbye. */
+	bool cut_short;
+	/* That was while its ranks ran, and no reason has come yet. */
+	bool unexplained;
+	/* Slurm will not report the end of its tasks. */
+	bool lost;
+};
+
 enum head_phase {
 	HEAD_RUNNING,
 	/* srun's tasks have ended; we wait for the agents' last reports. */
@@ -23,7 +37,8 @@ enum head_phase {
 
 struct head {
 	struct event_base *base;
-	const struct step *step;
+	/* If it is detached, the agents correct its settings. */
+	struct step *step;
 	/* Replaced once, when rank 0's node has told its applications. */
 	struct job *job;
 	/* NULL unless the step was spawned. */
@@ -32,23 +47,27 @@ struct head {
 	struct links *links;
 
 	enum head_phase phase;
-	struct timer *retirement;
+	struct timer *retirement, *reason_wait;
 	bool srun_gone;
 
-	/* By node. */
-	enum node_state *node_states;
-	/* Its ranks ended in order, but then it went without a goodbye. */
-	bool *cut_short;
-	uint32_t joined_count, started_count, ended_count;
+	struct head_node *nodes;
+	/* Those that are over have ended, or are lost. */
+	uint32_t joined_count, started_count, idle_count, ended_count;
+	uint32_t lost_count, over_count;
 	/* By rank. */
 	uint32_t *pids;
 	enum process_state *process_states;
+	/* In recovery. */
 	uint32_t death_count;
+	/* See struct step_facts. */
+	bool in_use, bad_exit, cancelled;
 
 	struct srun *srun;
 	struct verdict *verdict;
 	struct troubles *troubles;
+	struct needed *needed;
 	struct inquiries *inquiries;
+	struct silence *silence;
 	struct stats *stats;
 	struct router *router;
 	struct session *session;
@@ -56,19 +75,28 @@ struct head {
 };
 
 /* Takes over `job`. The caller adds the session and the links. */
-struct head *head_create(struct event_base *base, const struct step *step,
+struct head *head_create(struct event_base *base, struct step *step,
 			 struct job *job, const struct spawn_plan *plan);
 
 extern const struct links_ops head_links_ops;
 
 const char *head_node_name(const struct head *head, uint32_t node);
 
-/* To one agent, unless it has ended, or with NODE_ALL to each. Borrows `body`.
- */
+/* To an agent, unless it has ended. Borrows `body`. */
 void head_send(struct head *head, uint32_t node, enum message_type type,
 	       struct blob *body);
 
-/* A node's agent has failed, as its slurmstepd or its link tells us. */
+/* To each of them. Takes over what was written. */
+void head_broadcast(struct head *head, enum message_type type,
+		    struct writer *message);
+
+/* For slurmd's log on `node` or, if that cannot be, on another. */
+void head_trace(struct head *head, uint32_t node, const char *line);
+
+/* Slurm will not report the end of its tasks. */
+void head_node_lost(struct head *head, uint32_t node);
+
+/* A node's agent has failed, as its slurmstepd tells us. */
 void head_agent_failed(struct head *head, uint32_t node, const char *why);
 
 /* Something that the head's own end may wait for has happened. */

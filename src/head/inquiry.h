@@ -8,14 +8,10 @@
 
 struct inquiries *inquiries_create(struct head *head);
 
-/* MESSAGE_STALLED, MESSAGE_ABSENT and MESSAGE_NEVER_CAME; false if malformed.
- */
+/* MESSAGE_STALLED and MESSAGE_ABSENT; false if malformed. */
 bool inquiries_take_stall(struct inquiries *inquiries, struct reader *in);
 bool inquiries_take_answer(struct inquiries *inquiries, uint32_t node,
 			   struct reader *in);
-bool inquiries_take_never_came(struct inquiries *inquiries, struct reader *in);
-
-bool inquiries_are_open(const struct inquiries *inquiries);
 
 /* Say what is known by now. */
 void inquiries_flush(struct inquiries *inquiries);

@@ -106,12 +106,13 @@ pid_t launch_srun(const struct launch *launch)
 	/* In the first srun's group, it gets the user's Ctrl-C and Ctrl-Z too.
 	 */
 	pid_t head = getpid(), group = getpgid(getppid()), child = fork();
+	sigset_t none;
 
 	if (child)
 		return child;
 	setpgid(0, group);
-	(void) signal(SIGPIPE, SIG_DFL);
-	(void) signal(SIGTTOU, SIG_DFL);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 	if (!prctl(PR_SET_PDEATHSIG, SIGTERM) && getppid() == head)
 		become_srun(launch);
 	log_error("cannot run %s to spawn: %s", launch->step->srun_path,

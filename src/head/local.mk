@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libhead.a
 libhead_a_SOURCES = \
+	src/head/absentees.c src/head/absentees.h \
 	src/head/failure.c src/head/failure.h \
 	src/head/head.c src/head/head.h \
 	src/head/inquiry.c src/head/inquiry.h \
@@ -8,10 +9,12 @@ libhead_a_SOURCES = \
 	src/head/needed.c src/head/needed.h \
 	src/head/node_set.c src/head/node_set.h \
 	src/head/placement.c src/head/placement.h \
+	src/head/policy.c src/head/policy.h \
 	src/head/rendezvous.c src/head/rendezvous.h \
 	src/head/reports.c src/head/reports.h \
 	src/head/router.c src/head/router.h \
 	src/head/session.c src/head/session.h \
+	src/head/silence.c src/head/silence.h \
 	src/head/spawner.c src/head/spawner.h \
 	src/head/srun.c src/head/srun.h \
 	src/head/stats.c src/head/stats.h \

@@ -4,7 +4,6 @@
  * step's agents together, and decides what needs one authority. If it cannot
  * get ready, it says why on stderr, and srun launches nothing.
  */
-#include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/head_address.h"
+#include "common/identity.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "head/placement.h"
@@ -91,7 +91,6 @@ static bool listen_for_nodes(void)
 		.self = LINK_HEAD,
 		.node_count = step.node_count,
 		.listener = open_port(&address.port),
-		.silence_limit = SECONDS(step.settings.number[SETTING_SILENCE]),
 	};
 	int report_listener =
 		config.listener < 0 ? -1 : open_port(&address.report_port);
@@ -122,11 +121,13 @@ int main(void)
 		return EXIT_FAILURE;
 	}
 	close(STEP_FD);
-	(void) signal(SIGPIPE, SIG_IGN);
-	/* We are outside the terminal's foreground group, away from Ctrl-C. */
-	(void) signal(SIGTTOU, SIG_IGN);
 
-	if (!raise_file_limit() || !create_head() || !listen_for_nodes())
+	/* The plugin has blocked all signals, and starts us as root if
+	 * detached. */
+	if (!raise_file_limit() ||
+	    (step.detached && !identity_assume(step.uid, step.gid, step.groups,
+					       step.group_count)) ||
+	    !create_head() || !listen_for_nodes())
 		_exit(EXIT_FAILURE);
 	head_address_format(&address, text);
 	srun_ready(head->srun, text);

@@ -2,10 +2,12 @@
 #include "head/needed.h"
 
 #include "common/map.h"
+#include "head/srun.h"
 #include "head/verdict.h"
 
 /* Past this, the oldest is forgotten, and left to its timeout. */
 #define PARTIES_MAX 256
+#define NO_RANK UINT32_MAX
 
 struct slow_party {
 	TAILQ_ENTRY(slow_party) entry;
@@ -17,8 +19,12 @@ struct needed {
 	TAILQ_HEAD(, slow_party) parties;
 	struct map by_name;
 	/* By rank. */
-	bool *never_came;
-	uint32_t never_came_count;
+	struct exit {
+		unsigned flags;
+		uint32_t order;
+	} * exits;
+	uint32_t exit_count, first_bad;
+	bool run_alone;
 };
 
 struct needed *needed_create(struct head *head)
@@ -27,43 +33,95 @@ struct needed *needed_create(struct head *head)
 
 	needed->head = head;
 	TAILQ_INIT(&needed->parties);
-	needed->never_came = mem_alloc(head->job->rank_count, sizeof(bool));
+	needed->exits =
+		mem_alloc(head->job->rank_count, sizeof(*needed->exits));
+	needed->first_bad = NO_RANK;
 	return needed;
 }
 
-static void fail_step(const struct head *head, uint32_t rank,
-		      enum party_kind kind)
+static void report(const struct needed *needed, uint32_t rank,
+		   enum party_kind kind)
 {
-	verdict_fail(
-		head->verdict, EXIT_FAILURE,
-		"rank %u on %s exited before calling %s, while others wait for it in a %s: look at that rank's output",
-		rank, head_node_name(head, head->job->rank_node[rank]),
-		kind == PARTY_PMI_BARRIER ? "PMI_Init" : "PMIx_Init",
-		party_kind_name(kind));
+	const struct head *head = needed->head;
+	uint32_t node = head->job->rank_node[rank];
+
+	verdict_report(
+		head->verdict,
+		(struct charge){
+			.incident = { EVENT_RANK_MISSED, 0,
+				      needed->exits[rank].flags &
+					      EXIT_SIGNALLED },
+			.node = node,
+			.exit_code = EXIT_FAILURE,
+		},
+		"rank %u on %s exited before calling %s, while others wait for it%s%s: look at that rank's output",
+		rank, head_node_name(head, node),
+		party_kind_is_pmi(kind) ? "PMI_Init" : "PMIx_Init",
+		kind == PARTY_PMI_START ? "" : " in a ",
+		kind == PARTY_PMI_START ? "" : party_kind_name(kind));
 }
 
-void needed_never_came(struct needed *needed, uint32_t rank)
+void needed_muster_failed(struct needed *needed, uint32_t rank)
+{
+	struct head *head = needed->head;
+	struct writer out = { 0 };
+
+	if (needed->run_alone)
+		return;
+	/* Then the others are a job that has lost a rank, not programs apart.
+	 */
+	if (needed->first_bad != NO_RANK) {
+		report(needed, needed->first_bad, PARTY_PMI_START);
+		return;
+	}
+	needed->run_alone = true;
+	srun_say(
+		head->srun,
+		"the task of rank %u on %s has ended without starting a PMI program, so those of other tasks each run by themselves",
+		rank, head_node_name(head, head->job->rank_node[rank]));
+	put_u8(&out, true);
+	head_broadcast(head, MESSAGE_RUN_ALONE, &out);
+}
+
+static void found(struct needed *needed, uint32_t rank, enum party_kind kind)
+{
+	if (kind == PARTY_PMI_START)
+		needed_muster_failed(needed, rank);
+	else
+		report(needed, rank, kind);
+}
+
+void needed_note_exit(struct needed *needed, uint32_t rank, unsigned flags)
 {
 	const struct slow_party *slow;
 
-	needed->never_came[rank] = true;
-	needed->never_came_count++;
+	needed->exits[rank] = (struct exit){ flags, ++needed->exit_count };
+	if (flags & EXIT_BAD && needed->first_bad == NO_RANK)
+		needed->first_bad = rank;
+	if (!(flags & EXIT_NEVER_CAME))
+		return;
 	TAILQ_FOREACH (slow, &needed->parties, entry)
 		if (party_has(&slow->party, rank))
-			fail_step(needed->head, rank, slow->party.kind);
+			found(needed, rank, slow->party.kind);
 }
 
+/* The first to go is named, as the rest may have been killed for it. */
 void needed_check(struct needed *needed, const struct party *party)
 {
-	if (!needed->never_came_count || verdict_is_made(needed->head->verdict))
+	uint32_t first = NO_RANK;
+
+	if (!needed->exit_count || verdict_is_near(needed->head->verdict))
 		return;
 	for (uint32_t i = 0; i < party->rank_count; i++) {
-		if (needed->never_came[party_rank(party, i)]) {
-			fail_step(needed->head, party_rank(party, i),
-				  party->kind);
-			return;
-		}
+		uint32_t rank = party_rank(party, i);
+
+		if (needed->exits[rank].flags & EXIT_NEVER_CAME &&
+		    (first == NO_RANK ||
+		     needed->exits[rank].order < needed->exits[first].order))
+			first = rank;
 	}
+	if (first != NO_RANK)
+		found(needed, first, party->kind);
 }
 
 void needed_forget(struct needed *needed, const struct party *party)

@@ -12,9 +12,12 @@
 
 struct needed *needed_create(struct head *head);
 
-/* These two end the step if they find such a wait. */
-void needed_never_came(struct needed *needed, uint32_t rank);
+/* These two report such a wait, if they find one. `flags` are exit_flags. */
+void needed_note_exit(struct needed *needed, uint32_t rank, unsigned flags);
 void needed_check(struct needed *needed, const struct party *party);
+
+/* PMI programs could not form a job, as the task of `rank` had exited. */
+void needed_muster_failed(struct needed *needed, uint32_t rank);
 
 /* Takes over `party`, unless it is known. */
 void needed_remember(struct needed *needed, struct party *party);

@@ -64,7 +64,7 @@ static void send_to_agents(struct router *router,
 	uint32_t end = to_all ? head->job->node_count : envelope->to.node + 1;
 
 	for (uint32_t node = to_all ? 0 : envelope->to.node; node < end; node++)
-		if (head->links && head->node_states[node] != NODE_ENDED &&
+		if (head->links && head->nodes[node].state != NODE_ENDED &&
 		    !(to_all && from_here && node == from->node))
 			links_post(head->links, node, envelope);
 }
@@ -77,7 +77,7 @@ static void post_to_agent(struct router *router,
 	const struct head *head = router->head;
 	uint32_t node = envelope->to.node;
 	bool there = head->links && node < head->job->node_count &&
-		     head->node_states[node] != NODE_ENDED;
+		     head->nodes[node].state != NODE_ENDED;
 
 	if (envelope->call == CALL_WITHDRAW)
 		forget_call(router, &envelope->from);
@@ -117,6 +117,7 @@ static void serve(struct router *router, const struct envelope *call)
 		break;
 	case CALL_SPAWN:
 	case CALL_CHILD_NEWS:
+	case CALL_END:
 	case CALL_WITHDRAW:
 		spawner_serve(head->spawner, call);
 		break;

@@ -29,7 +29,8 @@ struct child {
 	struct caller caller;
 	/* Empty until its tasks run. */
 	char nspace[NSPACE_BYTES];
-	bool killed;
+	/* We have asked for its end; and we have signalled its srun. */
+	bool killed, terminated;
 };
 
 struct spawner {
@@ -39,7 +40,6 @@ struct spawner {
 	TAILQ_HEAD(, child) children;
 	uint32_t child_count, last_ticket, refusals;
 	int exit_code;
-	bool failed;
 };
 
 struct spawner *spawner_create(struct head *head)
@@ -61,34 +61,52 @@ static void answer(struct child *child, enum status status)
 	child->caller.number = 0;
 }
 
-static void kill_hard(void *arg)
+static void signal_child(void *arg)
 {
-	const struct child *child = arg;
+	struct child *child = arg;
 
-	kill(child->pid, SIGKILL);
+	kill(child->pid, child->terminated ? SIGKILL : SIGTERM);
+	kill(child->pid, SIGCONT);
+	if (!child->terminated)
+		timer_start(child->killer, TERM_WAIT);
+	child->terminated = true;
 }
 
 static void end_child(struct child *child)
 {
+	const struct head *head = child->spawner->head;
+
 	answer(child, STATUS_NOT_STARTED);
 	if (child->killed)
 		return;
 	child->killed = true;
-	kill(child->pid, SIGTERM);
-	kill(child->pid, SIGCONT);
-	timer_start(child->killer, TERM_WAIT);
+	if (!*child->nspace) {
+		signal_child(child);
+		return;
+	}
+	/* Its own head gives its ranks SIGTERM and KillWait; its srun would
+	 * not. */
+	router_tell(head->router, address_of(child->nspace, NODE_HEAD),
+		    CALL_END, NULL);
+	timer_start(child->killer, SECONDS(head->step->kill_wait) + TERM_WAIT);
 }
 
-static void child_failed(const struct child *child, int exit_code)
+static void child_failed(const struct child *child, enum child_news news,
+			 int exit_code)
 {
-	struct head *head = child->spawner->head;
+	bool cancelled = news == CHILD_CANCELLED;
 
-	if (*child->nspace && !child->killed &&
-	    !head->step->settings.number[SETTING_RECOVERY])
-		verdict_fail(
-			head->verdict, exit_code,
-			"ending the step, as %s, which it spawned, has failed or was cancelled",
-			child->nspace);
+	if (*child->nspace && !child->killed)
+		verdict_report(
+			child->spawner->head->verdict,
+			(struct charge){
+				.incident = { EVENT_CHILD_FAILED, 0,
+					      cancelled ? EXIT_SIGNALLED : 0 },
+				.node = child->caller.address.node,
+				.exit_code = exit_code,
+			},
+			"%s, which this step spawned, %s", child->nspace,
+			cancelled ? "was cancelled" : "has failed");
 }
 
 static void on_child_exit(evutil_socket_t fd, short events, void *arg)
@@ -102,7 +120,7 @@ static void on_child_exit(evutil_socket_t fd, short events, void *arg)
 		spawner->exit_code =
 			MAX(spawner->exit_code, exit_code_for(status));
 	if (!WIFEXITED(status))
-		child_failed(child, exit_code_for(status));
+		child_failed(child, CHILD_FAILED, exit_code_for(status));
 	answer(child, STATUS_NOT_STARTED);
 
 	placement_give_back(spawner->placement, child->nodes, child->size);
@@ -138,7 +156,7 @@ static bool start_child(struct spawner *spawner, const struct caller *caller,
 		.pid = pid,
 		.exit_watch = watch_open(spawner->head->base, pidfd,
 					 on_child_exit, child),
-		.killer = timer_new(spawner->head->base, kill_hard, child),
+		.killer = timer_new(spawner->head->base, signal_child, child),
 		.caller = *caller,
 	};
 	TAILQ_INSERT_TAIL(&spawner->children, child, entry);
@@ -171,6 +189,9 @@ static char *spawn(struct spawner *spawner, const struct caller *caller,
 	char *text, *problem = NULL;
 	uint32_t *nodes;
 
+	if (head->step->detached)
+		return mem_strdup(
+			"a step of `srun --async` has no srun to start another");
 	if (spawner->child_count == CHILDREN_MAX)
 		return mem_printf("%d spawned steps are running already",
 				  CHILDREN_MAX);
@@ -178,11 +199,9 @@ static char *spawn(struct spawner *spawner, const struct caller *caller,
 	plan->universe_size = head->job->universe_size;
 	for (uint32_t i = 0; i < plan->app_count; i++)
 		drop_inherited_variables(&plan->apps[i]);
-	if (!spawner->placement) {
+	if (!spawner->placement)
 		spawner->placement =
 			placement_create(head->step, head->job, head->plan);
-		head_send(head, NODE_ALL, MESSAGE_REPORT_CANCEL, NULL);
-	}
 	launch.placement = spawner->placement;
 	launch.nodes = nodes = placement_take(
 		spawner->placement, plan,
@@ -213,7 +232,7 @@ static void serve_spawn(struct spawner *spawner, const struct envelope *call)
 	struct spawn_plan *plan = spawn_plan_decode(call->body);
 	char *problem;
 
-	if (!plan || spawner->failed ||
+	if (!plan || verdict_is_near(head->verdict) ||
 	    call->from.address.node >= head->job->node_count) {
 		router_reply(head->router, &call->from, STATUS_BAD_REQUEST,
 			     NULL);
@@ -235,7 +254,7 @@ static void take_news(struct spawner *spawner, const struct envelope *call)
 {
 	struct reader in = blob_reader(call->body);
 	uint32_t ticket = get_u32(&in);
-	enum child_news news = get_below(&in, CHILD_FAILED + 1);
+	enum child_news news = get_below(&in, CHILD_NEWS_COUNT);
 	int exit_code = (int) get_below(&in, 256);
 	struct child *child;
 
@@ -250,7 +269,7 @@ static void take_news(struct spawner *spawner, const struct envelope *call)
 		answer(child, STATUS_OK);
 	} else {
 		answer(child, STATUS_NOT_STARTED);
-		child_failed(child, exit_code);
+		child_failed(child, news, exit_code);
 	}
 }
 
@@ -262,6 +281,8 @@ void spawner_serve(struct spawner *spawner, const struct envelope *call)
 		serve_spawn(spawner, call);
 	else if (call->call == CALL_CHILD_NEWS)
 		take_news(spawner, call);
+	else if (call->call == CALL_END)
+		verdict_note(spawner->head->verdict, EVENT_PARENT_FAILED);
 	else
 		TAILQ_FOREACH (child, &spawner->children, entry)
 			if (!memcmp(&child->caller, &call->from,
@@ -288,12 +309,12 @@ void spawner_step_started(struct spawner *spawner)
 	tell_parent(spawner->head, CHILD_STARTED, 0);
 }
 
-void spawner_step_failed(struct spawner *spawner, int exit_code)
+void spawner_step_failed(struct spawner *spawner, enum child_news how,
+			 int exit_code)
 {
 	struct child *child;
 
-	spawner->failed = true;
-	tell_parent(spawner->head, CHILD_FAILED, exit_code);
+	tell_parent(spawner->head, how, exit_code);
 	TAILQ_FOREACH (child, &spawner->children, entry)
 		end_child(child);
 }

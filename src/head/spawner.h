@@ -13,14 +13,15 @@
 
 struct spawner *spawner_create(struct head *head);
 
-/* CALL_SPAWN, CALL_CHILD_NEWS or CALL_WITHDRAW. */
+/* CALL_SPAWN, CALL_CHILD_NEWS, CALL_END or CALL_WITHDRAW. */
 void spawner_serve(struct spawner *spawner, const struct envelope *call);
 
 /* All of this step's tasks run. */
 void spawner_step_started(struct spawner *spawner);
 
 /* This step has failed or was cancelled, and its children end with it. */
-void spawner_step_failed(struct spawner *spawner, int exit_code);
+void spawner_step_failed(struct spawner *spawner, enum child_news how,
+			 int exit_code);
 
 bool spawner_has_children(const struct spawner *spawner);
 

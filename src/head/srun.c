@@ -30,6 +30,7 @@ struct srun {
 	STAILQ_HEAD(, record) unsent;
 	size_t backlog;
 	bool dropping, said_bye;
+	void (*print)(void *arg, const char *text);
 	const struct srun_ops *ops;
 	void *arg;
 };
@@ -140,7 +141,10 @@ static void post_built(struct srun *srun, enum control_type type,
 {
 	char *text = builder_finish(out);
 
-	post(srun, type, 0, text);
+	if (srun->print)
+		srun->print(srun->arg, text);
+	else
+		post(srun, type, 0, text);
 	free(text);
 }
 
@@ -185,9 +189,20 @@ void srun_print(struct srun *srun, bool to_stdout, const char *text)
 	post_built(srun, to_stdout ? CONTROL_STDOUT : CONTROL_STDERR, &out);
 }
 
-void srun_kill_step(struct srun *srun, int exit_code, bool abandon)
+void srun_divert_output(struct srun *srun,
+			void (*print)(void *arg, const char *text))
 {
-	post(srun, abandon ? CONTROL_ABANDON : CONTROL_KILL, exit_code, "");
+	srun->print = print;
+}
+
+void srun_in_use(struct srun *srun)
+{
+	post(srun, CONTROL_IN_USE, 0, "");
+}
+
+void srun_signal_step(struct srun *srun, enum control_type how, int exit_code)
+{
+	post(srun, how, exit_code, "");
 }
 
 void srun_bye(struct srun *srun, int exit_code)

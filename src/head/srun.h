@@ -30,8 +30,14 @@ void srun_say(struct srun *srun, const char *format, ...) PRINTF_LIKE(2, 3);
 /* A rank's text, line by line, and likewise escaped. */
 void srun_print(struct srun *srun, bool to_stdout, const char *text);
 
-/* With `abandon`, srun does not wait for a node that cannot answer. */
-void srun_kill_step(struct srun *srun, int exit_code, bool abandon);
+/* For a detached step: such text goes to `print` instead. */
+void srun_divert_output(struct srun *srun,
+			void (*print)(void *arg, const char *text));
+
+void srun_in_use(struct srun *srun);
+
+/* `how` is CONTROL_TERMINATE, CONTROL_KILL or CONTROL_ABANDON. */
+void srun_signal_step(struct srun *srun, enum control_type how, int exit_code);
 
 void srun_bye(struct srun *srun, int exit_code);
 

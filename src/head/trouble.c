@@ -16,6 +16,7 @@ struct complaint {
 	char *why;
 	enum link_trouble kind;
 	struct node_set reporters, peers;
+	uint32_t first_reporter;
 	bool fatal, told;
 };
 
@@ -60,8 +61,11 @@ static void tell(struct head *head, struct complaint *complaint,
 	complaint->told = true;
 	text = describe(complaint, head->job);
 	if (complaint->fatal)
-		verdict_fail(
-			head->verdict, EXIT_FAILURE,
+		verdict_report(
+			head->verdict,
+			(struct charge){ .incident.event = EVENT_IMPAIRED,
+					 .node = complaint->first_reporter,
+					 .exit_code = EXIT_FAILURE },
 			"%s. The transport `fabric` allows no fallback; `auto` does",
 			text);
 	else
@@ -99,6 +103,7 @@ static void add(struct complaint *complaint, const struct job *job,
 		node_set_clear(&complaint->reporters);
 		complaint->why = mem_strdup(why);
 		complaint->kind = kind;
+		complaint->first_reporter = node;
 	}
 	if (kind != complaint->kind)
 		return;
@@ -120,7 +125,7 @@ bool troubles_take(struct troubles *troubles, uint32_t node, struct reader *in)
 	if (!reader_done(in))
 		return false;
 	if (kind == LINK_TROUBLE_FATAL) {
-		verdict_fail_node(head->verdict, node, why, false);
+		verdict_report_node(head->verdict, EVENT_IMPAIRED, node, why);
 	} else if (peer < head->job->node_count) {
 		add(complaint, head->job, kind, node, peer, why);
 		complaint->fatal |= fatal;

@@ -5,60 +5,239 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "common/log.h"
 #include "common/timer.h"
 #include "head/inquiry.h"
 #include "head/node_set.h"
+#include "head/silence.h"
 #include "head/spawner.h"
 #include "head/srun.h"
 
 /* For other nodes' reports, or for the answers that explain a timeout. */
 #define GATHER_WAIT MILLISECONDS(150)
-/* For slurmstepd, which may know why an agent died. */
-#define REASON_WAIT MILLISECONDS(800)
-/* For slurmctld to act, before the agents kill the tasks themselves. */
-#define KILL_WAIT MILLISECONDS(700)
+/* Of those after which the step goes on. */
+#define FAILURES_TOLD_MAX 3
 
 struct verdict {
 	struct head *head;
-	bool made, abandon, reason_awaited;
-	int exit_code;
-	/* NULL once it has been said. */
+	enum step_state state;
+	struct timer *limit;
+
+	/* The incident that is held. `nodes` is empty unless it is about nodes.
+	 */
+	struct charge held;
 	char *text;
-	/* Empty unless the text is about nodes. */
 	struct node_set nodes;
-	struct timer *gathering, *backstop;
+
+	bool code_hidden, warned;
+	unsigned failures_told;
+	int exit_code;
 };
 
-static void have_agents_kill(void *arg)
+/* How long a state may last, or 0 for no limit. */
+static usec_t time_in(enum step_state state, const struct step *step)
 {
-	const struct verdict *verdict = arg;
+	const usec_t spans[STEP_STATE_COUNT] = {
+		[STEP_SHORT] = SECONDS(5),
+		[STEP_DOUBTFUL] = SECONDS(10),
+		[STEP_SUSPECT] =
+			SECONDS(step->settings.number[SETTING_TIMEOUT]),
+		[STEP_ABORTING] = MILLISECONDS(500),
+		[STEP_HIT] = SECONDS(3),
+		[STEP_SIGNALLED] = SECONDS(step->kill_wait + 5),
+		[STEP_FAILING] = GATHER_WAIT,
+		[STEP_BROKEN] = GATHER_WAIT,
+		[STEP_ENDING] = SECONDS(step->kill_wait) + 1,
+	};
 
-	head_send(verdict->head, NODE_ALL, MESSAGE_KILL, NULL);
+	return spans[state];
 }
 
-void verdict_flush(struct verdict *verdict)
+static struct step_facts gather_facts(const struct verdict *verdict)
+{
+	const struct head *head = verdict->head;
+	uint32_t node = verdict->held.node, count = head->job->node_count;
+
+	return (struct step_facts){
+		.recovery = head->step->settings.number[SETTING_RECOVERY],
+		.in_use = head->in_use,
+		.others_wait = head->links && head->idle_count < count,
+		.bad_exit = head->bad_exit,
+		.cancelled = head->cancelled,
+		.wrapped = verdict->held.incident.flags & EXIT_WRAPPED,
+		.node_runs =
+			node < count && head->nodes[node].state != NODE_ENDED,
+		.code_hidden = verdict->code_hidden,
+		.any_lost = head->lost_count,
+		.only_lost_left = head->lost_count && head->over_count == count,
+	};
+}
+
+static void hold(struct verdict *verdict, const struct charge *charge,
+		 const char *text)
+{
+	verdict->held = *charge;
+	free(verdict->text);
+	verdict->text = mem_strdup(text);
+	node_set_clear(&verdict->nodes);
+}
+
+static void say_held(struct verdict *verdict, const char *before,
+		     const char *after)
 {
 	struct head *head = verdict->head;
-	char *nodes;
+	char *nodes = node_set_format(&verdict->nodes, head->job);
+	char *line = mem_printf("%s%s%s%s%s", before, nodes, *nodes ? ": " : "",
+				verdict->text, after);
 
-	if (!verdict->text)
-		return;
 	inquiries_flush(head->inquiries);
-	nodes = node_set_format(&verdict->nodes, head->job);
-	srun_say(head->srun, "%s%s%s", nodes, *nodes ? ": " : "",
-		 verdict->text);
+	srun_say(head->srun, "%s", line);
+	head_trace(head, verdict->held.node, line);
+	free(line);
 	free(nodes);
-	free(verdict->text);
-	verdict->text = NULL;
-
-	srun_kill_step(head->srun, verdict->exit_code, verdict->abandon);
-	timer_start(verdict->backstop, KILL_WAIT);
-	spawner_step_failed(head->spawner, verdict->exit_code);
 }
 
-static void on_gathered(void *arg)
+static void say(struct verdict *verdict, unsigned actions)
 {
-	verdict_flush(arg);
+	enum step_event event = verdict->held.incident.event;
+	bool died = event == EVENT_RANK_DIED;
+
+	if (actions & STEP_SAY && verdict->state >= STEP_ENDING)
+		say_held(
+			verdict, "",
+			died			    ? "; ending the step, as the others may wait for it: look at that rank's output" :
+			event == EVENT_CHILD_FAILED ? "; ending the step" :
+						      "");
+	else if (actions & STEP_SAY &&
+		 verdict->failures_told++ < FAILURES_TOLD_MAX)
+		say_held(verdict, "", "");
+	if (actions & STEP_WARN && !verdict->warned)
+		say_held(
+			verdict, "warning: ",
+			died ? "; the others go on, but will hang if they wait for it" :
+			       "; the step went on, as it used neither PMIx nor PMI");
+	verdict->warned |= (actions & STEP_WARN) != 0;
+}
+
+static void tell_of_death(struct verdict *verdict, unsigned actions,
+			  const struct charge *charge, const char *text)
+{
+	struct head *head = verdict->head;
+	struct writer out = { 0 };
+
+	if (actions & STEP_TELL_USER &&
+	    verdict->failures_told++ < FAILURES_TOLD_MAX)
+		srun_say(head->srun, "%s; the others go on", text);
+	if (actions & STEP_TELL_USER)
+		head_trace(head, charge->node, text);
+	if (!(actions & STEP_TELL_SURVIVORS))
+		return;
+	head->death_count++;
+	put_u32(&out, charge->rank);
+	put_u32(&out, (uint32_t) charge->incident.wait_status);
+	head_broadcast(head, MESSAGE_RANK_DIED, &out);
+}
+
+/* `left` is the state that has led to them. */
+static void act(struct verdict *verdict, unsigned actions, enum step_state left)
+{
+	struct head *head = verdict->head;
+	bool failed = left == STEP_ABORTING || left >= STEP_FAILING ||
+		      actions & STEP_TERMINATE;
+
+	say(verdict, actions);
+	if (actions & STEP_SET_CODE && !verdict->exit_code)
+		verdict->exit_code = verdict->held.exit_code;
+	if (actions & STEP_SPARE)
+		head_broadcast(head, MESSAGE_SPARE, &(struct writer){ 0 });
+	if (actions & STEP_TERMINATE) {
+		srun_signal_step(head->srun, CONTROL_TERMINATE,
+				 verdict->exit_code);
+		head_broadcast(head, MESSAGE_END, &(struct writer){ 0 });
+		for (uint32_t node = 0; node < head->job->node_count; node++)
+			silence_watch(head->silence, node, SILENCE_WHEN_NEEDED);
+	}
+	if (actions & (STEP_KILL | STEP_ABANDON))
+		srun_signal_step(head->srun,
+				 actions & STEP_KILL ? CONTROL_KILL :
+						       CONTROL_ABANDON,
+				 verdict->exit_code);
+	if (actions & STEP_END_FAMILY)
+		spawner_step_failed(
+			head->spawner, failed ? CHILD_FAILED : CHILD_CANCELLED,
+			failed ? verdict->held.exit_code : 128 + SIGKILL);
+}
+
+static void decide(struct verdict *verdict, const struct charge *charge,
+		   const char *text, bool about_node)
+{
+	enum step_state left = verdict->state;
+	struct step_decision decision =
+		step_decide(left, charge->incident, gather_facts(verdict));
+	usec_t span = time_in(decision.next, verdict->head->step);
+
+	if (decision.actions & STEP_HOLD)
+		hold(verdict, charge, text);
+	if (about_node && verdict->text && !strcmp(verdict->text, text))
+		node_set_add(&verdict->nodes, verdict->head->job, charge->node);
+	if (decision.next != left) {
+		log_debug("the step goes from state %d to %d on event %d", left,
+			  decision.next, charge->incident.event);
+		verdict->state = decision.next;
+		timer_stop(verdict->limit);
+		if (span)
+			timer_start(verdict->limit, span);
+	}
+	tell_of_death(verdict, decision.actions, charge, text);
+	act(verdict, decision.actions, left);
+}
+
+static void take(struct verdict *verdict, const struct charge *charge,
+		 const char *text, bool about_node)
+{
+	static const struct charge change = { .incident.event = EVENT_CHANGE };
+
+	decide(verdict, charge, text, about_node);
+	if (charge->incident.event != EVENT_CHANGE)
+		decide(verdict, &change, "", false);
+}
+
+void verdict_report(struct verdict *verdict, struct charge charge,
+		    const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = mem_vprintf(format, args);
+	va_end(args);
+	verdict->code_hidden |= charge.incident.event != EVENT_RANK_DIED;
+	take(verdict, &charge, text, false);
+	free(text);
+}
+
+void verdict_report_node(struct verdict *verdict, enum step_event event,
+			 uint32_t node, const char *why)
+{
+	take(verdict,
+	     &(struct charge){ .incident.event = event,
+			       .node = node,
+			       .exit_code = EXIT_FAILURE },
+	     why, true);
+}
+
+void verdict_note(struct verdict *verdict, enum step_event event)
+{
+	take(verdict,
+	     &(struct charge){ .incident.event = event,
+			       .node = NODE_HEAD,
+			       .exit_code = EXIT_FAILURE },
+	     "", false);
+}
+
+static void on_time_up(void *arg)
+{
+	verdict_note(arg, EVENT_TIME_UP);
 }
 
 struct verdict *verdict_create(struct head *head)
@@ -66,83 +245,18 @@ struct verdict *verdict_create(struct head *head)
 	struct verdict *verdict = mem_new(struct verdict);
 
 	verdict->head = head;
-	verdict->gathering = timer_new(head->base, on_gathered, verdict);
-	verdict->backstop = timer_new(head->base, have_agents_kill, verdict);
+	verdict->limit = timer_new(head->base, on_time_up, verdict);
 	return verdict;
 }
 
-void verdict_fail(struct verdict *verdict, int exit_code, const char *format,
-		  ...)
+bool verdict_is_near(const struct verdict *verdict)
 {
-	va_list args;
-
-	if (verdict->made)
-		return;
-	verdict->made = true;
-	verdict->exit_code = exit_code;
-	va_start(args, format);
-	verdict->text = mem_vprintf(format, args);
-	va_end(args);
-	timer_start(verdict->gathering,
-		    inquiries_are_open(verdict->head->inquiries) ? GATHER_WAIT :
-								   0);
-}
-
-void verdict_await_reason(struct verdict *verdict, uint32_t node)
-{
-	bool first = !verdict->made;
-
-	verdict_fail_node(verdict, node, AGENT_DIED_TEXT, false);
-	if (!first)
-		return;
-	verdict->reason_awaited = true;
-	timer_stop(verdict->gathering);
-	timer_start(verdict->gathering, REASON_WAIT);
-}
-
-void verdict_take_reason(struct verdict *verdict, uint32_t node,
-			 const char *why)
-{
-	if (verdict->reason_awaited && verdict->text &&
-	    verdict->nodes.members[node]) {
-		free(verdict->text);
-		verdict->text = mem_strdup(why);
-		verdict->reason_awaited = false;
-		timer_stop(verdict->gathering);
-		timer_start(verdict->gathering, GATHER_WAIT);
-	}
-	verdict_fail_node(verdict, node, why, false);
-}
-
-void verdict_fail_node(struct verdict *verdict, uint32_t node, const char *why,
-		       bool abandon)
-{
-	if (!verdict->made) {
-		verdict->text = mem_strdup(why);
-		verdict->made = true;
-		verdict->exit_code = EXIT_FAILURE;
-		timer_start(verdict->gathering, GATHER_WAIT);
-	}
-	if (verdict->text && !strcmp(verdict->text, why))
-		node_set_add(&verdict->nodes, verdict->head->job, node);
-
-	if (abandon && !verdict->abandon && !verdict->text &&
-	    verdict->exit_code)
-		srun_kill_step(verdict->head->srun, verdict->exit_code, true);
-	verdict->abandon |= abandon;
-}
-
-void verdict_cancel(struct verdict *verdict)
-{
-	if (verdict->made)
-		return;
-	verdict->made = true;
-	spawner_step_failed(verdict->head->spawner, 128 + SIGKILL);
+	return verdict->state >= STEP_ABORTING;
 }
 
 bool verdict_is_made(const struct verdict *verdict)
 {
-	return verdict->made;
+	return verdict->state >= STEP_BROKEN;
 }
 
 int verdict_exit_code(const struct verdict *verdict)

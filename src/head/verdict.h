@@ -1,36 +1,38 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The one place that ends a step. The first failure decides the message and
- * srun's exit code; those that follow from it are not told.
+ * Carries out what step_decide() says. The head's other parts only report what
+ * has happened.
  */
 #ifndef PMIX_FAB_HEAD_VERDICT_H
 #define PMIX_FAB_HEAD_VERDICT_H
 
 #include "head/head.h"
+#include "head/policy.h"
+
+struct charge {
+	struct incident incident;
+	/* The node concerned, or NODE_HEAD. */
+	uint32_t node;
+	/* For EVENT_RANK_DIED. */
+	uint32_t rank;
+	/* What srun would exit with. */
+	int exit_code;
+};
 
 struct verdict *verdict_create(struct head *head);
 
-void verdict_fail(struct verdict *verdict, int exit_code, const char *format,
-		  ...) PRINTF_LIKE(3, 4);
+void verdict_report(struct verdict *verdict, struct charge charge,
+		    const char *format, ...) PRINTF_LIKE(3, 4);
 
-/*
- * Nodes that fail for the same reason at about the same time are named in one
- * message. With `abandon`, Slurm will not hear from the node again.
- */
-void verdict_fail_node(struct verdict *verdict, uint32_t node, const char *why,
-		       bool abandon);
+/* Nodes that fail alike at about the same time are named in one message. */
+void verdict_report_node(struct verdict *verdict, enum step_event event,
+			 uint32_t node, const char *why);
 
-/* An agent's link has closed; and then its slurmstepd says why, or first. */
-void verdict_await_reason(struct verdict *verdict, uint32_t node);
-void verdict_take_reason(struct verdict *verdict, uint32_t node,
-			 const char *why);
+/* An event that needs no words. */
+void verdict_note(struct verdict *verdict, enum step_event event);
 
-/* Slurm is ending the step, so there is nothing to say or to kill. */
-void verdict_cancel(struct verdict *verdict);
-
-/* Say it now, if it is being held for more to come in. */
-void verdict_flush(struct verdict *verdict);
-
+/* Whether a failure is in hand, so that what follows from it is not told. */
+bool verdict_is_near(const struct verdict *verdict);
 bool verdict_is_made(const struct verdict *verdict);
 
 /* What srun is to exit with, or 0 to leave that to the tasks. */

@@ -31,6 +31,8 @@ struct collective {
 	struct meeting *meeting;
 	/* Until the upcall. Meanwhile we hold a reference to the tracker. */
 	bool held, seen, was_complete;
+	/* Its upcall came without a member whose connection had closed. */
+	bool incomplete;
 
 	struct reply reply;
 	struct blob *data;
@@ -88,7 +90,7 @@ static bool has_arrived(void *arg, uint32_t rank)
 {
 	const struct collective *collective = arg;
 
-	return !collective->held ||
+	return !(collective->held || collective->incomplete) ||
 	       tracker_has_arrived(collective->tracker, rank);
 }
 
@@ -161,9 +163,10 @@ static void note_tracker(const struct tracker_view *view)
 	collective->seen = view->held;
 	tracker_disarm(view->tracker);
 	/* If a death completes a group here, its upcall never comes. */
-	if (collective->held && collective->was_complete)
+	if ((collective->held || collective->incomplete) &&
+	    collective->was_complete)
 		meeting_give_up(collective->meeting);
-	collective->was_complete = view->complete;
+	collective->was_complete = view->complete || collective->incomplete;
 }
 
 /* Brings our list of held collectives up to date with OpenPMIx's. */
@@ -202,7 +205,7 @@ void collective_watch(void)
 void collective_attach(void)
 {
 	for (enum party_kind kind = 0; kind < PARTY_KIND_COUNT; kind++)
-		if (kind != PARTY_PMI_BARRIER && !trackers_include(kind))
+		if (!party_kind_is_pmi(kind) && !trackers_include(kind))
 			meetings_set_hidden(server.node->meetings, kind);
 	if (!internals_match()) {
 		log_debug(
@@ -229,6 +232,18 @@ static void on_job_found(void *arg, enum status status, const struct job *job)
 	collective->data = NULL;
 	meeting_enter(collective->meeting, data);
 	blob_unref(data);
+}
+
+static bool lacks_members(const struct party *party, struct tracker *tracker)
+{
+	const struct node *node = server.node;
+	size_t members = 0;
+
+	if (node_recovers(node) || !trackers_include(party->kind))
+		return false;
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		members += party_has(party, node->ranks[i].rank);
+	return tracker_arrivals(tracker) < members;
 }
 
 /*
@@ -268,8 +283,11 @@ static pmix_status_t begin(const struct tracker_view *view, struct blob *data,
 	collective->reply = reply;
 	collective->data = data;
 
-	/* Ranks will ask about the other jobs as soon as they are released. */
 	party = meeting_party(collective->meeting);
+	/* It fails in a moment, by when the head knows why the member went. */
+	if ((collective->incomplete = lacks_members(party, view->tracker)))
+		return PMIX_SUCCESS;
+	/* Ranks will ask about the other jobs as soon as they are released. */
 	collective->jobs_awaited = party->other_count + 1;
 	for (uint32_t i = 0; i < party->other_count; i++)
 		registry_find(party->others[i], on_job_found, collective);

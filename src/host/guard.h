@@ -14,7 +14,4 @@
 void guard_narrow(uint16_t port, struct event_base *base,
 		  void (*refused)(int64_t owner));
 
-/* Whether the kernel names the owner of a connection: 0 or -errno. */
-int guard_try(void);
-
 #endif

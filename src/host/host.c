@@ -2,7 +2,6 @@
 /* The server's own life, and its clients': connect, finalise, abort, vanish. */
 #include "host/host.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "common/control.h"
@@ -13,10 +12,18 @@
 #include "host/ping.h"
 #include "host/registry.h"
 #include "host/server.h"
+#include "io/owner.h"
+#include "node/lineage.h"
 
 #define BACKLOG_MAX ((size_t) 256 << 20)
 
 struct server server;
+
+static struct aborter {
+	struct aborter *next;
+	pmix_op_cbfunc_t done;
+	void *arg;
+} * aborters;
 
 /* From 6.1 on, OpenPMIx hangs up on a message of more than 32 MiB. */
 #define MESSAGE_MIB_MAX "4096"
@@ -44,9 +51,7 @@ static const char *const server_variables[][2] = {
 /* For OpenPMIx in the ranks, unless the job says otherwise. */
 static const char *const client_variables[] = {
 	"PMIX_MCA_gds=hash",
-	/* The others compare the uid that a rank sees, which a container maps.
-	 */
-	"PMIX_MCA_psec=none",
+	("PMIX_MCA_psec=" CLIENT_SECURITY_MODULES),
 	("PMIX_MCA_ptl_base_max_msg_size=" MESSAGE_MIB_MAX),
 };
 
@@ -98,46 +103,72 @@ bool server_check(pmix_status_t status, const char *what)
 	return false;
 }
 
-static pmix_status_t change_state(const pmix_proc_t *proc,
-				  enum rank_state state)
+/* Looking takes longer than all the rest of a connection, so only if need be.
+ */
+static pid_t find_program(const struct rank *rank)
 {
-	struct rank *rank = server_rank(proc);
+	struct tcp_owner owner;
 
-	if (!rank)
-		return PMIX_ERR_NOT_FOUND;
-	rank->state = state;
-	rank->uses_pmi = false;
-	server.node->ops->rank_changed(server.node->arg, rank);
-	return PMIX_OPERATION_SUCCEEDED;
+	if (!lineage_has_children(rank->pid))
+		return rank->pid;
+	if (!internals_match() ||
+	    tcp_owner_of(internals_client_socket(rank->rank), &owner))
+		return 0;
+	return lineage_holder(rank->pid, owner.inode);
 }
 
 static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 				  pmix_info_t info[], size_t count,
 				  pmix_op_cbfunc_t done, void *done_arg)
 {
+	struct rank *rank = server_rank(proc);
+
+	if (!rank)
+		return PMIX_ERR_NOT_FOUND;
 	collective_watch();
-	return change_state(proc, RANK_INITIALIZED);
+	node_rank_joined(server.node, rank, find_program(rank), false);
+	return PMIX_OPERATION_SUCCEEDED;
 }
 
 static pmix_status_t on_finalized(const pmix_proc_t *proc, void *object,
 				  pmix_op_cbfunc_t done, void *done_arg)
 {
-	return change_state(proc, RANK_FINALIZED);
+	struct rank *rank = server_rank(proc);
+
+	if (!rank)
+		return PMIX_ERR_NOT_FOUND;
+	node_rank_parted(server.node, rank, true);
+	return PMIX_OPERATION_SUCCEEDED;
 }
 
-/* The caller gets no reply: it waits to be killed with the rest of the step. */
+/* The caller waits, so that its peers do not fail before the head has heard. */
 static pmix_status_t on_abort(const pmix_proc_t *proc, void *object, int code,
 			      const char text[], pmix_proc_t targets[],
 			      size_t target_count, pmix_op_cbfunc_t done,
 			      void *done_arg)
 {
 	struct rank *rank = server_rank(proc);
+	struct aborter *aborter;
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
+	aborter = mem_new(struct aborter);
+	*aborter = (struct aborter){ aborters, done, done_arg };
+	aborters = aborter;
 	server.node->ops->failure(server.node->arg, FAILURE_ABORT, rank, code,
 				  text ? text : "");
 	return PMIX_SUCCESS;
+}
+
+void host_release_aborters(void)
+{
+	struct aborter *aborter;
+
+	while ((aborter = aborters)) {
+		aborters = aborter->next;
+		aborter->done(PMIX_SUCCESS, aborter->arg);
+		free(aborter);
+	}
 }
 
 /* Without this upcall, OpenPMIx lets in a tool that brings its own name. */
@@ -159,7 +190,7 @@ static pmix_status_t on_job_control(const pmix_proc_t *proc,
 	return PMIX_ERR_NOT_SUPPORTED;
 }
 
-struct event_base *host_start(const struct step *step,
+struct event_base *host_start(const struct step *step, const char *directory,
 			      const struct topology *topology)
 {
 	static pmix_server_module_t module = {
@@ -183,7 +214,7 @@ struct event_base *host_start(const struct step *step,
 
 	server.topology = topology;
 	borrowed.topology = topology->loaded;
-	infos_add_text(&infos, PMIX_SERVER_TMPDIR, step->server_dir);
+	infos_add_text(&infos, PMIX_SERVER_TMPDIR, directory);
 	infos_add_text(&infos, PMIX_SYSTEM_TMPDIR, step->tmp_base);
 	infos_add_text(&infos, PMIX_HOSTNAME, step->node_names[step->node]);
 	infos_add_bool(&infos, PMIX_HOSTNAME_KEEP_FQDN, true);
@@ -200,7 +231,7 @@ struct event_base *host_start(const struct step *step,
 		return internals_event_base();
 	log_error(
 		"OpenPMIx could not start its server in %s: %s; set PMIxDebug=1 and see slurmd's log",
-		step->server_dir, PMIx_Error_string(status));
+		directory, PMIx_Error_string(status));
 	return NULL;
 }
 
@@ -225,48 +256,19 @@ static void free_variables(char **env)
 bool host_put_environment(const struct rank *rank, struct writer *out)
 {
 	char **env = rank_variables(rank->rank);
-	uint32_t count = 0;
+	bool any = env;
 
-	while (env && env[count])
-		count++;
-	put_u32(out, count + (uint32_t) ARRAY_SIZE(client_variables));
-	for (uint32_t i = 0; i < count; i++) {
-		put_u8(out, HOOK_SET);
-		put_text(out, env[i]);
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(client_variables); i++) {
-		put_u8(out, HOOK_SET_IF_UNSET);
-		put_text(out, client_variables[i]);
-	}
+	for (char **variable = env; variable && *variable; variable++)
+		hook_put_variable(out, HOOK_SET, *variable);
+	for (size_t i = 0; i < ARRAY_SIZE(client_variables); i++)
+		hook_put_variable(out, HOOK_SET_IF_UNSET, client_variables[i]);
 	free_variables(env);
-	return count;
+	return any;
 }
 
 static void on_refused(int64_t owner)
 {
-	struct writer out = { 0 };
-	char *text;
-
-	if (owner == -EMFILE) {
-		server.node->ops->failure(server.node->arg, FAILURE_NODE, NULL,
-					  0, OUT_OF_FILES_TEXT);
-		return;
-	}
-	if (owner >= 0)
-		text = mem_printf(
-			"the PMIx server turned away a process of uid %jd, as the job's is %u; if that was a rank in a container, run it under the job's own uid",
-			(intmax_t) owner, server.node->step->uid);
-	else
-		text = mem_printf(
-			"the PMIx server turned away a process, as the kernel did not name its owner (%s); load the tcp_diag module",
-			strerror((int) -owner));
-	log_debug("%s", text);
-	put_text(&out, text);
-	if (!server.warned_of_stranger)
-		node_send(server.node, LINK_HEAD, MESSAGE_WARNING, &out);
-	server.warned_of_stranger = true;
-	free(out.data);
-	free(text);
+	node_refused(server.node, "PMIx", owner);
 }
 
 /* OpenPMIx names its port only in the ranks' environment. */

@@ -19,7 +19,7 @@ void host_prepare_environment(void);
  * Start the server, from the main thread. Returns its event base, on which all
  * else must happen, or NULL after logging why.
  */
-struct event_base *host_start(const struct step *step,
+struct event_base *host_start(const struct step *step, const char *directory,
 			      const struct topology *topology);
 
 /* Register the job. */
@@ -28,11 +28,14 @@ void host_attach(struct node *node);
 /* Register where the local ranks run, as far as known; then they may start. */
 void host_place_ranks(void (*ready)(void *arg), void *arg);
 
-/* Adds a count and variables, as a hook's answer has them. False on failure. */
+/* Adds variables, as a hook's answer has them. False on failure. */
 bool host_put_environment(const struct rank *rank, struct writer *out);
 
 /* A local task has exited: what it has not committed, it never will. */
 void host_rank_exited(void);
+
+/* Let the ranks that wait in PMIx_Abort return from it. */
+void host_release_aborters(void);
 
 /* In recovery: tell the local ranks that one, on any node, has died. */
 void host_rank_died(uint32_t rank, int wait_status);

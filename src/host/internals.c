@@ -38,6 +38,20 @@ bool trackers_include(enum party_kind kind)
 					   kind != PARTY_GROUP_DESTRUCT));
 }
 
+int internals_client_socket(uint32_t rank)
+{
+	pmix_pointer_array_t *clients = &pmix_server_globals.clients;
+
+	for (int i = 0; i < clients->size; i++) {
+		const pmix_peer_t *peer = clients->addr[i];
+
+		if (peer && peer->info && peer->info->pname.rank == rank &&
+		    peer->info->peerid == i)
+			return peer->sd;
+	}
+	return -1;
+}
+
 static enum party_kind kind_of(const pmix_server_trkr_t *tracker)
 {
 	switch (tracker->type) {
@@ -106,6 +120,11 @@ void tracker_disarm(struct tracker *tracker)
 	if (real(tracker)->event_active)
 		event_del(&real(tracker)->ev);
 	real(tracker)->event_active = false;
+}
+
+size_t tracker_arrivals(struct tracker *tracker)
+{
+	return pmix_list_get_size(&real(tracker)->local_cbs);
 }
 
 bool tracker_has_arrived(struct tracker *tracker, uint32_t rank)

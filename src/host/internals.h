@@ -39,6 +39,10 @@ bool internals_match(void);
 bool trackers_include(enum party_kind kind);
 
 /* The rest needs internals_match(). */
+
+/* Our end of the connection that a local rank made last, or -1. */
+int internals_client_socket(uint32_t rank);
+
 void trackers_visit(void (*visit)(const struct tracker_view *view));
 
 /* Keep its address from being reused. */
@@ -51,6 +55,7 @@ void tracker_disarm(struct tracker *tracker);
 /* False once OpenPMIx has finished with it. */
 bool tracker_is_listed(struct tracker *wanted);
 
+size_t tracker_arrivals(struct tracker *tracker);
 bool tracker_has_arrived(struct tracker *tracker, uint32_t rank);
 
 /* OpenPMIx 5.0 tells only one member that a fence failed; the rest succeed. */

@@ -7,6 +7,7 @@
 
 #include "common/log.h"
 #include "host/infos.h"
+#include "host/registry.h"
 #include "host/server.h"
 #include "node/rpc.h"
 
@@ -135,8 +136,11 @@ static void note_lost(const pmix_proc_t *proc)
 {
 	struct rank *rank = server_rank(proc);
 
-	if (rank && rank->state == RANK_INITIALIZED)
-		server.node->ops->rank_lost(server.node->arg, rank);
+	if (!rank)
+		return;
+	if (!node_recovers(server.node))
+		registry_recount();
+	node_rank_parted(server.node, rank, false);
 }
 
 static void on_lost_connection(size_t handler, pmix_status_t code,

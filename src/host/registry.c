@@ -164,20 +164,21 @@ void registry_attach(void)
 	register_job(known_job_create(job->nspace), job);
 }
 
-/*
- * OpenPMIx notes a job that a rank has asked about, and holds every later
- * request for it until it is told how many of its ranks are here.
- */
-static void register_as_remote(const char *nspace)
+static void register_count(const char *nspace, uint32_t local_count)
 {
 	struct infos infos = { 0 }, *kept;
 
 	infos_add_bool(&infos, PMIX_REGISTER_NODATA, true);
 	kept = infos_keep(&infos);
-	if (PMIx_server_register_nspace(nspace, 0, kept->items, kept->count,
-					infos_release_after,
+	if (PMIx_server_register_nspace(nspace, (int) local_count, kept->items,
+					kept->count, infos_release_after,
 					kept) != PMIX_SUCCESS)
 		infos_release(kept);
+}
+
+void registry_recount(void)
+{
+	register_count(server.node->job->nspace, server.node->rank_count);
 }
 
 static void on_description(void *arg, enum status status, struct blob *body)
@@ -190,7 +191,11 @@ static void on_description(void *arg, enum status status, struct blob *body)
 		register_job(known, job);
 		return;
 	}
-	register_as_remote(known->nspace);
+	/*
+	 * OpenPMIx notes a job that a rank has asked about, and holds every
+	 * later request for it until it is told how many of its ranks are here.
+	 */
+	register_count(known->nspace, 0);
 	/* It may yet join the session, so the next to ask tries again. */
 	map_remove(&known_jobs, known->nspace, strlen(known->nspace));
 	tell_finders(known, status == STATUS_OK ? STATUS_BAD_REQUEST : status);

@@ -22,6 +22,12 @@ void registry_find(const char *nspace, registry_found_f *found, void *arg);
  */
 void registry_introduce(const struct job *job);
 
+/*
+ * OpenPMIx counts one rank less after each lost connection, although the task
+ * may start another program.
+ */
+void registry_recount(void);
+
 /* Start the data of one rank, to which more may be added. */
 void registry_start_rank(struct infos *data, const struct job *job,
 			 uint32_t rank);

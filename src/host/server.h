@@ -13,7 +13,6 @@
 struct server {
 	struct node *node;
 	const struct topology *topology;
-	bool warned_of_stranger;
 };
 
 extern struct server server;

@@ -15,6 +15,8 @@
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define KEEPALIVE_PROBES 5
+/* So that tcp_check() has a recent answer to count from. */
+#define KEEPALIVE_GAP_MAX 10
 #define KEEPALIVE_SECONDS_MAX 32767
 /* Tries in a row that must go unanswered before a machine counts as silent. */
 #define UNANSWERED_MIN 3
@@ -84,8 +86,9 @@ void tcp_defer_accept(int listener, usec_t limit)
 
 void tcp_keep_alive(int fd, usec_t limit, bool outlast)
 {
-	int idle = whole_seconds(limit / 2);
-	int interval = whole_seconds(limit / 2 / KEEPALIVE_PROBES);
+	int idle = MIN(whole_seconds(limit / 2), KEEPALIVE_GAP_MAX);
+	int interval = MIN(whole_seconds(limit / 2 / KEEPALIVE_PROBES),
+			   KEEPALIVE_GAP_MAX);
 	int probes = MAX((whole_seconds(limit) - idle) / interval, 2);
 
 	/* Silence may begin just before our first probe, and after theirs. */

@@ -36,7 +36,8 @@ void tcp_defer_accept(int listener, usec_t limit);
 
 /*
  * Have the kernel fail an idle connection whose other machine has been silent
- * for `limit`. While there is data to send it does not: ask tcp_check() then.
+ * for `limit`, at most 20 minutes. While there is data to send it does not: ask
+ * tcp_check() then.
  * With `outlast`, wait until the other end has surely given up under the same
  * limit: failing sends a reset, which it would take for our death.
  */

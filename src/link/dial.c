@@ -12,10 +12,20 @@
 
 /* A listener that strangers crowd may drop a connection before its hello. */
 #define UNANSWERED_DIALS_MAX 3
+/* Unanswered dials are tried again for this long, while the head relays. */
+#define REDIAL_SPAN SECONDS(8)
+#define REDIAL_PAUSE MILLISECONDS(500)
 
 struct conn *dial_conn(const struct peer *peer)
 {
 	return peer->dial_is_ready ? peer->dialled : peer->accepted;
+}
+
+const struct conn *mesh_conn_to(const struct mesh *mesh, uint32_t id)
+{
+	const struct peer *peer = mesh_find_peer(mesh, id);
+
+	return peer ? dial_conn(peer) : NULL;
 }
 
 bool dial_is_possible(const struct peer *peer)
@@ -54,6 +64,12 @@ void dial_ensure(struct peer *peer)
 	peer->dialled->peer = peer;
 }
 
+void dial_expire(struct peer *peer)
+{
+	peer->dial_error = 0;
+	dial_ensure(peer);
+}
+
 static void close_conn(struct peer *peer, struct conn **slot)
 {
 	if (*slot)
@@ -74,6 +90,8 @@ static void start_using_conn(struct peer *peer)
 {
 	peer->dial_at = 0;
 	peer->dial_due = false;
+	peer->dial_error = 0;
+	peer->unreached_since = 0;
 	if (channel_has_received(&peer->channel))
 		outbound_force_ack(peer, LINK_WAY_TCP);
 	peer_touch(peer);
@@ -211,10 +229,19 @@ void dial_note_relayed_data(struct peer *peer)
 void dial_note_relay_pong(struct peer *peer)
 {
 	struct sockaddr_storage address = address_of(peer);
+	usec_t now = mesh_now(peer->mesh);
 
 	if (!peer->dial_error || dial_conn(peer))
 		return;
 	suspect_firewall(peer->mesh);
+	if (!peer->unreached_since)
+		peer->unreached_since = now;
+	if (is_silence(peer->dial_error) &&
+	    now < peer->unreached_since + REDIAL_SPAN) {
+		peer->dial_at = now + REDIAL_PAUSE;
+		peer->unanswered_dials = 0;
+		return;
+	}
 	peer_count_fallback(peer);
 	mesh_trouble(peer->mesh, peer, LINK_TROUBLE_TCP_PEER,
 		     "cannot connect to %s: %s",

@@ -7,10 +7,7 @@
 #include <unistd.h>
 
 #include "io/listen.h"
-#include "io/tcp.h"
 #include "link/sockets.h"
-
-#define DEFAULT_SILENCE_LIMIT SECONDS(20)
 
 struct links {
 	struct event_base *base;
@@ -221,7 +218,7 @@ struct links *links_create(struct event_base *base,
 	links->sockets =
 		sockets_create(base,
 			       config->silence_limit ? config->silence_limit :
-						       DEFAULT_SILENCE_LIMIT,
+						       LINK_SILENCE_MAX,
 			       is_head);
 	memcpy(mesh.key, config->key, sizeof(mesh.key));
 	links->mesh = mesh_create(&mesh, &real_io, links, ops, arg);
@@ -306,6 +303,14 @@ size_t links_backlog(const struct links *links)
 enum link_way links_way(const struct links *links, uint32_t peer)
 {
 	return mesh_way(links->mesh, peer);
+}
+
+enum tcp_health links_health(const struct links *links, uint32_t peer,
+			     usec_t limit)
+{
+	const struct conn *conn = mesh_conn_to(links->mesh, peer);
+
+	return conn ? sockets_health(conn, limit) : TCP_HEALTH_IDLE;
 }
 
 void links_get_stats(const struct links *links, struct links_stats *stats)

@@ -16,8 +16,11 @@
 
 #include "common/blob.h"
 #include "common/clock.h"
+#include "io/tcp.h"
 
 #define LINK_HEAD UINT32_MAX
+/* Linux itself gives up on unanswered data after about as long. */
+#define LINK_SILENCE_MAX SECONDS(15 * 60)
 #define LINK_KEY_BYTES 32
 #define LINK_MESSAGE_MAX ((size_t) 4095 << 20)
 /* Message types below this are the caller's. */
@@ -40,7 +43,7 @@ struct links_config {
 	uint8_t key[LINK_KEY_BYTES];
 	/* A listening socket, which the links take over, or -1. */
 	int listener;
-	/* How long the head or a node may be cut off. 0: the default. */
+	/* How long the head or a node may be cut off. 0: LINK_SILENCE_MAX. */
 	usec_t silence_limit;
 
 	/* The rest is for nodes. */
@@ -158,6 +161,13 @@ size_t links_backlog(const struct links *links);
 
 /* The way that the next message to `peer` would take. */
 enum link_way links_way(const struct links *links, uint32_t peer);
+
+/*
+ * Between the head and a node: whether the other's machine has taken all that
+ * was sent, or has left it unanswered for `limit`.
+ */
+enum tcp_health links_health(const struct links *links, uint32_t peer,
+			     usec_t limit);
 
 void links_get_stats(const struct links *links, struct links_stats *stats);
 

@@ -504,7 +504,7 @@ static void peer_expire(struct peer *peer, usec_t now)
 		peer_touch(peer);
 	}
 	if (deadline_passes(&peer->dial_at, now))
-		dial_ensure(peer);
+		dial_expire(peer);
 	if (deadline_passes(&peer->resume_at, now))
 		relay_resume(peer);
 	reach_expire(peer, now);

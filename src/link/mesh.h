@@ -76,6 +76,9 @@ enum link_way mesh_way(const struct mesh *mesh, uint32_t id);
 void mesh_get_stats(const struct mesh *mesh, struct links_stats *stats);
 void mesh_leave(struct mesh *mesh);
 
+/* The connection in use, or NULL. */
+const struct conn *mesh_conn_to(const struct mesh *mesh, uint32_t id);
+
 /* Events. Only these lead to calls of links_ops. */
 void mesh_expire(struct mesh *mesh);
 void mesh_settle(struct mesh *mesh);

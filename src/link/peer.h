@@ -72,8 +72,10 @@ struct peer {
 	/* Both exist only until simultaneous dials have been resolved. */
 	struct conn *dialled, *accepted;
 	usec_t dial_at;
-	/* Why we have stopped dialling, or 0. */
+	/* Why the last dial failed, or 0. */
 	int dial_error;
+	/* When the relay first reached it, though dials went unanswered. */
+	usec_t unreached_since;
 
 	bool has_fabric_address, pong_due, witness_pong_due;
 	fabric_addr_t fabric_address;
@@ -200,6 +202,8 @@ struct conn *dial_conn(const struct peer *peer);
 bool dial_is_possible(const struct peer *peer);
 /* Dial, unless there is a connection, a dial or no hope. */
 void dial_ensure(struct peer *peer);
+/* Its `dial_at` has come. */
+void dial_expire(struct peer *peer);
 void dial_accept(struct peer *peer, struct conn *conn);
 void dial_note_relay_pong(struct peer *peer);
 /* The peer has had the head pass data on to us. */

@@ -8,6 +8,7 @@
 
 /* Long enough for a lost SYN to be sent again. Then the head relays. */
 #define NODE_DIAL_LIMIT MILLISECONDS(1500)
+#define HEAD_DIAL_LIMIT SECONDS(25)
 #define NODE_SILENCE_LIMIT MILLISECONDS(2500)
 #define STRANGER_LIMIT SECONDS(5)
 /* While there are strangers, or data that the kernel has yet to deliver. */
@@ -208,8 +209,9 @@ struct conn *sockets_dial(struct sockets *sockets,
 	if (fd < 0)
 		event_active(stream->dial, 0, 0);
 	else
-		add_timer(stream->dial,
-			  is_head ? sockets->silence_limit : NODE_DIAL_LIMIT);
+		add_timer(stream->dial, is_head ? MIN(sockets->silence_limit,
+						      HEAD_DIAL_LIMIT) :
+						  NODE_DIAL_LIMIT);
 	return &stream->conn;
 }
 
@@ -235,6 +237,11 @@ size_t sockets_backlog(const struct sockets *sockets, const struct conn *conn)
 {
 	return conn ? engine_backlog(stream_of(conn)->engine) :
 		      sockets->backlog;
+}
+
+enum tcp_health sockets_health(const struct conn *conn, usec_t limit)
+{
+	return tcp_check(stream_of(conn)->fd, limit);
 }
 
 /* Streams that we have written to, until the other machine has it all. */

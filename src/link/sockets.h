@@ -28,4 +28,6 @@ void sockets_flush(struct conn *conn);
 size_t sockets_backlog(const struct sockets *sockets, const struct conn *conn);
 void sockets_close(struct conn *conn);
 
+enum tcp_health sockets_health(const struct conn *conn, usec_t limit);
+
 #endif

@@ -39,7 +39,9 @@ struct meeting *meeting_open(struct meetings *meetings, struct party *party,
 		.arg = arg,
 		.opened_at = deadlines_now(meetings->node->deadlines),
 		.timeout = node_timeout(meetings->node, timeout),
+		.timeout_is_callers = timeout,
 	};
+	meeting->probed_at = meeting->opened_at;
 	*party = (struct party){ 0 };
 	TAILQ_INSERT_TAIL(&meetings->open, meeting, entry);
 	stall_watch(meeting);
@@ -58,6 +60,14 @@ void meeting_drop(struct meeting *meeting)
 	party_free(&meeting->party);
 	free(meeting);
 	node_update_busy(meetings->node);
+}
+
+void meeting_disown(struct meeting *meeting)
+{
+	if (meeting->entered)
+		meeting->ops = NULL;
+	else
+		meeting_drop(meeting);
 }
 
 const struct party *meeting_party(const struct meeting *meeting)

@@ -41,8 +41,12 @@ void meeting_enter(struct meeting *meeting, struct blob *data);
 
 /* This node can never enter it, so have it cancelled on all. */
 void meeting_give_up(struct meeting *meeting);
+/* End it on this node alone, as all others are known to do. */
+void meeting_fail(struct meeting *meeting, enum status status);
 /* End one that was never entered, without a callback. */
 void meeting_drop(struct meeting *meeting);
+/* Whether entered or not, there is to be no callback. */
+void meeting_disown(struct meeting *meeting);
 
 const struct party *meeting_party(const struct meeting *meeting);
 

@@ -16,7 +16,7 @@ struct meeting {
 	TAILQ_ENTRY(meeting) entry;
 	struct meetings *meetings;
 	struct party party;
-	/* NULL if this node only stands in for dead members. */
+	/* NULL if this node only stands in for members that have gone. */
 	const struct meeting_ops *ops;
 	void *arg;
 
@@ -28,8 +28,9 @@ struct meeting {
 	struct blob *gathered;
 
 	/* On the job's clock. */
-	usec_t opened_at, entered_at, stalled_at;
+	usec_t opened_at, entered_at, stalled_at, probed_at;
 	uint32_t timeout;
+	bool timeout_is_callers;
 	struct deadline watch;
 	bool told_slow, noticed;
 	/* What it fails with once the head has cancelled it. */
@@ -58,9 +59,6 @@ bool meetings_is_dead(const struct meetings *meetings, uint32_t rank);
 
 /* The id that it has, or would get if it were entered now. */
 struct coll_id meeting_id(const struct meeting *meeting);
-
-/* End it on this node alone. */
-void meeting_fail(struct meeting *meeting, enum status status);
 
 void stall_watch(struct meeting *meeting);
 

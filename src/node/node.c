@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "node/node.h"
 
+#include <errno.h>
+#include <string.h>
+
+#include "common/log.h"
 #include "node/deadline.h"
 #include "node/meeting.h"
 #include "node/rpc.h"
@@ -38,6 +42,64 @@ struct rank *node_rank(const struct node *node, uint32_t rank)
 	return &node->ranks[job->local_rank[rank]];
 }
 
+void node_rank_joined(struct node *node, struct rank *rank, pid_t program,
+		      bool uses_pmi)
+{
+	if (!rank->connection_count) {
+		node->ops->rank_joining(node->arg, rank, program);
+		rank->state = RANK_INITIALIZED;
+		rank->program = program;
+		rank->uses_pmi = uses_pmi;
+		rank->aborted = rank->left = false;
+		node->ops->rank_changed(node->arg, rank);
+	}
+	rank->connection_count++;
+}
+
+void node_rank_parted(struct node *node, struct rank *rank, bool finalised)
+{
+	if (!rank->connection_count || --rank->connection_count)
+		return;
+	if (finalised) {
+		rank->state = RANK_FINALIZED;
+		node->ops->rank_changed(node->arg, rank);
+	} else {
+		node->ops->rank_lost(node->arg, rank);
+	}
+}
+
+void node_refused(struct node *node, const char *server, int64_t owner)
+{
+	struct writer out = { 0 };
+	char *text;
+
+	if (owner == -EMFILE) {
+		node->ops->failure(node->arg, FAILURE_NODE, NULL, 0,
+				   OUT_OF_FILES_TEXT);
+		return;
+	}
+	if (owner >= 0)
+		text = mem_printf(
+			"the %s server turned away a process of uid %jd, as the job's is %u; if that was a rank in a container, run it under the job's own uid",
+			server, (intmax_t) owner, node->step->uid);
+	else
+		text = mem_printf(
+			"the %s server turned away a process, as the kernel did not name its owner (%s); load the tcp_diag module",
+			server, strerror((int) -owner));
+	log_debug("%s", text);
+	put_text(&out, text);
+	if (!node->warned_of_stranger)
+		node_send(node, LINK_HEAD, MESSAGE_WARNING, &out);
+	node->warned_of_stranger = true;
+	free(out.data);
+	free(text);
+}
+
+bool node_recovers(const struct node *node)
+{
+	return node->step->settings.number[SETTING_RECOVERY];
+}
+
 const char *node_name(const struct node *node)
 {
 	return node->job->node_names[node->self];
@@ -60,10 +122,11 @@ void node_send(struct node *node, uint32_t peer, enum message_type type,
 	       struct writer *message)
 {
 	struct blob *blob = blob_from_writer(message);
+	bool urgent = type == MESSAGE_FAILURE || type == MESSAGE_ACTIVITY;
 
 	/* A failure must not wait behind data that the head relays. */
 	if (!node->headless)
-		(type == MESSAGE_FAILURE ? links_send_urgent : links_send)(
-			node->links, peer, type, &blob, 1);
+		(urgent ? links_send_urgent : links_send)(node->links, peer,
+							  type, &blob, 1);
 	blob_unref(blob);
 }

@@ -26,8 +26,14 @@ struct rank {
 	/* Its task, which need not be the process that uses PMIx. */
 	pid_t pid;
 	bool exited;
+	/* The process that initialised last, or 0 if it was not found. */
+	pid_t program;
+	/* More than one if it uses both APIs, or its children use PMIx. */
+	uint32_t connection_count;
 	/* It initialised through PMI rather than PMIx. */
 	bool uses_pmi;
+	/* That program has aborted; or it has gone without finalising. */
+	bool aborted, left;
 	bool used_names;
 	/* If it has aborted, but only its exit will tell the code. */
 	char *abort_text;
@@ -37,7 +43,9 @@ struct rank {
 };
 
 struct node_ops {
-	/* A front end has changed the rank's state. */
+	/* A program takes up the rank, which still describes the last one. */
+	void (*rank_joining)(void *arg, struct rank *rank, pid_t program);
+	/* It has initialised or finalised. */
 	void (*rank_changed)(void *arg, struct rank *rank);
 	/* Its connection closed before it had finalised. */
 	void (*rank_lost)(void *arg, struct rank *rank);
@@ -46,6 +54,8 @@ struct node_ops {
 			int code, const char *text);
 	/* A rank needs another node or the head, and there is no head. */
 	void (*stranded)(void *arg);
+	/* A wait is so long that the head must be heard from within `limit`. */
+	void (*overdue)(void *arg, usec_t limit);
 };
 
 struct node {
@@ -61,6 +71,9 @@ struct node {
 	bool headless;
 	/* The step is ending, so nobody needs this node any more. */
 	bool failing;
+	/* A rank has failed, and the head has yet to say what follows. */
+	bool verdict_due;
+	bool warned_of_stranger;
 	struct deadlines *deadlines;
 	struct rpc *rpc;
 	struct meetings *meetings;
@@ -77,7 +90,18 @@ void node_init(struct node *node, struct event_base *base,
 /* NULL unless it is on this node. */
 struct rank *node_rank(const struct node *node, uint32_t rank);
 
+/* For the front ends: a connection speaks for a rank, and then no longer. */
+void node_rank_joined(struct node *node, struct rank *rank, pid_t program,
+		      bool uses_pmi);
+void node_rank_parted(struct node *node, struct rank *rank, bool finalised);
+
+/* A server has refused a process of the uid `owner`, or for -errno. */
+void node_refused(struct node *node, const char *server, int64_t owner);
+
 const char *node_name(const struct node *node);
+
+/* Whether collectives go on without the ranks that die. */
+bool node_recovers(const struct node *node);
 
 /* The caller's timeout in seconds, or for 0 the step's. */
 uint32_t node_timeout(const struct node *node, uint32_t seconds);

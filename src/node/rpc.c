@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/log.h"
 #include "common/map.h"
 #include "common/timer.h"
 #include "link/post.h"
@@ -89,8 +90,15 @@ static void withdraw(struct pending *pending)
 
 static void time_out(void *arg)
 {
-	withdraw(arg);
-	finish(arg, STATUS_TIMEOUT, NULL);
+	struct pending *pending = arg;
+	const struct job *job = pending->rpc->node->job;
+
+	log_note("a rank's request timed out: waiting for %s",
+		 pending->peer < job->node_count ?
+			 job->node_names[pending->peer] :
+			 "srun, or another step");
+	withdraw(pending);
+	finish(pending, STATUS_TIMEOUT, NULL);
 }
 
 static void doom(struct pending *pending, enum status status)

@@ -46,6 +46,7 @@ void stall_report(struct meeting *meeting, enum stall_reason reason)
 	put_u32(&out, reason == STALL_NOTICE ?
 			      node->step->settings.number[SETTING_NOTICE] :
 			      meeting->timeout);
+	put_u8(&out, meeting->timeout_is_callers);
 	put_collective(&out, meeting);
 	node_send(node, LINK_HEAD, MESSAGE_STALLED, &out);
 	if (reason >= STALL_TIMEOUT) {
@@ -127,6 +128,19 @@ static void note_slowness(struct meeting *meeting)
 			      meeting);
 }
 
+/* The head looks for silent nodes, and we for a silent head. */
+static void probe(struct meeting *meeting, usec_t now)
+{
+	struct node *node = meeting->meetings->node;
+	usec_t silence = SECONDS(node->step->settings.number[SETTING_SILENCE]);
+
+	if (!silence || now < meeting->probed_at + silence / 2)
+		return;
+	meeting->probed_at = now;
+	stall_report(meeting, STALL_SILENCE);
+	node->ops->overdue(node->arg, silence);
+}
+
 static bool is_over(const struct meeting *meeting)
 {
 	return !meeting->entered && meeting->ops->is_over &&
@@ -150,6 +164,8 @@ static void check(void *arg)
 		}
 	} else if (now >= meeting->opened_at + SECONDS(meeting->timeout)) {
 		stall_report(meeting, STALL_TIMEOUT);
+		if (!meeting->timeout_is_callers)
+			node->ops->overdue(node->arg, SILENCE_WHEN_NEEDED);
 	} else if (awaits_ended_rank(meeting)) {
 		stall_report(meeting, STALL_GONE);
 	} else if (notice && !meeting->noticed &&
@@ -158,6 +174,7 @@ static void check(void *arg)
 		stall_report(meeting, STALL_NOTICE);
 	} else {
 		note_slowness(meeting);
+		probe(meeting, now);
 	}
 	deadline_start(node->deadlines, &meeting->watch, 0, check, meeting);
 }
@@ -176,6 +193,8 @@ static enum absence absence_of(const struct rank *rank)
 		return ABSENCE_NOT_STARTED;
 	if (process_is_paused(rank->pid))
 		return ABSENCE_STOPPED;
+	if (rank->left)
+		return ABSENCE_LEFT;
 	return rank->state == RANK_STARTED   ? ABSENCE_NO_INIT :
 	       rank->state == RANK_FINALIZED ? ABSENCE_FINALIZED :
 					       ABSENCE_RUNNING;

@@ -97,18 +97,32 @@ static void describe_job(struct pmi_server *server)
 static void initialise(struct request *request, struct reply *reply)
 {
 	struct pmi_server *server = request->server;
-	struct client *client = request->client;
 
 	if (!server->described) {
 		server->described = true;
 		describe_job(server);
 		describe_node(server);
 	}
-	if (!client->initialised) {
-		client->initialised = true;
-		server->ops.initialised(server->arg, client->local);
-	}
+	request->client->initialised = true;
 	caller_send(&request->caller, reply);
+}
+
+static void send_setting(struct request *request, const char *key,
+			 uint32_t number)
+{
+	struct reply reply = reply_begin(false, "set");
+
+	reply_add_number(&reply, key, number);
+	caller_send(&request->caller, &reply);
+}
+
+/* Clients read these lines by their order. */
+static void serve_handshake(struct request *request)
+{
+	caller_answer(&request->caller, NULL);
+	send_setting(request, "size", request->server->size);
+	send_setting(request, "rank", request->client->rank);
+	send_setting(request, "debug", 0);
 }
 
 /* Told of PMI-1.1, MPICH 5 does without the barriers on groups of PMI-1.2. */
@@ -148,13 +162,12 @@ static void serve_fullinit(struct request *request)
 	initialise(request, &reply);
 }
 
-/* The owner hears first, since the rank may exit as soon as it is answered. */
 static void serve_finalize(struct request *request)
 {
 	request->client->initialised = false;
+	caller_answer(&request->caller, NULL);
 	request->server->ops.finalised(request->server->arg,
 				       request->client->local);
-	caller_answer(&request->caller, NULL);
 }
 
 /* Over PMI-2, MPICH gives the code only in its text. */
@@ -394,6 +407,7 @@ static const struct command commands[] = {
 	PMI1("get", "get_result", serve_get, ANSWER_VALUE),
 	PMI1("put", "put_result", serve_put, ANSWER_PLAIN),
 	PMI1("barrier_in", "barrier_out", serve_barrier, ANSWER_PLAIN),
+	PMI1("initack", "initack", serve_handshake, ANSWER_PLAIN),
 	PMI1("init", "response_to_init", serve_init, ANSWER_PLAIN),
 	PMI1("finalize", "finalize_ack", serve_finalize, ANSWER_PLAIN),
 	PMI1("abort", "error", serve_abort, ANSWER_PLAIN),
@@ -437,7 +451,8 @@ static const struct command *command_find(bool is_pmi2, const char *name)
 
 static bool needs_init(const struct command *command)
 {
-	return command->serve != serve_init &&
+	return command->serve != serve_handshake &&
+	       command->serve != serve_init &&
 	       command->serve != serve_fullinit &&
 	       command->serve != serve_abort;
 }

@@ -5,6 +5,7 @@ libpmiwire_a_SOURCES = \
 	src/pmi/commands.c \
 	src/pmi/fields.c src/pmi/fields.h \
 	src/pmi/framer.c src/pmi/framer.h \
+	src/pmi/greeting.c src/pmi/greeting.h \
 	src/pmi/mapping.c src/pmi/mapping.h \
 	src/pmi/pmi_server.c src/pmi/pmi_server.h \
 	src/pmi/spawn.c src/pmi/spawn.h \

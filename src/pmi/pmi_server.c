@@ -45,19 +45,40 @@ struct pmi_server *pmi_server_create(const struct pmi_config *config,
 	return server;
 }
 
-void pmi_server_destroy(struct pmi_server *server)
+static void forget_job(struct pmi_server *server)
 {
-	if (!server)
-		return;
 	for (uint32_t i = 0; i < server->client_count; i++)
 		pmi_server_close(server, i);
 	store_clear(&server->values);
 	store_clear(&server->attributes);
 	free(server->fresh.data);
-	free(server->clients);
 	free(server->job_name);
+}
+
+void pmi_server_destroy(struct pmi_server *server)
+{
+	if (!server)
+		return;
+	forget_job(server);
+	free(server->clients);
 	free(server->parent_name);
 	free(server);
+}
+
+void pmi_server_restart(struct pmi_server *server, const char *job_name)
+{
+	forget_job(server);
+	server->job_name = name_copy(job_name);
+	server->fresh = (struct writer){ 0 };
+	server->described = server->fencing = false;
+	server->barrier_entered = server->barrier_missing = 0;
+	for (uint32_t i = 0; i < server->client_count; i++) {
+		struct client *client = &server->clients[i];
+
+		client->initialised = client->in_barrier = false;
+		client->closed = client->excused;
+		server->barrier_missing += !client->excused;
+	}
 }
 
 bool pmi_server_set(struct pmi_server *server, const char *key,

@@ -4,9 +4,10 @@
  * and Slurm's libpmi2 speak them. It has no I/O or clock: deadlines are the
  * caller's, and so is not reading from a rank that leaves its answers unread.
  *
- * Ranks are named by `local`, their index on this node. Each needs PMI_FD,
- * PMI_RANK and PMI_SIZE in its environment, and PMI_SPAWNED=1 if it was
- * spawned. Text from ranks is passed on as it came, so escape it to print it.
+ * Ranks are named by `local`, their index on this node. Each learns its rank
+ * and the size in the handshake, but needs PMI_SPAWNED=1 in its environment if
+ * it was spawned. Text from ranks is passed on as it came, so escape it to
+ * print it.
  */
 #ifndef PMIX_FAB_PMI_SERVER_H
 #define PMIX_FAB_PMI_SERVER_H
@@ -80,8 +81,7 @@ struct pmi_ops {
 	/* Asked of every rank of the job, when the first here initialises. */
 	uint32_t (*node_of)(void *arg, uint32_t rank);
 
-	/* They alternate; a task may run several programs in turn. */
-	void (*initialised)(void *arg, uint32_t local);
+	/* Its answer has been written. */
 	void (*finalised)(void *arg, uint32_t local);
 	/*
 	 * `text` may be empty. `code` is NULL if the client sent none, as
@@ -125,6 +125,9 @@ struct pmi_server *pmi_server_create(const struct pmi_config *config,
 
 /* Makes no callback. Accepts NULL. */
 void pmi_server_destroy(struct pmi_server *server);
+
+/* Forget the job, as the tasks start another. Tickets lapse. */
+void pmi_server_restart(struct pmi_server *server, const char *job_name);
 
 /* Sets a key on this node alone. Returns false if it passes a limit. */
 bool pmi_server_set(struct pmi_server *server, const char *key,

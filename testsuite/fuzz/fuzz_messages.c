@@ -129,7 +129,7 @@ static void drive_head(struct event_base *base, struct reader *in)
 	}
 	troubles_flush(head->troubles);
 	inquiries_flush(head->inquiries);
-	verdict_flush(head->verdict);
+	verdict_note(head->verdict, EVENT_FINISHED);
 	check_output();
 }
 

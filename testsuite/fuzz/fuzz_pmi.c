@@ -116,7 +116,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	static const struct pmi_ops ops = {
 		.write = on_write,
 		.node_of = on_node_of,
-		.initialised = on_rank,
 		.finalised = on_rank,
 		.aborted = on_aborted,
 		.failed = on_failed,

@@ -21,6 +21,11 @@ TESTS += test_job
 test_job_SOURCES = testsuite/unit/test_job.c
 test_job_LDADD = libhead.a $(UNIT_LIBS)
 
+check_PROGRAMS += test_policy
+TESTS += test_policy
+test_policy_SOURCES = testsuite/unit/test_policy.c src/agent/policy.c
+test_policy_LDADD = libhead.a $(UNIT_LIBS)
+
 check_PROGRAMS += test_scan
 TESTS += test_scan
 test_scan_SOURCES = testsuite/unit/test_scan.c

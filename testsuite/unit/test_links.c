@@ -154,7 +154,8 @@ START_TEST(the_head_relays_past_a_firewall)
 	b = start_behind_firewall(rig, _i, fds);
 	party_send_all_sizes(a, b);
 	RIG_RUN_UNTIL(rig, user_has_all(&b->user, &a->user));
-	ck_assert(user_peer(&a->user, 1)->troubles[LINK_TROUBLE_TCP_PEER]);
+	RIG_RUN_UNTIL(rig,
+		      user_peer(&a->user, 1)->troubles[LINK_TROUBLE_TCP_PEER]);
 	ck_assert_ptr_nonnull(strstr(a->user.last_why,
 				     strerror(_i ? ETIMEDOUT : ECONNREFUSED)));
 	ck_assert_uint_eq(stats_of(a).relayed_bytes,

@@ -279,9 +279,32 @@ START_TEST(a_firewall_costs_less_than_5_s)
 	test_step_send(step, 1, 0, LANE_NORMAL, 100);
 	link_net_run_for(step->net, NO_WAIT);
 	ck_assert(test_step_delivered(step, 1, 0));
-	ck_assert(user_peer(user_of(step, 0), 1)
-			  ->troubles[LINK_TROUBLE_TCP_PEER]);
+	STEP_RUN_UNTIL(step, user_peer(user_of(step, 0), 1)
+				     ->troubles[LINK_TROUBLE_TCP_PEER]);
 	ck_assert_uint_eq(stats_at(step, 0).relayed_bytes, 100);
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(dials_that_are_lost_for_a_while_are_no_firewall)
+{
+	struct test_step *step = test_step_create(2, 1);
+
+	for (uint32_t i = 0; i < 2; i++) {
+		host_at(step, i)->firewall = FIREWALL_DROPS;
+		test_step_start(step, i, LINK_TRANSPORT_AUTO, NULL);
+	}
+	test_step_send(step, 0, 1, LANE_NORMAL, 100);
+	link_net_run_for(step->net, SECONDS(5));
+	host_at(step, 0)->firewall = host_at(step, 1)->firewall = FIREWALL_OPEN;
+	link_net_run_for(step->net, SECONDS(30));
+
+	test_step_send(step, 0, 1, LANE_NORMAL, 200);
+	STEP_RUN_UNTIL(step, test_step_delivered(step, 0, 1));
+	ck_assert_uint_eq(stats_at(step, 0).tcp_bytes, 200);
+	for (uint32_t i = 0; i < 2; i++)
+		ck_assert(!user_peer(user_of(step, i), 1 - i)
+				   ->troubles[LINK_TROUBLE_TCP_PEER]);
 	test_step_destroy(step);
 }
 END_TEST
@@ -487,6 +510,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_card_by_other_means_needs_no_head);
 	tcase_add_test(tests, simultaneous_dials_leave_one_connection);
 	tcase_add_loop_test(tests, a_firewall_costs_less_than_5_s, 0, 2);
+	tcase_add_test(tests, dials_that_are_lost_for_a_while_are_no_firewall);
 	tcase_add_test(tests, a_chain_of_new_links_waits_for_one_dial);
 	tcase_add_test(tests, the_relay_holds_bounded_memory);
 	tcase_add_loop_test(tests, an_end_follows_all_that_was_sent, 0, ways);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "pmi/greeting.h"
 #include "pmi/pmi_server.h"
 #include "unit.h"
 
@@ -49,11 +50,6 @@ static void on_write(void *arg, uint32_t local, const void *bytes, size_t len)
 static uint32_t on_node_of(void *arg, uint32_t rank)
 {
 	return rank / LOCAL_COUNT;
-}
-
-static void on_initialised(void *arg, uint32_t local)
-{
-	note(arg, "[init %u]", local);
 }
 
 static void on_finalised(void *arg, uint32_t local)
@@ -135,7 +131,6 @@ static void start(void)
 	static const struct pmi_ops ops = {
 		.write = on_write,
 		.node_of = on_node_of,
-		.initialised = on_initialised,
 		.finalised = on_finalised,
 		.aborted = on_aborted,
 		.failed = on_failed,
@@ -235,7 +230,7 @@ static void init_all(void)
 	for (uint32_t rank = 0; rank < 4; rank++)
 		ask(rank, "cmd=init pmi_version=1 pmi_subversion=1\n",
 		    "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1\n");
-	expect("[init 0][init 1]");
+	expect("");
 }
 
 static void finish_fence(void)
@@ -278,7 +273,7 @@ START_TEST(pmi1_describes_the_job)
 	    "cmd=get_result rc=-1 msg=that_is_another_job\n");
 	ask(1, "cmd=finalize\n", "cmd=finalize_ack rc=0\n");
 	say(1, "cmd=init pmi_version=1\ncmd=init pmi_version=1\n");
-	expect("[fini 1][init 1]");
+	expect("[fini 1]");
 }
 END_TEST
 
@@ -302,7 +297,7 @@ START_TEST(pmi2_describes_the_job)
 	ask(3, "cmd=job-connect;jobid=x;",
 	    "cmd=job-connect-response;rc=-1;errmsg=not supported;");
 	ask(3, "cmd=finalize;", "cmd=finalize-response;rc=0;");
-	ck_assert_str_eq(nodes[1].events, "[init 1][fini 1]");
+	ck_assert_str_eq(nodes[1].events, "[fini 1]");
 }
 END_TEST
 
@@ -624,6 +619,44 @@ START_TEST(a_full_store_is_reported)
 }
 END_TEST
 
+START_TEST(the_handshake_tells_rank_and_size)
+{
+	ask(3, "cmd=initack pmiid=0\n",
+	    "cmd=initack rc=0\ncmd=set size=4\ncmd=set rank=3\ncmd=set debug=0\n");
+}
+END_TEST
+
+START_TEST(a_later_job_knows_nothing_of_the_last)
+{
+	init_all();
+	ask(0, "cmd=put kvsname=j key=k value=v\n", "cmd=put_result rc=0\n");
+	say(0, "cmd=barrier_in\n");
+	expect("[opened]");
+	pmi_server_restart(here->server, "next");
+	ck_assert(!pmi_server_barrier_is_open(here->server));
+
+	init_all();
+	say(0, "cmd=get_my_kvsname\n");
+	ck_assert_ptr_nonnull(strstr(written_to(0), "kvsname=next"));
+	say(1, "cmd=get kvsname=next key=k\n");
+	ck_assert_ptr_null(strstr(written_to(1), "value=v"));
+}
+END_TEST
+
+START_TEST(a_greeting_names_the_task_or_wants_an_answer)
+{
+	const char *pmi2 = "cmd=init pmi_version=2 pmi_subversion=0\n";
+
+	ck_assert_uint_eq(greeting_read("cmd=initack pmiid=12\n").id, 12);
+	ck_assert_uint_eq(greeting_read("23    cmd=fullinit;srcid=7;").id, 7);
+	ck_assert_uint_eq(greeting_read("cmd=initack pmiid=-1\n").id,
+			  GREETING_NO_ID);
+	ck_assert_ptr_null(greeting_read("nonsense").answer);
+	ck_assert_ptr_nonnull(greeting_read(pmi2).answer);
+	ck_assert_uint_eq(greeting_read(pmi2).len, strlen(pmi2));
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, start, stop);
@@ -646,4 +679,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, each_limit_is_exact, 0, ARRAY_SIZE(limits));
 	tcase_add_test(tests, a_nul_is_refused);
 	tcase_add_test(tests, a_full_store_is_reported);
+	tcase_add_test(tests, the_handshake_tells_rank_and_size);
+	tcase_add_test(tests, a_later_job_knows_nothing_of_the_last);
+	tcase_add_test(tests, a_greeting_names_the_task_or_wants_an_answer);
 }

@@ -203,7 +203,7 @@ static int keep_alive_span(usec_t limit, bool outlast, int *idle)
 
 START_TEST(the_head_gives_up_before_a_node_resets_it)
 {
-	for (usec_t limit = SECONDS(2); limit <= SECONDS(3600);
+	for (usec_t limit = SECONDS(2); limit <= LINK_SILENCE_MAX;
 	     limit += SECONDS(1)) {
 		int idle, head = keep_alive_span(limit, false, &idle);
 		int node = keep_alive_span(limit, true, &idle);

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * It starts the head, and a thread does for the head what only srun can: print
- * in order with the step's end, and have slurmctld kill the step.
+ * in order with the step's end, and have slurmctld signal the step.
+ *
+ * A detached step has no srun. Then this runs as root in the job's step
+ * manager, which never calls client_finish(), and must not be ended.
  */
 #include "plugins/mpi/pmix/client.h"
 
@@ -20,6 +23,9 @@
 #define HEAD_PATIENCE 10
 /* srun would wait half a minute for a node that will never answer. */
 #define ABANDON_WAIT MILLISECONDS(1000)
+/* If a batch job is being killed, srun dies within this time of its head. */
+#define MOURNING SECONDS(1)
+#define END_CHECK_INTERVAL MILLISECONDS(20)
 
 struct client {
 	LIST_ENTRY(client) entry;
@@ -28,6 +34,7 @@ struct client {
 	int control;
 	pthread_t thread;
 	char *head_text;
+	bool detached;
 
 	/* Under the lock. */
 	slurm_step_id_t *components;
@@ -37,23 +44,12 @@ struct client {
 
 	/* The thread's. */
 	int exit_code;
+	bool in_use;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, client) clients = LIST_HEAD_INITIALIZER(clients);
 static char **first_env;
-
-void client_init(void)
-{
-	client_cleanup();
-	first_env = env_array_copy((const char **) environ);
-}
-
-void client_cleanup(void)
-{
-	env_array_free(first_env);
-	first_env = NULL;
-}
 
 static PRINTF_LIKE(1, 2) void tell_user(const char *format, ...)
 {
@@ -63,7 +59,10 @@ static PRINTF_LIKE(1, 2) void tell_user(const char *format, ...)
 	va_start(args, format);
 	(void) vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
-	dprintf(STDERR_FILENO, MESSAGE_PREFIX "%s\n", line);
+	if (compat_step_manager())
+		error("mpi/pmix_fab: %s", line);
+	else
+		dprintf(STDERR_FILENO, MESSAGE_PREFIX "%s\n", line);
 }
 
 static void print_text(int fd, const struct control *message)
@@ -80,18 +79,46 @@ static void print_text(int fd, const struct control *message)
 	}
 }
 
-static void kill_step(struct client *client, int exit_code)
+static void signal_step(struct client *client, uint16_t signal, int exit_code)
 {
 	pthread_mutex_lock(&lock);
-	if (!client->killed) {
-		client->killed = true;
-		client->exit_code = exit_code;
-		/* It fails for a component that has ended, which is as good. */
-		for (size_t i = 0;
-		     client->running_count && i < client->component_count; i++)
-			compat_kill_step(client->components[i], exit_code != 0);
-	}
+	client->killed = true;
+	client->exit_code = exit_code;
+	/* It fails for a component that has ended, which is as good. */
+	for (size_t i = 0; client->running_count && i < client->component_count;
+	     i++)
+		compat_signal_step(client->components[i], signal,
+				   exit_code != 0);
 	pthread_mutex_unlock(&lock);
+}
+
+static bool ends_within(const struct client *client, usec_t span)
+{
+	for (usec_t deadline = clock_now() + span; clock_now() < deadline;) {
+		bool running;
+
+		pthread_mutex_lock(&lock);
+		running = client->running_count;
+		pthread_mutex_unlock(&lock);
+		if (!running)
+			return true;
+		usleep(END_CHECK_INTERVAL);
+	}
+	return false;
+}
+
+/* Without a head, nobody would end the step if one of its ranks failed. */
+static void outlive_head(struct client *client)
+{
+	ends_within(client, MOURNING);
+	tell_user(
+		"%sthe step's head, process %d beside srun, died: look for a crash or the out-of-memory killer in this host's logs",
+		client->in_use ? "" : "warning: ", client->head);
+	if (!client->in_use)
+		return;
+	signal_step(client, SIGTERM, EXIT_FAILURE);
+	if (!ends_within(client, SECONDS(slurm_conf.kill_wait)))
+		signal_step(client, SIGKILL, EXIT_FAILURE);
 }
 
 /* Returns whether the tasks are still running, as far as srun knows. */
@@ -131,20 +158,36 @@ static void *listen_to_head(void *arg)
 			print_text(STDOUT_FILENO, &message);
 		} else if (message.type == CONTROL_STDERR) {
 			print_text(STDERR_FILENO, &message);
+		} else if (message.type == CONTROL_IN_USE) {
+			client->in_use = true;
+		} else if (message.type == CONTROL_TERMINATE) {
+			signal_step(client, SIGTERM, message.value);
 		} else if (message.type == CONTROL_KILL) {
-			kill_step(client, message.value);
+			signal_step(client, SIGKILL, message.value);
 		} else if (message.type == CONTROL_ABANDON) {
-			kill_step(client, message.value);
-			abandon_at = clock_now() + ABANDON_WAIT;
+			signal_step(client, SIGKILL, message.value);
+			if (!client->detached)
+				abandon_at = clock_now() + ABANDON_WAIT;
 		} else if (message.type == CONTROL_BYE) {
 			client->exit_code = message.value;
 			return NULL;
 		}
 	}
-	tell_user(
-		"the step's head, process %d beside srun, died: look for a crash or the out-of-memory killer in this host's logs",
-		client->head);
-	kill_step(client, EXIT_FAILURE);
+	outlive_head(client);
+	return NULL;
+}
+
+static void *serve_detached(void *arg)
+{
+	struct client *client = arg;
+
+	listen_to_head(client);
+	/* That tells the head to exit. */
+	shutdown(client->control, SHUT_RDWR);
+	if (!process_await(client->head, HEAD_PATIENCE * 1000))
+		kill(client->head, SIGKILL);
+	waitpid(client->head, NULL, WNOHANG);
+	client->head = 0;
 	return NULL;
 }
 
@@ -180,10 +223,13 @@ static bool start_head(struct client *client, const struct step *step)
 	client->head = process_start(&(struct process_plan){
 		.path = HEAD_PATH,
 		.step = step,
-		.env = environ,
+		.env = client->detached ? (char *[]){ NULL } : environ,
 		.control_fd = theirs,
 		.hooks_fd = -1,
-		.inherit_output = true,
+		.log_fd = -1,
+		.inherit_output = !client->detached,
+		/* What a batch job is sent is for srun, which we end with. */
+		.deaf = true,
 	});
 	close(theirs);
 	if (client->head < 0) {
@@ -193,7 +239,9 @@ static bool start_head(struct client *client, const struct step *step)
 		return false;
 	}
 	if (await_head(client) &&
-	    !thread_start(&client->thread, listen_to_head, client))
+	    !thread_start(&client->thread,
+			  client->detached ? serve_detached : listen_to_head,
+			  client))
 		return true;
 	kill(client->head, SIGKILL);
 	return false;
@@ -217,6 +265,7 @@ static struct client *client_create(const mpi_step_info_t *info)
 	bool started = false;
 
 	client->control = -1;
+	client->detached = compat_step_manager();
 	if (describe_for_head(&description, info, first_env))
 		started = start_head(client, &description.step);
 	else
@@ -236,6 +285,28 @@ static struct client *client_create(const mpi_step_info_t *info)
 	return client;
 }
 
+/* Free those whose heads have ended. Call it under the lock. */
+static void reap_detached(void)
+{
+	struct client *client, *next;
+
+	for (client = LIST_FIRST(&clients); client; client = next) {
+		next = LIST_NEXT(client, entry);
+		if (!client->detached ||
+		    (client->control >= 0 &&
+		     pthread_tryjoin_np(client->thread, NULL)))
+			continue;
+		LIST_REMOVE(client, entry);
+		client_destroy(client);
+	}
+}
+
+void client_init(void)
+{
+	env_array_free(first_env);
+	first_env = env_array_copy((const char **) environ);
+}
+
 struct client *client_start(const mpi_step_info_t *info, char ***env)
 {
 	uint32_t job_id =
@@ -243,6 +314,7 @@ struct client *client_start(const mpi_step_info_t *info, char ***env)
 	struct client *client;
 
 	pthread_mutex_lock(&lock);
+	reap_detached();
 	LIST_FOREACH (client, &clients, entry)
 		if (client->job_id == job_id &&
 		    client->step_id == info->step_id.step_id)
@@ -305,4 +377,15 @@ int client_finish(struct client *client)
 	exit_code = client->exit_code;
 	client_destroy(client);
 	return exit_code;
+}
+
+void client_cleanup(void)
+{
+	struct client *client;
+
+	/* The step manager is ending, and this code is about to be unloaded. */
+	while ((client = LIST_FIRST(&clients)) && client->detached)
+		client_finish(client);
+	env_array_free(first_env);
+	first_env = NULL;
 }

@@ -3,6 +3,7 @@
 #ifndef PMIX_FAB_PLUGIN_COMPAT_H
 #define PMIX_FAB_PLUGIN_COMPAT_H
 
+#include <dlfcn.h>
 #include <signal.h>
 
 #include "plugins/mpi/pmix/slurm_headers.h"
@@ -24,17 +25,43 @@ typedef hostlist_t host_list_t;
 /* `List` in some releases and `list_t *` in others. */
 typedef struct xlist *conf_list_t;
 
-/* Ask slurmctld to kill a step. Unless `failed`, srun may still exit with 0. */
-static inline int compat_kill_step(slurm_step_id_t id, bool failed)
+/* Have slurmctld signal a step. Unless `failed`, srun may still exit with 0. */
+static inline int compat_signal_step(slurm_step_id_t id, uint16_t signal,
+				     bool failed)
 {
 	id.step_het_comp = NO_VAL;
 #if SLURM_SINCE(25, 11)
-	return slurm_kill_job_step(&id, SIGKILL, failed ? 0 : KILL_NO_SIG_FAIL);
+	return slurm_kill_job_step(&id, signal, failed ? 0 : KILL_NO_SIG_FAIL);
 #elif SLURM_SINCE(23, 11)
-	return slurm_kill_job_step(id.job_id, id.step_id, SIGKILL,
+	return slurm_kill_job_step(id.job_id, id.step_id, signal,
 				   failed ? 0 : KILL_NO_SIG_FAIL);
 #else
-	return slurm_kill_job_step(id.job_id, id.step_id, SIGKILL);
+	return slurm_kill_job_step(id.job_id, id.step_id, signal);
+#endif
+}
+
+/*
+ * From 26.05, the job's step manager launches the steps of `srun --async`. It
+ * is a slurmstepd, whose own record names the user. NULL in any other program.
+ */
+static inline const stepd_step_rec_t *compat_step_manager(void)
+{
+#if SLURM_SINCE(26, 5)
+	stepd_step_rec_t *const *record =
+		running_in_slurmstepd() ? dlsym(RTLD_DEFAULT, "step") : NULL;
+
+	return record ? *record : NULL;
+#else
+	return NULL;
+#endif
+}
+
+static inline bool compat_is_detached(const stepd_step_rec_t *record)
+{
+#if SLURM_SINCE(26, 5)
+	return record->flags & LAUNCH_LOCAL_IO;
+#else
+	return false;
 #endif
 }
 

@@ -121,6 +121,15 @@ void conf_clear(void)
 		xfree(configured[id]);
 }
 
+bool conf_switch(enum setting_id id)
+{
+	char problem[SETTING_ERROR_BYTES];
+	struct setting_value value;
+
+	return setting_resolve(id, configured[id], NULL, &value, problem) &&
+	       value.number;
+}
+
 bool conf_resolve(struct settings *settings, char **env,
 		  char error[SETTING_ERROR_BYTES])
 {

@@ -12,6 +12,9 @@ s_p_hashtbl_t *conf_export(void);
 conf_list_t conf_printable(void);
 void conf_clear(void);
 
+/* Whether mpi.conf, or else the default, has it on. */
+bool conf_switch(enum setting_id id);
+
 /*
  * The settings of a step with the environment `env`. On failure `error` names
  * the bad one. Call conf_release() either way.

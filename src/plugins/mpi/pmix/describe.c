@@ -134,6 +134,7 @@ static void describe_start(struct description *description, uint32_t job_id,
 			.step_id = step_id,
 			.first_port = ports ? ports[0] : 0,
 			.last_port = ports ? ports[1] : 0,
+			.kill_wait = slurm_conf.kill_wait,
 		},
 		.owned = list_create(xfree_ptr),
 	};
@@ -248,6 +249,55 @@ static void describe_program(struct description *description,
 	step->command = own(description, command);
 }
 
+static bool describe_user(struct description *description,
+			  const stepd_step_rec_t *record)
+{
+	struct step *step = &description->step;
+
+	step->uid = record->uid;
+	step->gid = record->gid;
+	step->group_count = (uint32_t) record->ngids;
+	step->groups = copy_numbers(record->gids, step->group_count);
+	return step->groups || fail(description, strerror(ENOMEM));
+}
+
+static bool names_shell(const char *word)
+{
+	static const char *const shells[] = { "sh",   "bash",  "dash", "zsh",
+					      "ksh",  "csh",   "tcsh", "fish",
+					      "tmux", "screen" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shells); i++)
+		if (!strcmp(basename(word), shells[i]))
+			return true;
+	return false;
+}
+
+bool describe_is_shell(const stepd_step_rec_t *record)
+{
+	uint32_t count = record->argc;
+
+	if (!(record->flags & LAUNCH_PTY) || record->ntasks < 2 ||
+	    is_heterogeneous(record))
+		return false;
+	/* Such as `apptainer shell IMAGE`. */
+	if (count > 1 && !strcmp(record->argv[1], "shell"))
+		return true;
+	while (count > 1 && record->argv[count - 1][0] == '-')
+		count--;
+	return count && names_shell(record->argv[count - 1]) &&
+	       (count < 2 || strcmp(record->argv[count - 2], "-c") != 0);
+}
+
+/* The head knows of a larger job, so this one does without. */
+static void describe_first_task_alone(struct step *step)
+{
+	step->node_names[0] = step->node_names[step->node];
+	step->node_count = step->rank_count = 1;
+	step->node = step->own_rank = step->rank_node[0] = 0;
+	step->head_text = NULL;
+}
+
 bool describe_for_agent(struct description *description,
 			const stepd_step_rec_t *record, char **env)
 {
@@ -257,6 +307,7 @@ bool describe_for_agent(struct description *description,
 		description,
 		describe_job_id(record->het_job_id, record->step_id.job_id),
 		record->step_id.step_id);
+	step->detached = compat_is_detached(record);
 	step->srun_address = record->msg->orig_addr;
 	step->head_text =
 		own(description, xstrdup(getenvp(env, HEAD_VARIABLE)));
@@ -266,11 +317,10 @@ bool describe_for_agent(struct description *description,
 	    !conf_resolve(&step->settings, env, description->error))
 		return false;
 
-	step->uid = record->uid;
-	step->gid = record->gid;
-	step->group_count = (uint32_t) record->ngids;
-	if (!(step->groups = copy_numbers(record->gids, step->group_count)))
-		return fail(description, strerror(ENOMEM));
+	if (describe_is_shell(record))
+		describe_first_task_alone(step);
+	if (!describe_user(description, record))
+		return false;
 
 	if (step->node_count > 1 &&
 	    slurm_conf_get_addr(record->node_name, &step->node_address, 0))
@@ -360,6 +410,7 @@ bool describe_for_head(struct description *description,
 				       layout->task_cnt, layout->tasks,
 				       layout->tids };
 	struct step *step = &description->step;
+	const stepd_step_rec_t *manager = compat_step_manager();
 	char *program = realpath("/proc/self/exe", NULL);
 
 	describe_start(description,
@@ -373,8 +424,10 @@ bool describe_for_head(struct description *description,
 	step->has_components = info->het_job_id && info->het_job_id != NO_VAL;
 	step->binds_cpus = slurm_conf.task_plugin &&
 			   strcmp(slurm_conf.task_plugin, "task/none") != 0;
+	step->detached = manager;
 	describe_allocation(description, first_env);
-	return describe_layout(description, &placement) &&
+	return (!manager || describe_user(description, manager)) &&
+	       describe_layout(description, &placement) &&
 	       conf_resolve(&step->settings, environ, description->error);
 }
 

@@ -22,6 +22,13 @@ bool describe_for_head(struct description *description,
 		       const mpi_step_info_t *info, char **first_env);
 void description_free(struct description *description);
 
+/*
+ * Whether the step is an interactive shell with several tasks. All but the
+ * first have no input and exit, so what the user starts there is a job of one
+ * rank.
+ */
+bool describe_is_shell(const stepd_step_rec_t *record);
+
 /* A heterogeneous job goes by the id of its first component. */
 uint32_t describe_job_id(uint32_t het_job_id, uint32_t job_id);
 

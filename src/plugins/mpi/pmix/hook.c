@@ -110,21 +110,27 @@ static bool receive_answer(struct hook *hook, struct reader *answer)
 
 static void set_variables(struct reader *answer, char ***env)
 {
-	for (uint32_t count = get_count(answer, 1); count; count--) {
+	while (answer->left && !answer->failed) {
 		enum hook_variable_mode mode = get_u8(answer);
 		char *value = xstrdup(get_text(answer));
 		char *name = strsep(&value, "=");
 
-		if (value && (mode == HOOK_SET || !getenvp(*env, name)))
+		if (mode == HOOK_UNSET)
+			unsetenvp(*env, name);
+		else if (value && (mode == HOOK_SET || !getenvp(*env, name)))
 			env_array_overwrite(env, name, value);
 		xfree(name);
 	}
 }
 
-static void pass_on_fd(int fd, const char *variable, char ***env)
+/*
+ * The other ways compare the uid that a rank sees, which a container maps. But
+ * a job that names its own ways keeps the server's whole list to choose from.
+ */
+static void prefer_no_credential(char ***env)
 {
-	fcntl(fd, F_SETFD, 0);
-	env_array_overwrite_fmt(env, variable, "%d", fd);
+	if (!xstrcmp(getenvp(*env, "PMIX_MCA_psec"), CLIENT_SECURITY_MODULES))
+		env_array_overwrite(env, "PMIX_SECURITY_MODE", "none");
 }
 
 void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
@@ -148,23 +154,14 @@ void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
 	if (get_u8(&answer) != HOOK_RUN)
 		give_up(&hook, get_text(&answer), 0);
 	set_variables(&answer, env);
+	prefer_no_credential(env);
 
 	/* With job_container/tmpfs, the task's /tmp is not the agent's. */
 	mkdir(step->client_dir, S_IRWXU);
 
-	if (step->spawn_text)
-		pass_on_fd(hook.exec_report, EXEC_FD_VARIABLE, env);
-	if (step->settings.number[SETTING_PMI]) {
-		pass_on_fd(hook.stream, "PMI_FD", env);
-		env_array_overwrite_fmt(env, "PMI_RANK", "%u", rank);
-		env_array_overwrite_fmt(env, "PMI_SIZE", "%u",
-					step->rank_count);
-		/* Else MPICH 5.0.2 aborts on being offered both PMI and PMIx.
-		 */
-		env_array_append(env, "MPIR_CVAR_PMI_VERSION", "1");
-		if (step->spawn_text)
-			env_array_overwrite(env, "PMI_SPAWNED", "1");
-		else
-			unsetenvp(*env, "PMI_SPAWNED");
+	if (step->spawn_text) {
+		fcntl(hook.exec_report, F_SETFD, 0);
+		env_array_overwrite_fmt(env, EXEC_FD_VARIABLE, "%d",
+					hook.exec_report);
 	}
 }

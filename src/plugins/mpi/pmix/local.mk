@@ -3,6 +3,7 @@ mpi_pmix_fab_la_SOURCES = \
 	src/common/clock.c \
 	src/common/control.c \
 	src/common/head_address.c \
+	src/common/pmi_port.c \
 	src/common/setting_table.c \
 	src/common/settings.c \
 	src/common/step.c \
@@ -12,6 +13,7 @@ mpi_pmix_fab_la_SOURCES = \
 	src/plugins/mpi/pmix/compat.h \
 	src/plugins/mpi/pmix/conf.c src/plugins/mpi/pmix/conf.h \
 	src/plugins/mpi/pmix/describe.c src/plugins/mpi/pmix/describe.h \
+	src/plugins/mpi/pmix/doorman.c src/plugins/mpi/pmix/doorman.h \
 	src/plugins/mpi/pmix/hook.c src/plugins/mpi/pmix/hook.h \
 	src/plugins/mpi/pmix/monitor.c src/plugins/mpi/pmix/monitor.h \
 	src/plugins/mpi/pmix/mpi_pmix_fab.c \

@@ -19,6 +19,7 @@
 #define KILL_WAIT SECONDS(5)
 /* A stopped agent keeps no deadline, so its ranks would wait for ever. */
 #define CONTINUE_INTERVAL SECONDS(2)
+#define EVERY_RANK UINT32_MAX
 #define LOG_LINE_BYTES 1024
 #define LOG_LINES_MAX 100
 #define DEBUG_LINES_MAX 100000
@@ -62,6 +63,7 @@ static void log_agent_line(struct monitor *monitor)
 		(void) snprintf(monitor->failure, sizeof(monitor->failure),
 				"%s", shown + strlen(AGENT_ERROR_PREFIX));
 	else if (!is_decoration(shown) &&
+		 !text_starts_with(shown, AGENT_NOTE_PREFIX) &&
 		 !text_starts_with(shown, AGENT_DEBUG_PREFIX))
 		text_escape(monitor->last_words, sizeof(monitor->last_words),
 			    monitor->line);
@@ -90,21 +92,26 @@ static bool read_log(struct monitor *monitor)
 }
 
 /* Slurm has no hook for a task's end, and guards these fields with no lock. */
-static void tell_exit(const struct monitor *monitor, uint32_t rank)
+static void tell_exits(const struct monitor *monitor, uint32_t wanted)
 {
 	const stepd_step_rec_t *record = monitor->record;
 
 	for (uint32_t i = 0; i < record->node_tasks; i++) {
 		const volatile stepd_step_task_info_t *task = record->task[i];
-		enum control_type answer = CONTROL_RUNNING;
+		uint32_t rank = task->gtid + describe_rank_offset(record);
+		struct control answer;
 
-		if (task->gtid + describe_rank_offset(record) != rank)
+		if (wanted != EVERY_RANK && rank != wanted)
 			continue;
-		if (task->killed_by_cmd)
-			answer = CONTROL_CANCELLED;
-		else if (task->exited && task->estatus != -1)
-			answer = CONTROL_EXITED;
-		control_say(monitor->fds.control, answer, rank, task->estatus);
+		answer = (struct control){
+			.type = task->exited && task->estatus != -1 ?
+					CONTROL_EXITED :
+					CONTROL_RUNNING,
+			.rank = rank,
+		};
+		answer.value = task->estatus;
+		answer.signalled = task->killed_by_cmd;
+		control_write(monitor->fds.control, &answer, -1);
 	}
 }
 
@@ -131,10 +138,10 @@ static void explain_death(struct monitor *monitor)
 static void agent_closed(struct monitor *monitor)
 {
 	fd_close(&monitor->fds.control);
-	if (monitor->said_bye)
-		return;
 	for (int i = 0; i < LOG_LINES_MAX && read_log(monitor); i++)
 		continue;
+	if (monitor->said_bye)
+		return;
 	if (!monitor->failure[0])
 		explain_death(monitor);
 	take_failure(monitor);
@@ -155,7 +162,7 @@ static void read_control(struct monitor *monitor)
 		monitor->agent_pidfd = fd;
 		fd = -1;
 	} else if (message.type == CONTROL_ASK_EXIT) {
-		tell_exit(monitor, message.rank);
+		tell_exits(monitor, message.rank);
 	} else if (message.type == CONTROL_BUSY) {
 		if (++monitor->stays < AGENT_STAYS_MAX)
 			monitor->finish_by = clock_now() + FINISH_WAIT;
@@ -244,12 +251,17 @@ static void *monitor_run(void *arg)
 		serve(monitor, deadline);
 	}
 
+	monitor->finish_by = clock_now() + FINISH_WAIT;
 	/* An agent that the user has stopped can still clean up. */
 	if (monitor->fds.control >= 0) {
 		process_signal(monitor->agent_pidfd, SIGCONT);
-		control_say(monitor->fds.control, CONTROL_FINISH, 0, 0);
+		/* An agent that serves other components too will not ask. */
+		if (monitor->step->stepd_count > 1)
+			tell_exits(monitor, EVERY_RANK);
+		if (wait_for_fd(monitor->fds.control, POLLOUT,
+				monitor->finish_by))
+			control_say(monitor->fds.control, CONTROL_FINISH, 0, 0);
 	}
-	monitor->finish_by = clock_now() + FINISH_WAIT;
 	while (monitor->fds.control >= 0 && clock_now() < monitor->finish_by)
 		serve(monitor, monitor->finish_by);
 	if (monitor->fds.control >= 0) {

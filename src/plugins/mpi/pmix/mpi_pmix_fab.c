@@ -7,6 +7,7 @@
 #include "common/about.h"
 #include "plugins/mpi/pmix/client.h"
 #include "plugins/mpi/pmix/conf.h"
+#include "plugins/mpi/pmix/doorman.h"
 #include "plugins/mpi/pmix/stepd.h"
 
 #pragma GCC visibility push(default)
@@ -39,6 +40,7 @@ int init(void)
 
 void fini(void)
 {
+	doorman_stop();
 	stepd_finish();
 	client_cleanup();
 	conf_clear();
@@ -72,6 +74,8 @@ void mpi_p_conf_options(s_p_options_t **options, int *count)
 void mpi_p_conf_set(s_p_hashtbl_t *table)
 {
 	conf_store(table);
+	if (running_in_slurmd() && conf_switch(SETTING_PMI))
+		doorman_start();
 }
 
 s_p_hashtbl_t *mpi_p_conf_get(void)

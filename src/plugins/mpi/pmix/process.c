@@ -8,27 +8,31 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/control.h"
 #include "common/util.h"
 
-/* Returns a file in memory, or -errno. */
-static int write_step(const struct step *step)
-{
-	int fd = memfd_create("pmix_fab step", MFD_CLOEXEC);
-	struct writer out = { 0 };
+#define STEP_WAIT SECONDS(10)
 
-	if (fd < 0)
-		return -errno;
+/* Over a socket, since `ulimit -f` holds even for a file in memory. */
+static void send_step(int fd, const struct step *step)
+{
+	usec_t deadline = clock_now() + STEP_WAIT;
+	struct writer out = { 0 };
+	size_t done = 0;
+
 	step_encode(step, &out);
-	if (out.failed || write(fd, out.data, out.len) != (ssize_t) out.len) {
-		close(fd);
-		fd = -ENOMEM;
+	while (!out.failed && done < out.len &&
+	       wait_for_fd(fd, POLLOUT, deadline)) {
+		ssize_t len = send(fd, out.data + done, out.len - done,
+				   MSG_DONTWAIT | MSG_NOSIGNAL);
+
+		if (len < 0 && errno != EAGAIN)
+			break;
+		done += (size_t) MAX(len, 0);
 	}
 	free(out.data);
-	return fd;
 }
 
 /*
@@ -69,7 +73,7 @@ static pid_t spawn_with(const struct process_plan *plan,
 	sigemptyset(&none);
 	sigfillset(&all);
 	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigmask(&attributes, plan->deaf ? &all : &none);
 	posix_spawnattr_setsigdefault(&attributes, &all);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
 						      POSIX_SPAWN_SETSIGDEF |
@@ -89,21 +93,28 @@ static pid_t spawn_with(const struct process_plan *plan,
 
 pid_t process_start(const struct process_plan *plan)
 {
-	const int fds[FIRST_FREE_FD] = {
+	int fds[FIRST_FREE_FD] = {
 		[STDIN_FILENO] = -1,
 		[STDOUT_FILENO] = plan->inherit_output ? STDOUT_FILENO : -1,
 		[STDERR_FILENO] =
 			plan->inherit_output ? STDERR_FILENO : plan->log_fd,
-		[STEP_FD] = write_step(plan->step),
+		[STEP_FD] = plan->step_fd,
 		[CONTROL_FD] = plan->control_fd,
 		[HOOKS_FD] = plan->hooks_fd,
 	};
 	pid_t pid;
+	int ours;
 
-	if (fds[STEP_FD] < 0)
-		return fds[STEP_FD];
+	if (!plan->step)
+		return spawn_with(plan, fds);
+	if (!socket_pair(SOCK_STREAM, &ours, &fds[STEP_FD]))
+		return -errno;
 	pid = spawn_with(plan, fds);
 	close(fds[STEP_FD]);
+	/* A program that gets only a part says so. */
+	if (pid > 0)
+		send_step(ours, plan->step);
+	close(ours);
 	return pid;
 }
 

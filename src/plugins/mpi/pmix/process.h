@@ -12,12 +12,16 @@ struct process_plan {
 	const char *path;
 	/* One argument, or NULL. */
 	const char *option;
+	/* What it finds on STEP_FD: a step, or else this descriptor. */
 	const struct step *step;
+	int step_fd;
 	char **env;
 	/* Its stderr, CONTROL_FD and HOOKS_FD, or -1. */
 	int log_fd, control_fd, hooks_fd;
 	/* It keeps our stdout and stderr. */
 	bool inherit_output;
+	/* It starts with all signals blocked. */
+	bool deaf;
 };
 
 /* In a process group of its own. Returns its pid or -errno. */

@@ -15,6 +15,7 @@
 #include "src/common/hostlist.h"
 #include "src/common/parse_config.h"
 #include "src/common/read_config.h"
+#include "src/common/run_in_daemon.h"
 #include "src/common/slurm_protocol_api.h"
 #include "src/common/xmalloc.h"
 #include "src/common/xstring.h"

@@ -23,7 +23,7 @@ static struct {
 	struct monitor *monitor;
 	char **agent_env;
 	int hooks_fd;
-	bool head_failed;
+	bool head_failed, is_shell;
 } stepd = { .hooks_fd = -1 };
 
 static void set_admin_variables(char ***env)
@@ -86,6 +86,9 @@ int stepd_start(const stepd_step_rec_t *record, char ***env)
 	stepd.agent_env = env_array_create();
 	set_admin_variables(&stepd.agent_env);
 	set_task_variables(env);
+	if ((stepd.is_shell = describe_is_shell(record)) &&
+	    record->task[0]->gtid)
+		return SLURM_SUCCESS;
 
 	if (!socket_pair(SOCK_SEQPACKET, &stepd.hooks_fd, &fds.hooks) ||
 	    !socket_pair(SOCK_SEQPACKET, &fds.control, &control_fd) ||
@@ -119,7 +122,9 @@ int stepd_prepare_task(const mpi_task_info_t *task, char ***env)
 {
 	if (stepd.head_failed)
 		_exit(EXIT_FAILURE);
-	hook_run(&stepd.description.step, stepd.hooks_fd, task->gtaskid, env);
+	if (!stepd.is_shell || !task->gtaskid)
+		hook_run(&stepd.description.step, stepd.hooks_fd, task->gtaskid,
+			 env);
 	return SLURM_SUCCESS;
 }
 

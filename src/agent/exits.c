@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A pidfd tells of a task's exit, but only its parent, slurmstepd, learns how
+ * it ended, and must be asked until it knows. A program under a wrapper has
+ * another parent, and then only a recent kernel can say.
+ */
+#include "agent/exits.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "common/timer.h"
+#include "common/watch.h"
+
+#define ASK_INTERVAL MILLISECONDS(2)
+/* A task may outlive its rank, whereas an exit is sure to be heard of. */
+#define ASK_TRIES_IF_RUNNING 120
+#define ASK_TRIES_IF_EXITED 600
+
+struct process {
+	struct exits *exits;
+	struct rank *rank;
+	struct event *exit_watch;
+	/* The program's pidfd, if it is not the task and was found; else -1. */
+	int program;
+	/* Above 0 while we wait to hear how either ended. */
+	unsigned asks_left;
+	int wait_status;
+	bool signalled, exit_told;
+};
+
+struct exits {
+	struct node *node;
+	struct stepds *stepds;
+	const struct exits_ops *ops;
+	void *arg;
+	/* By local rank. */
+	struct process *all;
+	struct timer *asker;
+	/* The last that all were sent, or 0. */
+	int signal;
+	bool terminate_if_spared;
+};
+
+static struct process *process_of(const struct exits *exits,
+				  const struct rank *rank)
+{
+	return &exits->all[rank - exits->node->ranks];
+}
+
+static bool is_wrapped(const struct process *process)
+{
+	return process->rank->program != process->rank->pid;
+}
+
+static bool has_died(const struct process *process)
+{
+	const struct rank *rank = process->rank;
+
+	/* One that the task left in the background is still the rank. */
+	return rank->state == RANK_INITIALIZED &&
+	       (!rank->connection_count ||
+		(rank->exited && process_signal(process->program, 0)));
+}
+
+static bool program_status(const struct process *process, int *wait_status)
+{
+	return process->program >= 0 &&
+	       process_wait_status(process->program, wait_status);
+}
+
+static void conclude(struct process *process)
+{
+	struct exits *exits = process->exits;
+	struct rank_end end = { process->wait_status,
+				process->signalled ? EXIT_SIGNALLED : 0 };
+	struct rank_end death = end;
+
+	process->asks_left = 0;
+	if (has_died(process)) {
+		/* A wrapper's success says nothing of its child. */
+		if (is_wrapped(process) &&
+		    !program_status(process, &death.wait_status) &&
+		    !death.wait_status)
+			death.wait_status = WAIT_STATUS_UNKNOWN;
+		death.flags |= is_wrapped(process) ? EXIT_WRAPPED : 0;
+		exits->ops->died(exits->arg, process->rank, death);
+	}
+	if (!process->rank->exited || process->exit_told)
+		return;
+	process->exit_told = true;
+	exits->ops->exited(exits->arg, process->rank, end);
+}
+
+static void ask(struct process *process)
+{
+	stepds_ask_exit(process->exits->stepds, process->rank->rank);
+	timer_start(process->exits->asker, ASK_INTERVAL);
+}
+
+static void ask_again(void *arg)
+{
+	struct exits *exits = arg;
+
+	for (uint32_t i = 0; i < exits->node->rank_count; i++) {
+		struct process *process = &exits->all[i];
+
+		if (process->asks_left == 1) {
+			conclude(process);
+		} else if (process->asks_left) {
+			process->asks_left--;
+			ask(process);
+		}
+	}
+}
+
+static void find_out(struct process *process)
+{
+	process->asks_left = process->rank->exited ? ASK_TRIES_IF_EXITED :
+						     ASK_TRIES_IF_RUNNING;
+	ask(process);
+}
+
+static void note_exit(struct process *process)
+{
+	if (process->rank->exited)
+		return;
+	watch_close(&process->exit_watch);
+	process->rank->exited = true;
+	process->exits->ops->gone(process->exits->arg, process->rank);
+}
+
+void exits_task_over(struct exits *exits, struct rank *rank)
+{
+	struct process *process = process_of(exits, rank);
+
+	note_exit(process);
+	if (!process->exit_told)
+		find_out(process);
+}
+
+static void on_task_exit(evutil_socket_t fd, short events, void *arg)
+{
+	const struct process *process = arg;
+
+	exits_task_over(process->exits, process->rank);
+}
+
+void exits_take_answer(struct exits *exits, const struct control *answer)
+{
+	const struct rank *rank = node_rank(exits->node, answer->rank);
+	struct process *process;
+	int wait_status;
+
+	if (!rank)
+		return;
+	process = process_of(exits, rank);
+	process->signalled = answer->signalled;
+	if (answer->type == CONTROL_EXITED) {
+		process->wait_status = answer->value;
+		note_exit(process);
+		conclude(process);
+		return;
+	}
+	if (process->asks_left && !rank->exited &&
+	    program_status(process, &wait_status))
+		conclude(process);
+	if (exits->terminate_if_spared && !answer->signalled)
+		exits_signal(exits, SIGTERM);
+}
+
+void exits_program_joining(struct exits *exits, struct rank *rank, pid_t pid)
+{
+	struct process *process = process_of(exits, rank);
+
+	if (process->asks_left && !rank->exited)
+		conclude(process);
+	fd_close(&process->program);
+	if (pid && pid != rank->pid)
+		process->program = process_open(pid);
+}
+
+void exits_program_lost(struct exits *exits, struct rank *rank)
+{
+	find_out(process_of(exits, rank));
+}
+
+/*
+ * Slurm puts the tasks, and so their children, in a group of their own. Returns
+ * that, so that it gets the signal only once.
+ */
+static pid_t signal_group(const struct process *process, int signal,
+			  pid_t last_group)
+{
+	int pidfd = event_get_fd(process->exit_watch);
+	pid_t group = process->rank->pid ? getpgid(process->rank->pid) : -1;
+
+	/* The pid was still this task's only if a signal finds it. */
+	if (process_signal(pidfd, group > 1 ? 0 : signal) || group <= 1)
+		return last_group;
+	if (group != last_group) {
+		kill(-group, signal);
+		kill(-group, SIGCONT);
+	}
+	return group;
+}
+
+void exits_signal(struct exits *exits, int signal)
+{
+	pid_t group = 0;
+
+	exits->signal = signal;
+	exits->terminate_if_spared = false;
+	for (uint32_t i = 0; i < exits->node->rank_count; i++)
+		if (exits->all[i].exit_watch)
+			group = signal_group(&exits->all[i], signal, group);
+}
+
+void exits_terminate_if_spared(struct exits *exits)
+{
+	exits->terminate_if_spared = true;
+	for (uint32_t i = 0; i < exits->node->rank_count; i++)
+		if (exits->all[i].exit_watch)
+			ask(&exits->all[i]);
+}
+
+void exits_kill_program(struct exits *exits, const struct rank *rank)
+{
+	const struct process *process = process_of(exits, rank);
+
+	if (is_wrapped(process))
+		process_signal(process->program, SIGKILL);
+	else if (process->exit_watch)
+		process_signal(event_get_fd(process->exit_watch), SIGKILL);
+}
+
+void exits_watch(struct exits *exits, struct rank *rank, int pidfd)
+{
+	struct process *process = process_of(exits, rank);
+
+	process->exit_watch =
+		watch_open(exits->node->base, pidfd, on_task_exit, process);
+	/* It has no work to save yet. */
+	if (exits->signal || exits->terminate_if_spared)
+		process_signal(pidfd, SIGKILL);
+}
+
+struct exits *exits_create(struct node *node, struct stepds *stepds,
+			   const struct exits_ops *ops, void *arg)
+{
+	struct exits *exits = mem_new(struct exits);
+
+	*exits = (struct exits){
+		.node = node,
+		.stepds = stepds,
+		.ops = ops,
+		.arg = arg,
+		.all = mem_alloc(node->rank_count, sizeof(*exits->all)),
+		.asker = timer_new(node->base, ask_again, exits),
+	};
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		exits->all[i] = (struct process){
+			.exits = exits,
+			.rank = &node->ranks[i],
+			.program = -1,
+			.wait_status = WAIT_STATUS_UNKNOWN,
+		};
+	return exits;
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "agent/pmi_door.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/control.h"
+#include "common/log.h"
+#include "common/watch.h"
+#include "io/owner.h"
+#include "node/lineage.h"
+#include "pmi/greeting.h"
+
+struct pmi_door {
+	struct node *node;
+	struct event *listener;
+	struct tcp_address_text address;
+	pmi_door_admit_f *admit;
+	void *arg;
+	/* To pmix-fab-solo, or -1 until it is needed. */
+	int solo;
+};
+
+/* A connection of the job's user that has yet to say who it is. */
+struct visitor {
+	struct pmi_door *door;
+	struct event *input;
+	uint32_t inode;
+};
+
+/* Returns 0 or errno. */
+static int start_solo(struct pmi_door *door)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none;
+	int theirs, error;
+
+	if (!socket_pair(SOCK_SEQPACKET, &door->solo, &theirs))
+		return errno;
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, theirs, STEP_FD);
+	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
+					 O_WRONLY, 0);
+	error = posix_spawn(NULL, SOLO_PATH, &actions, &attributes,
+			    (char *[]){ (char *) SOLO_PATH, NULL }, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	close(theirs);
+	return error;
+}
+
+void pmi_door_send_solo(struct pmi_door *door, int fd)
+{
+	int error = door->solo < 0 ? start_solo(door) : 0;
+	ssize_t sent =
+		error ? -error :
+			datagram_send(door->solo, "", 1, &fd, 1, MSG_DONTWAIT);
+
+	if (sent >= 0)
+		return;
+	log_note("%s does not take a PMI program that is no rank: %s",
+		 SOLO_PATH, strerror((int) -sent));
+	if (sent != -EAGAIN)
+		fd_close(&door->solo);
+}
+
+static void show_in(struct visitor *visitor, int fd, uint32_t id)
+{
+	struct pmi_door *door = visitor->door;
+	pid_t program = 0;
+	struct rank *rank =
+		lineage_find_rank(door->node, visitor->inode,
+				  node_rank(door->node, id), &program);
+
+	event_free(visitor->input);
+	free(visitor);
+	if (rank && door->admit(door->arg, rank, program, fd))
+		return;
+	log_debug("process %d is no rank, and runs by itself", program);
+	pmi_door_send_solo(door, fd);
+	close(fd);
+}
+
+static void on_greeting(evutil_socket_t fd, short events, void *arg)
+{
+	struct visitor *visitor = arg;
+	char text[GREETING_BYTES_MAX] = "";
+	ssize_t len = events & EV_READ ?
+			      recv(fd, text, sizeof(text) - 1, MSG_PEEK) :
+			      0;
+	struct greeting greeting = greeting_read(text);
+
+	if (len < 0 && errno == EAGAIN)
+		return;
+	if (len > 0 && !greeting.answer) {
+		show_in(visitor, fd, greeting.id);
+	} else if (len <= 0 || recv(fd, text, greeting.len, 0) < 0 ||
+		   send(fd, greeting.answer, strlen(greeting.answer),
+			MSG_NOSIGNAL) < 0) {
+		watch_close(&visitor->input);
+		free(visitor);
+	}
+}
+
+static void on_connection(evutil_socket_t listener, short events, void *arg)
+{
+	struct pmi_door *door = arg;
+	struct node *node = door->node;
+	struct timeval wait = clock_timeval(SECONDS(node_timeout(node, 0)));
+	int fd = tcp_accept(listener);
+	struct tcp_owner owner = { 0 };
+	int error = fd < 0 ? fd : tcp_owner_of(fd, &owner);
+	struct visitor *visitor;
+
+	if (error == -EMFILE || error == -ENFILE) {
+		/* The listener would stay readable. */
+		event_del(door->listener);
+		node_refused(node, "PMI", -EMFILE);
+	} else if (fd >= 0 && error != -ENOTCONN &&
+		   (error || owner.uid != geteuid())) {
+		node_refused(node, "PMI", error ? error : (int64_t) owner.uid);
+	} else if (!error) {
+		visitor = mem_new(struct visitor);
+		*visitor = (struct visitor){
+			door, watch_open(node->base, fd, on_greeting, visitor),
+			owner.inode
+		};
+		event_add(visitor->input, &wait);
+		return;
+	}
+	fd_close(&fd);
+}
+
+struct pmi_door *pmi_door_create(struct node *node, int listener,
+				 pmi_door_admit_f *admit, void *arg)
+{
+	struct pmi_door *door = mem_new(struct pmi_door);
+	struct sockaddr_storage address = { 0 };
+	socklen_t len = sizeof(address);
+
+	getsockname(listener, (struct sockaddr *) &address, &len);
+	*door = (struct pmi_door){
+		.node = node,
+		.listener =
+			watch_open(node->base, listener, on_connection, door),
+		.address = tcp_address_format(&address),
+		.admit = admit,
+		.arg = arg,
+		.solo = -1,
+	};
+	return door;
+}
+
+const char *pmi_door_address(const struct pmi_door *door)
+{
+	return door->address.text;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The ranks that a collective waits for, and the words for that. */
+#ifndef PMIX_FAB_HEAD_ABSENTEES_H
+#define PMIX_FAB_HEAD_ABSENTEES_H
+
+#include "common/party.h"
+#include "head/head.h"
+
+struct absentee {
+	uint32_t rank;
+	enum absence absence;
+};
+
+/* Starts zeroed. */
+struct absentees {
+	uint32_t count, named_count;
+	/* The most telling few, in that order. */
+	struct absentee named[ABSENT_NAMED_MAX];
+};
+
+/* It has been counted already. */
+void absentees_name(struct absentees *absentees, struct absentee absentee);
+
+/* All members on a node that cannot answer. */
+void absentees_add_node(struct absentees *absentees, const struct head *head,
+			const struct party *party, uint32_t node);
+
+/* The caller frees it. */
+char *absentees_format(const struct absentees *absentees,
+		       const struct head *head, const struct party *party);
+
+#endif

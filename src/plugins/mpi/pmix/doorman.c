@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugins/mpi/pmix/doorman.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/control.h"
+#include "common/pmi_port.h"
+#include "common/util.h"
+#include "plugins/mpi/pmix/compat.h"
+#include "plugins/mpi/pmix/process.h"
+
+/* So that a program that cannot start is not tried without a pause. */
+#define FAILURE_PAUSE SECONDS(1)
+
+static struct {
+	int listener, stop_fd;
+	pthread_t thread;
+} doorman = { .listener = -1, .stop_fd = -1 };
+
+/* False once we are to stop. */
+static bool await(int fd)
+{
+	struct pollfd watched[] = { { doorman.stop_fd, POLLIN, 0 },
+				    { fd, POLLIN, 0 } };
+
+	return TEMP_FAILURE_RETRY(poll(watched, ARRAY_SIZE(watched), -1)) > 0 &&
+	       !watched[0].revents;
+}
+
+/* If we stop first, it goes on until its programs have ended. */
+static bool run_solo(void)
+{
+	pid_t pid = process_start(&(struct process_plan){
+		.path = SOLO_PATH,
+		.step_fd = doorman.listener,
+		.env = (char *[]){ NULL },
+		.log_fd = -1,
+		.control_fd = -1,
+		.hooks_fd = -1,
+	});
+	int pidfd = pid > 0 ? process_open(pid) : -1, status = -1;
+
+	if (pidfd >= 0 && await(pidfd))
+		waitpid(pid, &status, WNOHANG);
+	fd_close(&pidfd);
+	return !status;
+}
+
+static void *keep_door(void *arg)
+{
+	while (await(doorman.listener)) {
+		int fd;
+
+		if (run_solo())
+			continue;
+		if (wait_for_fd(doorman.stop_fd, POLLIN,
+				clock_now() + FAILURE_PAUSE))
+			break;
+		error("mpi/pmix_fab: %s failed, so a program that inherited PMI_PORT is turned away",
+		      SOLO_PATH);
+		fd = socket_accept(doorman.listener);
+		fd_close(&fd);
+	}
+	return NULL;
+}
+
+void doorman_start(void)
+{
+	if (doorman.listener >= 0)
+		return;
+	if ((doorman.listener = pmi_port_listen_for_node()) < 0) {
+		info("mpi/pmix_fab: cannot listen on loopback port %d: %s; an MPICH program fails if it inherits another step's PMI_PORT",
+		     PMI_PORT_NUMBER, strerror(-doorman.listener));
+	} else if ((doorman.stop_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
+		   thread_start(&doorman.thread, keep_door, NULL)) {
+		error("mpi/pmix_fab: no descriptor or thread is left for the PMI port");
+		fd_close(&doorman.stop_fd);
+		fd_close(&doorman.listener);
+	}
+}
+
+void doorman_stop(void)
+{
+	if (doorman.listener < 0)
+		return;
+	eventfd_write(doorman.stop_fd, 1);
+	pthread_join(doorman.thread, NULL);
+	fd_close(&doorman.stop_fd);
+	fd_close(&doorman.listener);
+}
