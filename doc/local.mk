@@ -7,6 +7,7 @@ dist_manual_DATA = \
 	doc/containers.md \
 	doc/efa-emulator.md \
 	doc/efa.md \
+	doc/ending.md \
 	doc/features.md \
 	doc/from-stock.md \
 	doc/install.md \

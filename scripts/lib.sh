@@ -7,6 +7,8 @@
 CHECKOUT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 CACHE=${PMIX_FAB_CACHE:-/var/cache/pmix_fab}
 
+MICROMAMBA=$(command -v micromamba) || true
+
 # Debian's own tools, whatever else the caller has on the path.
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
 umask 022
@@ -145,6 +147,27 @@ set_up() {
 	version=$(dpkg-query -Wf '${source:Upstream-Version}' libslurm-dev)
 	SLURM_SOURCE=$CACHE/slurm-$version
 	locked slurm-source fetch_slurm_source "$SLURM_SOURCE"
+}
+
+create_conda_environments() {
+	local spec
+
+	for spec in impi:impi_rt 'mpich:mpich>=5' openmpi4:openmpi=4.1.6 \
+		'pmix:libpmix>=6'; do
+		[[ ! -e $1/${spec%%:*}/complete ]] || continue
+		say "Installing conda-forge's ${spec#*:} into $1"
+		quietly "$MICROMAMBA" create --yes --root-prefix "$1/root" \
+			--prefix "$1/${spec%%:*}" --override-channels \
+			--channel conda-forge "${spec#*:}"
+		touch "$1/${spec%%:*}/complete"
+	done
+}
+
+# Where micromamba is, install other MPIs for the tests, and set PMIX_FAB_CONDA.
+set_up_conda() {
+	[[ ! ${PMIX_FAB_CONDA-} && $MICROMAMBA ]] || return 0
+	export PMIX_FAB_CONDA=$CACHE/conda
+	locked conda create_conda_environments "$PMIX_FAB_CONDA"
 }
 
 # Bring our copy of the checkout up to date. Building from a copy leaves no

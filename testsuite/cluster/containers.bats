@@ -70,10 +70,16 @@ without() {
 	passes 2 -N2 unshare --map-root-user pmix_fence 1 100
 }
 
-@test "a rank has another OpenPMIx, such as conda-forge's" {
-	local other=${PMIX_FAB_OTHER_PMIX-}
+@test "a rank has an Open MPI with OpenPMIx 3 built in" {
+	needs_conda
+	build_with openmpi4 old_sum mpi_sum
+	passes 4 -N2 ./old_sum
+}
 
-	[[ $other ]] || skip "PMIX_FAB_OTHER_PMIX names no libpmix.so"
+@test "a rank has another OpenPMIx" {
+	local other=$PMIX_FAB_CONDA/pmix/lib/libpmix.so
+
+	needs_conda
 	passes 4 -N2 env LD_PRELOAD="$other" pmix_fence 3 1000
 	passes 4 -N2 env LD_PRELOAD="$other" pmix_modex 1000
 	passes 16 -N2 env LD_PRELOAD="$other" pmix_bench wire-up 1000

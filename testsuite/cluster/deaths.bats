@@ -74,12 +74,16 @@ load harm
 	expect_said 1
 }
 
-@test "the only agent is killed, under a program without PMIx" {
-	hold 1 sh -c 'echo >ready; exec sleep 600'
+@test "the only agent is killed, and a program without PMIx goes on" {
+	hold 1 sh -c 'echo >ready; until [ -e go ]; do sleep 0.1; done'
+	# Until then, the head cannot know that the task has started.
+	sleep 1
 	kill -TERM "$(agent_on n1)"
+	eventually has_no_agent n1
+	release
 	conclude
-	expect_failure
-	expect_line "pmix_fab: n1: the agent died"
+	expect_status 0
+	expect_line "pmix_fab: warning: n1: the agent died"
 }
 
 @test "slurmstepd is killed, and a later step reclaims its directory" {

@@ -27,9 +27,9 @@ load helper
 	expect_line "pmix_fab: rank 1 on n1 aborted with code 7: text"
 }
 
-@test "a rank exits 0 without finalising" {
-	step -N4 -n8 pmix_end 3 exit 0
-	expect_failure
+@test "a rank exits 5 without finalising" {
+	step -N4 -n8 pmix_end 3 exit 5
+	expect_status 5
 	expect_line "pmix_fab: rank 3 on n2 exited without calling PMIx_Finalize"
 	expect_line "without calling PMIx_Finalize"
 }

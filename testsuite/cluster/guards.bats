@@ -115,25 +115,45 @@ has_few_files() {
 	expect_clean 2
 }
 
+# heap_of PID
+heap_of() {
+	local first last
+
+	IFS='- ' read -r first last _ < <(grep -F '[heap]' "/proc/$1/maps")
+	dd if="/proc/$1/mem" iflag=skip_bytes,count_bytes status=none \
+		skip=$((16#$first)) count=$((16#$last - 16#$first))
+}
+
+# places_with FILE: the environments, command lines and files that hold its text.
+places_with() {
+	local host
+
+	grep -lsf "$1" /proc/[0-9]*/{environ,cmdline}
+	for host in login n1 n2; do
+		on-node "$host" grep -rlsf "$1" /tmp /dev/shm \
+			"$CLUSTER_DIR"/{spool,log,state,home}
+	done
+}
+
 @test "the key is in no environment, command line or file" {
-	local key host
+	local key=$BATS_TEST_TMPDIR/key
 
 	hold 2 -N2 pmix_hold
-	# The plugin gives it to the agent in memory, which only root can read.
-	key=$(awk '/pmix_fab step/ { print $1 }' "/proc/$(agent_on n1)/maps")
-	key=$(grep -aoP '[0-9a-f]{32},\K[0-9a-f]{64}' \
-		"/proc/$(agent_on n1)/map_files/$key")
-	((${#key} == 64))
-	echo "$key" >"$BATS_TEST_TMPDIR/key"
-
-	output=$(
-		grep -lsf "$BATS_TEST_TMPDIR/key" /proc/[0-9]*/{environ,cmdline} || true
-		for host in login n1 n2; do
-			on-node "$host" grep -rlsf "$BATS_TEST_TMPDIR/key" /tmp /dev/shm \
-				"$CLUSTER_DIR"/{spool,log,state,home} || true
-		done
-	)
+	# The agent has it in its memory, which only root can read.
+	heap_of "$(agent_on n1)" | grep -aoP '[0-9a-f]{32},\K[0-9a-f]{64}' | uniq >"$key"
+	expect_number "the key's length" "$(wc -c <"$key")" -eq 65
+	run places_with "$key"
 	refute_match .
+
+	# The search does find it, where it is.
+	on-node n2 cp "$key" /tmp/planted
+	afterwards on-node n2 rm /tmp/planted
+	DECOY=$(<"$key") sleep 30 3>&- &
+	afterwards kill $!
+	eventually grep -qf "$key" "/proc/$!/environ"
+	run places_with "$key"
+	expect_line /tmp/planted
+	expect_line "/proc/$!/environ"
 	release
 	conclude
 	expect_clean 2
@@ -143,7 +163,7 @@ has_few_files() {
 	mkdir -m 777 open
 	touch open/file
 	hold 1 sh -c 'for dir in $PMIX_SERVER_TMPDIR /tmp/spmix_appdir_*; do
-		ln -s $PWD/open $dir/link; done; echo >ready; exec sleep 600'
+		ln -s $PWD/open $dir/link; done; exec pmix_hold'
 	on-node n1 sh -c 'cd /tmp/spmix_appdir_* && mkdir roots && touch roots/file'
 	# So slurmstepd, which is root, has to clean up.
 	kill -KILL "$(agent_on n1)"

@@ -118,6 +118,25 @@ passes() {
 	expect_clean "$1"
 }
 
+needs_conda() {
+	[[ ${PMIX_FAB_CONDA-} ]] || skip "conda-forge's MPIs need micromamba"
+}
+
+# build_with ENVIRONMENT OUTPUT PROGRAM: with one of conda-forge's MPIs.
+build_with() {
+	local prefix=$PMIX_FAB_CONDA/$1 headers=$PMIX_FAB_CONDA/$1/include
+
+	# Intel's runtime has no headers, but the interface of MPICH's.
+	[[ $1 != impi ]] || headers=$(pkg-config --variable=includedir mpich)
+	cc -D_GNU_SOURCE -I"$headers" -o "$2" "$BATS_TEST_DIRNAME/../programs/$3.c" \
+		-L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi
+}
+
+use_intel_mpi() {
+	export I_MPI_ROOT=$PMIX_FAB_CONDA/impi FI_PROVIDER=tcp
+	export FI_PROVIDER_PATH=$I_MPI_ROOT/lib
+}
+
 next_job() {
 	scontrol show config | sed -n 's/^NEXT_JOB_ID *= //p'
 }

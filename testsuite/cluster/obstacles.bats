@@ -30,7 +30,12 @@ expect_relay() {
 	for i in 1 2 3; do
 		block "n$i" "ip saddr 192.0.2.1-192.0.2.3 tcp dport != 6818 $1"
 	done
-	SLURM_PMIX_FAB_STATS=1 step -N3 -n6 pmix_fence 3 10000
+	# It may be a passing loss, until the nodes have tried for some seconds.
+	SLURM_PMIX_FAB_STATS=1 launch_step -N3 -n6 sh -c 'pmix_fence 3 10000 &&
+		until [ -e go ]; do sleep 0.1; done'
+	eventually has_printed "warning: "
+	release
+	conclude
 	expect_ranks 6
 	expect_line "pmix_fab: warning: "
 	expect_match "warning: TCP does not reach .* firewall .* Relaying through srun"
@@ -43,6 +48,16 @@ expect_relay() {
 
 @test "a firewall drops them" {
 	expect_relay drop
+}
+
+@test "new connections are lost for 4 s, and nobody is warned" {
+	block n2 "ip saddr 192.0.2.1-192.0.2.3 tcp dport != 6818 drop"
+	launch_step -N3 -n3 sh -c 'echo >>ready; pmix_fence 3 10000 && sleep 12'
+	await_ready 3
+	sleep 4
+	on-node n2 nft flush ruleset
+	conclude
+	expect_clean 3
 }
 
 @test "our ports are in SrunPortRange" {
@@ -103,11 +118,10 @@ expect_relay() {
 	expect_line "No space left on device"
 }
 
-@test "the user cannot reach the spool" {
+@test "the user need not reach the spool" {
 	on-node n2 chmod 700 "$SPOOL"
 	afterwards on-node n2 chmod 755 "$SPOOL"
-	expect_refusal "n2: "
-	expect_match "$SPOOL/pmix.*Permission denied"
+	passes 6 -N3 mpi_sum
 }
 
 @test "the temporary directory is unusable on every node" {

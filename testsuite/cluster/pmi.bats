@@ -4,7 +4,10 @@
 # PMI-1 and PMI-2: MPICH, and Slurm's libpmi2.
 # cluster: --nodes 3
 
+# shellcheck disable=SC2016 # for the tasks' shells
+
 load helper
+load harm
 load dynamic
 
 # aborts PROGRAM: its rank 2 aborts with code 42.
@@ -40,15 +43,10 @@ libpmi2() {
 	expect_family 2 4
 }
 
-@test "another MPICH, such as conda-forge's" {
-	local prefix=${PMIX_FAB_MPICH-} name
-
-	[[ $prefix ]] || skip "PMIX_FAB_MPICH names no prefix of one"
-	for name in abort dynamic; do
-		cc -D_GNU_SOURCE -I"$prefix/include" -o "other_$name" \
-			"$BATS_TEST_DIRNAME/../programs/mpi_$name.c" \
-			-L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi
-	done
+@test "MPICH 5" {
+	needs_conda
+	build_with mpich other_abort mpi_abort
+	build_with mpich other_dynamic mpi_dynamic
 	aborts ./other_abort
 	# MPICH 5 removes its own files only in MPI_Finalize.
 	srun --quiet -w 'n[1-2]' find /dev/shm -name 'mpich_shm_*' -delete
@@ -59,15 +57,86 @@ libpmi2() {
 	over_both passes 4 -N3 ./other_dynamic world names connect
 }
 
+@test "Intel MPI forms one job, over PMI or PMIx" {
+	needs_conda
+	build_with impi intel_act mpi_act
+	use_intel_mpi
+	for pmi in yes no; do
+		SLURM_PMIX_FAB_PMI=$pmi step -N2 -n2 python3 -c \
+			'import subprocess as s; s.run(["./intel_act", "size", "barrier"], check=True)'
+		expect_status 0
+		expect_line "1 of 2"
+	done
+	I_MPI_PMI_LIBRARY=libpmi2.so.0 step -N2 -n2 ./intel_act size barrier
+	expect_status 0
+	expect_line "1 of 2"
+}
+
 @test "a malformed or oversized line ends the step, and names the rank" {
-	# shellcheck disable=SC2016 # for the task's shell
-	local send='((PMI_RANK == 0)) || printf "$0\n" >&"$PMI_FD"; exec sleep 60'
+	local send='exec 9<>"/dev/tcp/${PMI_PORT/://}"
+		echo cmd=initack >&9 && read -r <&9
+		((PMI_ID == 0)) || printf "$0\n" >&9; exec sleep 60'
 
 	for line in nonsense 'cmd=%070000d'; do
 		step -N2 -n2 bash -c "$send" "$line"
 		expect_failure
 		expect_line "rank 1 on n2 broke the PMI protocol"
 	done
+}
+
+@test "the kernel knows a program's task, whatever its variables say" {
+	# pyxis gives all of a node's tasks the first one's.
+	step -N1 -n3 sh -c 'PMI_ID=0 mpich_act size | grep -x "$SLURM_PROCID of 3"'
+	expect_status 0
+	# Podman's containers are no descendants of the task.
+	step -N1 -n2 sh -c 'setsid --fork mpich_act size | grep -x "$SLURM_PROCID of 2"'
+	expect_status 0
+}
+
+@test "a program that has outlived its step runs by itself" {
+	bounded srun --quiet --mpi=pmix_fab -w n1 printenv PMI_PORT
+	PMI_PORT=$output PMI_ID=3 bounded srun --quiet --mpi=none -w n2 mpich_act size
+	expect_status 0
+	expect_line "0 of 1"
+}
+
+@test "a task that starts no program leaves the others theirs, unless it fails" {
+	step -N2 -n4 sh -c '[ $SLURM_PROCID = 3 ] || exec mpich_act size'
+	expect_status 0
+	expect_number singletons "$(grep -cx '0 of 1' <<<"$output")" -eq 3
+	expect_line "pmix_fab: the task of rank 3 on n2 has ended without starting a PMI program"
+
+	step -N2 -n4 sh -c '[ $SLURM_PROCID = 3 ] && exit 2; exec mpich_act size'
+	expect_failure
+	expect_line "pmix_fab: rank 3 on n2 exited before calling PMI_Init"
+	refute_match "of 1"
+}
+
+@test "one program whose fellow tasks do other work runs after the timeout" {
+	SLURM_PMIX_TIMEOUT=2 step -N2 -n2 sh -c '
+		[ $SLURM_PROCID = 1 ] || exec mpich_act size save
+		until [ -e saved.0 ]; do sleep 0.1; done'
+	expect_status 0
+	expect_line "0 of 1"
+	expect_line "pmix_fab: PMI_Init timed out after 2 s: waiting for rank 1 on n2 (has not called PMI_Init); the one"
+}
+
+@test "a crash ends the step" {
+	step -N1 -n3 mpich_act barrier 1:crash hang
+	expect_status 139
+	expect_line "pmix_fab: rank 1 on n1 exited without calling PMI_Finalize (signal 11"
+}
+
+@test "another user is turned away" {
+	hold 1 -w n1 sh -c 'echo $PMI_PORT >port; echo >ready
+		until [ -e go ]; do sleep 0.1; done; exec mpich_act size'
+	PMI_PORT=$(<port) PMI_ID=0 bounded on-node n1 as-user -u bob mpich_act size
+	expect_failure
+	release
+	conclude
+	expect_status 0
+	expect_line "0 of 1"
+	expect_line "the PMI server turned away a process of uid $(id -u bob)"
 }
 
 @test "MPICH is told to use PMI, unless the job chooses" {

@@ -1,8 +1,8 @@
 # The cluster tests' programs are built on request, so that nothing else needs
-# an MPI. They land in programs/.
+# an MPI. They land in programs/. ONLY may name some.
 test-programs:
 	@$(MKDIR_P) programs
-	@$(MAKE) -C programs -f $(abs_srcdir)/testsuite/programs/programs.mk \
+	@$(MAKE) -C programs -f $(abs_srcdir)/testsuite/programs/programs.mk $(ONLY) \
 		CC='$(CC)' CFLAGS='-D_GNU_SOURCE $(PLAIN_CFLAGS) $(CFLAGS)' \
 		PMIX_CFLAGS='$(PMIX_CFLAGS)' PMIX_LIBS='$(PMIX_LIBS)'
 .PHONY: test-programs

@@ -6,9 +6,9 @@ headers := $(wildcard $(here)*.h)
 sources := $(wildcard $(here)pmix_*.c $(here)mpi_*.c $(here)pmi2_*.c)
 MPI_CFLAGS := $(shell pkg-config --cflags ompi-c)
 MPI_LIBS := $(shell pkg-config --libs ompi-c)
-MPICH_CFLAGS := $(shell pkg-config --cflags mpich)
+MPICH_CFLAGS = $(shell pkg-config --cflags mpich)
 
-all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort mpich_bench mpich_dynamic
+all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort mpich_act mpich_bench mpich_dynamic
 
 pmix_%: $(here)pmix_%.c $(headers)
 	@echo "  CCLD     programs/$@"
