@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "host/internals.h"
+#include "host/openpmix/openpmix.h"
 #include "io/owner.h"
 
 int about_print(void)
@@ -14,7 +14,7 @@ int about_print(void)
 		[ABOUT_VERSION] = PACKAGE_VERSION,
 		[ABOUT_PMIX] = PMIx_Get_version(),
 		[ABOUT_OTHER_PMIX] =
-			internals_match() ? "" : internals_release(),
+			openpmix_matches() ? "" : openpmix_built_with(),
 		[ABOUT_GUARD_PROBLEM] = error ? strerror(-error) : "",
 	};
 

@@ -63,8 +63,13 @@ static void remove_tree(const char *path)
 
 void spool_clean(const char *server_dir, const char *client_dir)
 {
+	char *store_dir = step_store_dir(client_dir);
+
 	remove_tree(server_dir);
 	remove_tree(client_dir);
+	if (store_dir)
+		remove_tree(store_dir);
+	free(store_dir);
 }
 
 static void clean_as_owner(int fd, const char *path, const char *client_dir)

@@ -146,7 +146,7 @@ static void on_gone(void *arg, struct rank *rank)
 		on_exec_report(event_get_fd(task->exec_watch), 0, task);
 	if (tasks->pmi)
 		pmi_front_drain(tasks->pmi, rank);
-	host_rank_exited();
+	host_rank_exited(rank);
 }
 
 static void on_died(void *arg, struct rank *rank, struct rank_end end)

@@ -45,8 +45,8 @@ static void check_openpmix(struct findings *findings, const char *name,
 	while (len && name[len - 1] == ' ')
 		len--;
 	if (*built_with)
-		found(findings, GRADE_WARNING, "build pmix_fab again",
-		      "the agent was built with OpenPMIx %s but loads %.*s, so it sees a collective only once all of a node's ranks are in it, explains fewer hangs, and is slower",
+		found(findings, GRADE_FAILURE, "build pmix_fab again",
+		      "the agent was built with OpenPMIx %s but loads %.*s, so it serves no program that uses PMIx",
 		      built_with, len, name);
 	else
 		found_ok(findings, "the agent starts, with %.*s", len, name);

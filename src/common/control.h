@@ -150,6 +150,9 @@ enum hook_variable_mode {
 void hook_put_variable(struct writer *out, enum hook_variable_mode mode,
 		       const char *variable);
 
+/* Where a task finds step_store_dir(). */
+#define STORE_VARIABLE "PMIX_DSTORE_21_BASE_PATH"
+
 /* A task's PMIX_MCA_psec. A step of stock mpi/pmix within it needs `native`. */
 #define CLIENT_SECURITY_MODULES "none,native"
 

@@ -220,3 +220,13 @@ const uint32_t *job_node_ranks(const struct job *job, uint32_t node,
 	*count = job->node_start[node + 1] - job->node_start[node];
 	return job->ranks_by_node + job->node_start[node];
 }
+
+uint32_t job_find_node(const struct job *job, const char *name)
+{
+	uint32_t node = 0;
+
+	while (node < job->node_count &&
+	       strcmp(job->node_names[node], name) != 0)
+		node++;
+	return node;
+}

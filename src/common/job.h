@@ -46,6 +46,9 @@ struct job *job_decode(struct reader *in);
 const uint32_t *job_node_ranks(const struct job *job, uint32_t node,
 			       uint32_t *count);
 
+/* The number of nodes, if none has that name. */
+uint32_t job_find_node(const struct job *job, const char *name);
+
 /* Fails the reader if the name is too long. */
 void get_nspace(struct reader *in, char nspace[NSPACE_BYTES]);
 

@@ -109,6 +109,14 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.fallback = "no",
 		.help = "Whether ranks also get the topology as shared memory.",
 	},
+	[SETTING_DESCRIBE_MAX] = {
+		.key = "PMIxFabDescribeMax",
+		.variable = "SLURM_PMIX_FAB_DESCRIBE_MAX",
+		.type = SETTING_IS_NUMBER,
+		.fallback = "2048",
+		.most = 1U << 24,
+		.help = "The most ranks of a job in which each rank is told at its start where all others are.",
+	},
 	[SETTING_DEBUG] = {
 		.key = "PMIxDebug",
 		.variable = "SLURM_PMIX_FAB_DEBUG",

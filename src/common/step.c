@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "common/step.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -189,4 +190,13 @@ void step_free(struct step *step)
 	free(step->rank_component);
 	free(step->groups);
 	free(step->allocated);
+}
+
+char *step_store_dir(const char *client_dir)
+{
+	char *path;
+
+	return asprintf(&path, "/dev/shm/%s.store", basename(client_dir)) < 0 ?
+		       NULL :
+		       path;
 }

@@ -80,6 +80,10 @@ bool step_decode(struct step *step, struct reader *in);
 /* The same for all that comes from the socket that the plugin passes. */
 bool step_load(struct step *step, int fd);
 
+/* Beside `client_dir`, but in memory. The caller frees it, unless it is NULL.
+ */
+char *step_store_dir(const char *client_dir);
+
 /* Frees the arrays, which come from malloc(). */
 void step_free(struct step *step);
 

@@ -3,14 +3,15 @@
  * Fence, connect, disconnect and groups. Each becomes a meeting when OpenPMIx
  * passes it up, or earlier, if we find that OpenPMIx is holding it.
  */
+#include <arpa/inet.h>
 #include <string.h>
 
-#include "common/log.h"
 #include "common/timer.h"
 #include "host/group.h"
-#include "host/internals.h"
+#include "host/openpmix/trackers.h"
 #include "host/registry.h"
 #include "host/server.h"
+#include "host/values.h"
 #include "node/meeting.h"
 
 /* Under a second, the least timeout, so as to come before OpenPMIx's timer. */
@@ -33,6 +34,7 @@ struct collective {
 	bool held, seen, was_complete;
 	/* Its upcall came without a member whose connection had closed. */
 	bool incomplete;
+	bool is_whole_job;
 
 	struct reply reply;
 	struct blob *data;
@@ -47,20 +49,52 @@ static struct timer *scan_timer;
 static void answer(const struct reply *reply, pmix_status_t status,
 		   const struct meeting_result *result)
 {
-	struct blob *data =
-		result && status == PMIX_SUCCESS ? result->data : NULL;
-
-	if (status != PMIX_SUCCESS && reply->with_data && internals_match())
+	if (status != PMIX_SUCCESS && reply->with_data)
 		tracker_fail_all_but_last(reply->arg, status);
 	if (reply->for_group)
 		group_answer(reply->for_group, status, result);
 	else if (reply->with_status)
 		reply->with_status(status, reply->arg);
-	else if (data && data->len)
-		reply->with_data(status, (const char *) data->data, data->len,
-				 reply->arg, blob_release, blob_ref(data));
 	else
 		reply->with_data(status, NULL, 0, reply->arg, NULL, NULL);
+}
+
+/* Each node has given its members' values, and what they tell a group. */
+static struct blob *take_values(const struct collective *collective,
+				struct blob *all)
+{
+	struct reader in = blob_reader(all);
+	struct writer for_group = { 0 };
+
+	while (in.left && !in.failed) {
+		size_t len;
+		const uint8_t *bytes = get_bytes(&in, &len);
+		struct blob *values = blob_slice(
+			all, bytes ? (size_t) (bytes - all->data) : 0, len);
+
+		values_take(values, collective->is_whole_job);
+		blob_unref(values);
+		if ((bytes = get_bytes(&in, &len)))
+			put_raw(&for_group, bytes, len);
+	}
+	return blob_from_writer(&for_group);
+}
+
+static struct blob *give_values(const struct party *party,
+				const struct blob *for_group)
+{
+	struct writer out = { 0 };
+	uint32_t len;
+
+	/* Its length comes first, but the values are too large to copy twice.
+	 */
+	put_u32(&out, 0);
+	values_put_party(&out, party);
+	len = htonl((uint32_t) (out.len - sizeof(len)));
+	memcpy(out.data, &len, sizeof(len));
+	put_bytes(&out, for_group ? for_group->data : NULL,
+		  for_group ? for_group->len : 0);
+	return blob_from_writer(&out);
 }
 
 static void collective_end(struct collective *collective)
@@ -78,11 +112,14 @@ static void on_done(void *arg, const struct meeting_result *result)
 {
 	struct collective *collective = arg;
 	pmix_status_t status = status_to_pmix(result->status);
+	struct meeting_result rest = *result;
 
+	rest.data = result->data ? take_values(collective, result->data) : NULL;
 	if (collective->held)
 		tracker_fail(collective->tracker, status);
 	else
-		answer(&collective->reply, status, result);
+		answer(&collective->reply, status, &rest);
+	blob_unref(rest.data);
 	collective_end(collective);
 }
 
@@ -207,12 +244,6 @@ void collective_attach(void)
 	for (enum party_kind kind = 0; kind < PARTY_KIND_COUNT; kind++)
 		if (!party_kind_is_pmi(kind) && !trackers_include(kind))
 			meetings_set_hidden(server.node->meetings, kind);
-	if (!internals_match()) {
-		log_debug(
-			"built for another release than %s, so a collective is seen only once all of this node's members are in it",
-			PMIx_Get_version());
-		return;
-	}
 	scan_timer = timer_new(server.node->base, on_scan_timer, NULL);
 	meetings_set_refresh(server.node->meetings, scan, NULL);
 }
@@ -247,11 +278,11 @@ static bool lacks_members(const struct party *party, struct tracker *tracker)
 }
 
 /*
- * Takes over `data`. Errors go by the callback too: OpenPMIx strands the other
- * local members if the upcall itself fails.
+ * Takes over `for_group`, which may be NULL. Errors go by the callback too:
+ * OpenPMIx strands the other local members if the upcall itself fails.
  */
-static pmix_status_t begin(const struct tracker_view *view, struct blob *data,
-			   struct reply reply)
+static pmix_status_t begin(const struct tracker_view *view, bool collect,
+			   struct blob *for_group, struct reply reply)
 {
 	static const char *const known[] = {
 		PMIX_COLLECT_DATA,
@@ -274,16 +305,18 @@ static pmix_status_t begin(const struct tracker_view *view, struct blob *data,
 		answer(&reply,
 		       supported ? PMIX_ERR_BAD_PARAM : PMIX_ERR_NOT_SUPPORTED,
 		       NULL);
-		blob_unref(data);
+		blob_unref(for_group);
 		return PMIX_SUCCESS;
 	}
 	if (collective->held)
 		tracker_release(collective->tracker);
 	collective->held = false;
 	collective->reply = reply;
-	collective->data = data;
 
 	party = meeting_party(collective->meeting);
+	collective->is_whole_job = !party->ranks && !party->other_count;
+	collective->data = collect ? give_values(party, for_group) : NULL;
+	blob_unref(for_group);
 	/* It fails in a moment, by when the head knows why the member went. */
 	if ((collective->incomplete = lacks_members(party, view->tracker)))
 		return PMIX_SUCCESS;
@@ -293,19 +326,6 @@ static pmix_status_t begin(const struct tracker_view *view, struct blob *data,
 		registry_find(party->others[i], on_job_found, collective);
 	on_job_found(collective, STATUS_OK, NULL);
 	return PMIX_SUCCESS;
-}
-
-/*
- * Up to OpenPMIx 5, collected data numbers the ranks through those jobs that
- * have a member on the node, so another node would file it under a wrong rank.
- * Across jobs, direct modex therefore brings it instead.
- */
-static bool can_collect(const struct tracker_view *view)
-{
-	for (size_t i = 1; i < view->proc_count; i++)
-		if (strcmp(view->procs[i].nspace, view->procs[0].nspace) != 0)
-			return false;
-	return true;
 }
 
 /* The upcalls below name their parameters alike. */
@@ -323,17 +343,11 @@ static pmix_status_t on_fence(const pmix_proc_t procs[], size_t proc_count,
 			      void *tracker)
 {
 	struct tracker_view view = VIEW_OF_UPCALL(PARTY_FENCE, NULL);
-	/* OpenPMIx leaves it to us to free. */
-	struct blob *blob = blob_adopt(data, len);
 
-	/* Unless data is collected, it is a marker that no node needs. */
-	if (!info_flag(info, info_count, PMIX_COLLECT_DATA) ||
-	    !can_collect(&view)) {
-		blob_unref(blob);
-		blob = NULL;
-	}
-	return begin(&view, blob,
-		     (struct reply){ .with_data = done, .arg = tracker });
+	/* OpenPMIx leaves it to us to free, and has no values to put in it. */
+	free(data);
+	return begin(&view, info_flag(info, info_count, PMIX_COLLECT_DATA),
+		     NULL, (struct reply){ .with_data = done, .arg = tracker });
 }
 
 static pmix_status_t on_connect(const pmix_proc_t procs[], size_t proc_count,
@@ -342,7 +356,7 @@ static pmix_status_t on_connect(const pmix_proc_t procs[], size_t proc_count,
 {
 	struct tracker_view view = VIEW_OF_UPCALL(PARTY_CONNECT, NULL);
 
-	return begin(&view, NULL,
+	return begin(&view, false, NULL,
 		     (struct reply){ .with_status = done, .arg = tracker });
 }
 
@@ -352,7 +366,7 @@ static pmix_status_t on_disconnect(const pmix_proc_t procs[], size_t proc_count,
 {
 	struct tracker_view view = VIEW_OF_UPCALL(PARTY_DISCONNECT, NULL);
 
-	return begin(&view, NULL,
+	return begin(&view, false, NULL,
 		     (struct reply){ .with_status = done, .arg = tracker });
 }
 
@@ -370,10 +384,8 @@ static pmix_status_t on_group(pmix_group_operation_t operation, char name[],
 		return PMIX_ERR_NOT_SUPPORTED;
 	if (!(reply.for_group = group_reply_create(&view, done)))
 		return PMIX_SUCCESS;
-	return begin(&view,
-		     construct ? group_contribution(&view, can_collect(&view)) :
-				 NULL,
-		     reply);
+	return begin(&view, construct,
+		     construct ? group_contribution(&view) : NULL, reply);
 }
 
 void collective_install(pmix_server_module_t *module)

@@ -42,7 +42,8 @@ static bool is_contribution(const pmix_info_t *info)
 	       starts_with_member(info->value.data.darray);
 }
 
-/* The object is pairs of a tag and bytes, of which this is the first. */
+/* The object is pairs of a tag and bytes. The first is for committed values, of
+ * which OpenPMIx has none. */
 static void skip_committed(pmix_byte_object_t *object)
 {
 	pmix_data_buffer_t buffer =
@@ -59,7 +60,7 @@ static void skip_committed(pmix_byte_object_t *object)
 	free(committed.bytes);
 }
 
-struct blob *group_contribution(const struct tracker_view *view, bool collect)
+struct blob *group_contribution(const struct tracker_view *view)
 {
 	struct writer out = { 0 };
 
@@ -68,7 +69,7 @@ struct blob *group_contribution(const struct tracker_view *view, bool collect)
 
 		if (!is_contribution(&borrowed))
 			continue;
-		if (!collect && borrowed.value.type == PMIX_BYTE_OBJECT)
+		if (borrowed.value.type == PMIX_BYTE_OBJECT)
 			skip_committed(&borrowed.value.data.bo);
 		put_packed(&out, &borrowed, 1, PMIX_INFO);
 	}

@@ -3,14 +3,13 @@
 #ifndef PMIX_FAB_HOST_GROUP_H
 #define PMIX_FAB_HOST_GROUP_H
 
-#include "host/internals.h"
+#include "host/openpmix/trackers.h"
 #include "node/meeting.h"
 
 struct group_reply;
 
-/* This node's bytes; with `collect`, all that its members have committed too.
- */
-struct blob *group_contribution(const struct tracker_view *view, bool collect);
+/* What this node's members tell the group. */
+struct blob *group_contribution(const struct tracker_view *view);
 
 /* NULL for an upcall that has one: OpenPMIx 5.0 makes some destructs twice. */
 struct group_reply *group_reply_create(const struct tracker_view *view,

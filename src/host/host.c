@@ -7,8 +7,11 @@
 #include "common/control.h"
 #include "common/log.h"
 #include "common/text.h"
-#include "host/guard.h"
-#include "host/internals.h"
+#include "host/answers.h"
+#include "host/description.h"
+#include "host/modex.h"
+#include "host/openpmix/guard.h"
+#include "host/openpmix/openpmix.h"
 #include "host/ping.h"
 #include "host/registry.h"
 #include "host/server.h"
@@ -50,29 +53,16 @@ static const char *const server_variables[][2] = {
 
 /* For OpenPMIx in the ranks, unless the job says otherwise. */
 static const char *const client_variables[] = {
-	"PMIX_MCA_gds=hash",
 	("PMIX_MCA_psec=" CLIENT_SECURITY_MODULES),
 	("PMIX_MCA_ptl_base_max_msg_size=" MESSAGE_MIB_MAX),
 };
-
-/*
- * All but hash need files and addresses that containers lack. An admin may name
- * shmem2 for very large jobs, but not come by ds21, which deadlocks on a job
- * that is registered in steps.
- */
-static void choose_store(void)
-{
-	const char *wanted = getenv("PMIX_MCA_gds");
-
-	if (!wanted || !text_starts_with(wanted, "shmem"))
-		setenv("PMIX_MCA_gds", "hash", true);
-}
 
 void host_prepare_environment(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(server_variables); i++)
 		setenv(server_variables[i][0], server_variables[i][1], false);
-	choose_store();
+	/* What ranks share, we write ourselves. */
+	setenv("PMIX_MCA_gds", "hash", true);
 }
 
 struct rank *server_rank(const pmix_proc_t *proc)
@@ -105,14 +95,13 @@ bool server_check(pmix_status_t status, const char *what)
 
 /* Looking takes longer than all the rest of a connection, so only if need be.
  */
-static pid_t find_program(const struct rank *rank)
+static pid_t find_program(const struct rank *rank, int fd)
 {
 	struct tcp_owner owner;
 
 	if (!lineage_has_children(rank->pid))
 		return rank->pid;
-	if (!internals_match() ||
-	    tcp_owner_of(internals_client_socket(rank->rank), &owner))
+	if (tcp_owner_of(fd, &owner))
 		return 0;
 	return lineage_holder(rank->pid, owner.inode);
 }
@@ -122,11 +111,20 @@ static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 				  pmix_op_cbfunc_t done, void *done_arg)
 {
 	struct rank *rank = server_rank(proc);
+	int fd = rank && openpmix_matches() ? clients_socket(rank->rank) : -1;
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
+	if (!guard_has_vetted(fd)) {
+		/* Some releases ignore what we return. */
+		shutdown(fd, SHUT_RDWR);
+		server.node->ops->failure(
+			server.node->arg, FAILURE_NODE, NULL, 0,
+			"this OpenPMIx takes connections past the check of their user, so none is let in: use one that calls accept()");
+		return PMIX_ERR_NO_PERMISSIONS;
+	}
 	collective_watch();
-	node_rank_joined(server.node, rank, find_program(rank), false);
+	node_rank_joined(server.node, rank, find_program(rank, fd), false);
 	return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -228,7 +226,7 @@ struct event_base *host_start(const struct step *step, const char *directory,
 	infos.count--;
 	infos_free(&infos);
 	if (status == PMIX_SUCCESS)
-		return internals_event_base();
+		return openpmix_event_base();
 	log_error(
 		"OpenPMIx could not start its server in %s: %s; set PMIxDebug=1 and see slurmd's log",
 		directory, PMIx_Error_string(status));
@@ -253,6 +251,32 @@ static void free_variables(char **env)
 	free(env);
 }
 
+static void put_store_variables(struct writer *out)
+{
+	char *directory = step_store_dir(server.node->step->client_dir);
+	char *variable =
+		mem_printf(STORE_VARIABLE "=%s", (char *) mem_check(directory));
+
+	if (answers_are_shared()) {
+		hook_put_variable(out, HOOK_SET, variable);
+		/* enroot copies it to PMIX_MCA_gds, where a name must exist. */
+		hook_put_variable(out, HOOK_SET, "PMIX_GDS_MODULE=^ds12");
+	} else {
+		hook_put_variable(out, HOOK_UNSET, STORE_VARIABLE);
+	}
+	/* Each store that a client has takes time to start. */
+	hook_put_variable(out, HOOK_SET_IF_UNSET,
+			  answers_are_shared() ?
+				  "PMIX_MCA_gds=^ds12,shmem,shmem2" :
+				  "PMIX_MCA_gds=hash");
+	/* It reads where every rank is, which clients do not ask the server. */
+	if (!description_is_full())
+		hook_put_variable(out, HOOK_SET_IF_UNSET,
+				  "OMPI_MCA_topo=^treematch");
+	free(variable);
+	free(directory);
+}
+
 bool host_put_environment(const struct rank *rank, struct writer *out)
 {
 	char **env = rank_variables(rank->rank);
@@ -262,13 +286,25 @@ bool host_put_environment(const struct rank *rank, struct writer *out)
 		hook_put_variable(out, HOOK_SET, *variable);
 	for (size_t i = 0; i < ARRAY_SIZE(client_variables); i++)
 		hook_put_variable(out, HOOK_SET_IF_UNSET, client_variables[i]);
+	put_store_variables(out);
 	free_variables(env);
 	return any;
 }
 
 static void on_refused(int64_t owner)
 {
-	node_refused(server.node, "PMIx", owner);
+	char *text;
+
+	if (owner != GUARD_OTHER_RELEASE) {
+		node_refused(server.node, "PMIx", owner);
+		return;
+	}
+	text = mem_printf(
+		"pmix_fab was built with OpenPMIx %s, but this node has %s: rebuild it, or until then use --mpi=pmix",
+		openpmix_built_with(), PMIx_Get_version());
+	server.node->ops->failure(server.node->arg, FAILURE_NODE, NULL, 0,
+				  text);
+	free(text);
 }
 
 /* OpenPMIx names its port only in the ranks' environment. */
@@ -297,12 +333,14 @@ void host_attach(struct node *node)
 {
 	server.node = node;
 	narrow_guard();
+	/* Programs that do not use PMIx still run. */
+	if (!openpmix_matches())
+		return;
 	collective_attach();
 	modex_attach();
 	notify_attach();
 	ping_attach();
-	reads_attach();
-	store_attach();
+	answers_attach();
 	registry_attach();
 	for (uint32_t i = 0; i < node->rank_count; i++) {
 		pmix_proc_t proc =
@@ -346,6 +384,8 @@ void host_finish(void (*done)(void *arg), void *arg)
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if (node->ranks[i].state == RANK_INITIALIZED)
 			server_deregister(&node->ranks[i]);
+	if (openpmix_matches())
+		clients_clean_up();
 	PMIx_server_deregister_nspace(node->job->nspace, on_job_deregistered,
 				      NULL);
 }

@@ -32,7 +32,7 @@ void host_place_ranks(void (*ready)(void *arg), void *arg);
 bool host_put_environment(const struct rank *rank, struct writer *out);
 
 /* A local task has exited: what it has not committed, it never will. */
-void host_rank_exited(void);
+void host_rank_exited(const struct rank *rank);
 
 /* Let the ranks that wait in PMIx_Abort return from it. */
 void host_release_aborters(void);

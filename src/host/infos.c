@@ -24,6 +24,11 @@ void infos_add(struct infos *infos, const char *key, const void *value,
 	PMIx_Value_load(&append(infos, key)->value, value, type);
 }
 
+void infos_add_copy(struct infos *infos, const pmix_info_t *info)
+{
+	PMIx_Value_xfer(&append(infos, info->key)->value, &info->value);
+}
+
 void infos_add_u32(struct infos *infos, const char *key, uint32_t value)
 {
 	infos_add(infos, key, &value, PMIX_UINT32);
@@ -244,9 +249,4 @@ pmix_status_t get_packed(struct reader *in, void *items, size_t count,
 		return PMIX_ERR_UNPACK_FAILURE;
 	return count ? PMIx_Data_unpack(NULL, &buffer, items, &wanted, type) :
 		       PMIX_SUCCESS;
-}
-
-void blob_release(void *blob)
-{
-	blob_unref(blob);
 }

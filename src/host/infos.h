@@ -17,6 +17,7 @@ struct infos {
 /* Copies the value. */
 void infos_add(struct infos *infos, const char *key, const void *value,
 	       pmix_data_type_t type);
+void infos_add_copy(struct infos *infos, const pmix_info_t *info);
 void infos_add_u32(struct infos *infos, const char *key, uint32_t value);
 void infos_add_rank(struct infos *infos, const char *key, pmix_rank_t rank);
 void infos_add_bool(struct infos *infos, const char *key, bool value);
@@ -67,8 +68,5 @@ pmix_status_t get_packed(struct reader *in, void *items, size_t count,
 
 /* For unpacking; it borrows the bytes. */
 pmix_data_buffer_t packed_buffer_of(char *bytes, size_t len);
-
-/* A release function for a reference to a blob. */
-void blob_release(void *blob);
 
 #endif

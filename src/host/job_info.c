@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/builder.h"
+#include "host/openpmix/openpmix.h"
 #include "pmi/mapping.h"
 
 #define MAPPING_BYTES_MAX 65536
@@ -15,7 +16,7 @@ const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES])
 	return name;
 }
 
-static char *list_nodes(const struct job *job)
+char *job_info_list_nodes(const struct job *job)
 {
 	struct writer nodes = { 0 };
 
@@ -40,7 +41,7 @@ static void add_maps(struct infos *infos, const struct job *job)
 					   "",
 				    list[i]);
 	}
-	infos_take_text(infos, PMIX_NODE_MAP, list_nodes(job));
+	infos_take_text(infos, PMIX_NODE_MAP, job_info_list_nodes(job));
 	infos_take_text(infos, PMIX_PROC_MAP, builder_finish(&ranks));
 }
 
@@ -77,17 +78,39 @@ void job_info_add_job(struct infos *infos, const struct job *job)
 		add_app(infos, job, app);
 }
 
-static void add_node(struct infos *infos, const struct node *node)
+void job_info_add_node(struct infos *infos, const struct job *job,
+		       uint32_t node, bool is_own)
+{
+	uint32_t count;
+	const uint32_t *ranks = job_node_ranks(job, node, &count);
+	struct writer peers = { 0 };
+	struct infos data = { 0 };
+
+	for (uint32_t i = 0; i < count; i++)
+		builder_add(&peers, "%s%u", i ? "," : "", ranks[i]);
+	infos_add_u32(&data, PMIX_NODEID, node);
+	infos_add_text(&data, PMIX_HOSTNAME, job->node_names[node]);
+	infos_take_text(&data, PMIX_LOCAL_PEERS, builder_finish(&peers));
+	infos_add_u32(&data, PMIX_LOCAL_SIZE, count);
+	if (count)
+		infos_add_rank(&data, PMIX_LOCALLDR, ranks[0]);
+	if (is_own)
+		infos_add_u32(&data, PMIX_NODE_SIZE, count);
+	infos_take_infos(infos, PMIX_NODE_INFO_ARRAY, &data);
+}
+
+bool job_info_is_of_any_node(const char *key)
+{
+	return !strcmp(key, PMIX_LOCAL_PEERS) ||
+	       !strcmp(key, PMIX_LOCAL_SIZE) || !strcmp(key, PMIX_LOCALLDR);
+}
+
+static void add_local_procs(struct infos *infos, const struct node *node)
 {
 	pmix_proc_t *procs = mem_alloc(node->rank_count, sizeof(*procs));
-	struct infos data = { 0 };
 
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		procs[i] = proc_of(node->job->nspace, node->ranks[i].rank);
-	infos_add_u32(&data, PMIX_NODEID, node->self);
-	infos_add_text(&data, PMIX_HOSTNAME, node_name(node));
-	infos_add_u32(&data, PMIX_NODE_SIZE, node->rank_count);
-	infos_take_infos(infos, PMIX_NODE_INFO_ARRAY, &data);
 	infos_take_array(infos, PMIX_LOCAL_PROCS, procs, node->rank_count,
 			 PMIX_PROC);
 }
@@ -140,22 +163,14 @@ void job_info_add_own(struct infos *infos, const struct node *node,
 	infos_add_text(infos, PMIX_TMPDIR, step->tmp_base);
 	infos_add_text(infos, PMIX_NSDIR, step->client_dir);
 	infos_add_bool(infos, PMIX_TDIR_RMCLEAN, true);
-	add_maps(infos, job);
 	add_mapping(infos, job);
 	/* If asked to share it, OpenPMIx adds the XML itself. */
 	if (!step->settings.number[SETTING_SHARE_TOPOLOGY])
 		infos_add_text(infos, PMIX_HWLOC_XML_V2, topology->xml);
 	add_parent(infos, job);
-	add_node(infos, node);
+	job_info_add_node(infos, job, node->self, true);
+	add_local_procs(infos, node);
 	add_open_mpi_keys(infos, job);
-}
-
-/* It need not be the one that we were built with. */
-static unsigned long loaded_major_release(void)
-{
-	const char *version = PMIx_Get_version();
-
-	return strtoul(version + strcspn(version, "0123456789"), NULL, 10);
 }
 
 /*
@@ -166,31 +181,34 @@ static unsigned long loaded_major_release(void)
  */
 void job_info_add_other(struct infos *infos, const struct job *job)
 {
-	if (loaded_major_release() >= 7)
+	if (openpmix_release()->shares_other_maps)
 		add_maps(infos, job);
 	else
-		infos_take_text(infos, PMIX_NODE_LIST, list_nodes(job));
+		infos_take_text(infos, PMIX_NODE_LIST,
+				job_info_list_nodes(job));
 }
 
-void job_info_add_other_rank(struct infos *data, const struct job *job,
-			     uint32_t rank)
+void job_info_add_place(struct infos *data, const struct job *job,
+			uint32_t rank)
 {
-	uint16_t local_rank = (uint16_t) job->local_rank[rank];
+	char pset[PSET_NAME_BYTES];
 
+	infos_add_u32(data, PMIX_APPNUM, job->rank_app[rank]);
 	infos_add_text(data, PMIX_HOSTNAME,
 		       job->node_names[job->rank_node[rank]]);
 	infos_add_u32(data, PMIX_NODEID, job->rank_node[rank]);
-	infos_add(data, PMIX_LOCAL_RANK, &local_rank, PMIX_UINT16);
+	infos_add_text(data, PMIX_PSET_NAME,
+		       job_info_pset_name(job->rank_app[rank], pset));
 }
 
 void job_info_add_rank(struct infos *data, const struct job *job, uint32_t rank)
 {
-	char pset[PSET_NAME_BYTES];
+	uint16_t local_rank = (uint16_t) job->local_rank[rank];
 
+	infos_add(data, PMIX_LOCAL_RANK, &local_rank, PMIX_UINT16);
+	infos_add(data, PMIX_NODE_RANK, &local_rank, PMIX_UINT16);
 	infos_add_rank(data, PMIX_APP_RANK, job->app_rank[rank]);
 	infos_add_rank(data, PMIX_GLOBAL_RANK, rank);
-	infos_add_text(data, PMIX_PSET_NAME,
-		       job_info_pset_name(job->rank_app[rank], pset));
 }
 
 void job_info_add_local_rank(struct infos *data, const struct job *job,

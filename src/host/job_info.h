@@ -14,7 +14,16 @@ void job_info_add_job(struct infos *infos, const struct job *job);
 void job_info_add_own(struct infos *infos, const struct node *node,
 		      const struct topology *topology);
 
-/* What OpenPMIx does not derive from the job's maps. */
+/* The caller frees it. */
+char *job_info_list_nodes(const struct job *job);
+
+void job_info_add_node(struct infos *infos, const struct job *job,
+		       uint32_t node, bool is_own);
+bool job_info_is_of_any_node(const char *key);
+
+/* What a client looks for only in what it has of a rank; and the rest. */
+void job_info_add_place(struct infos *data, const struct job *job,
+			uint32_t rank);
 void job_info_add_rank(struct infos *data, const struct job *job,
 		       uint32_t rank);
 
@@ -27,7 +36,5 @@ const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES]);
 
 /* For a job that is not the agent's own. */
 void job_info_add_other(struct infos *infos, const struct job *job);
-void job_info_add_other_rank(struct infos *data, const struct job *job,
-			     uint32_t rank);
 
 #endif

@@ -1,26 +1,33 @@
 noinst_LIBRARIES += libhost.a
 libhost_a_SOURCES = \
+	src/host/answers.c src/host/answers.h \
 	src/host/collective.c \
+	src/host/description.c src/host/description.h \
 	src/host/group.c src/host/group.h \
-	src/host/guard.c src/host/guard.h \
 	src/host/host.c src/host/host.h \
 	src/host/infos.c src/host/infos.h \
-	src/host/internals.c src/host/internals.h \
 	src/host/job_info.c src/host/job_info.h \
-	src/host/locality.c \
-	src/host/modex.c \
+	src/host/locality.c src/host/locality.h \
+	src/host/modex.c src/host/modex.h \
 	src/host/notify.c \
+	src/host/openpmix/clients.c src/host/openpmix/clients.h \
+	src/host/openpmix/codec.c src/host/openpmix/codec.h \
+	src/host/openpmix/dstore.c src/host/openpmix/dstore.h \
+	src/host/openpmix/guard.c src/host/openpmix/guard.h \
+	src/host/openpmix/openpmix.h \
+	src/host/openpmix/pairs.c src/host/openpmix/pairs.h \
+	src/host/openpmix/private_api.h \
+	src/host/openpmix/release.c \
+	src/host/openpmix/response.h \
+	src/host/openpmix/trackers.c src/host/openpmix/trackers.h \
 	src/host/ping.c src/host/ping.h \
-	src/host/private_api.h \
 	src/host/publish.c \
 	src/host/query.c \
-	src/host/reads.c \
 	src/host/registry.c src/host/registry.h \
-	src/host/scan.c src/host/scan.h \
 	src/host/server.h \
 	src/host/spawn.c \
-	src/host/store.c \
-	src/host/topology.c src/host/topology.h
+	src/host/topology.c src/host/topology.h \
+	src/host/values.c src/host/values.h
 # Else the linker copies OpenPMIx's variables into the agent at today's sizes,
 # and a later libpmix writes past their ends.
 libhost_a_CFLAGS = $(AM_CFLAGS) -fPIC

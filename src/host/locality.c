@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where each local rank runs: its CPUs, and how near each device is to them. */
-#include "host/host.h"
+#include "host/locality.h"
 
 #include <string.h>
 
-#include "host/job_info.h"
+#include "host/host.h"
+#include "host/openpmix/openpmix.h"
 #include "host/registry.h"
 #include "host/server.h"
 
@@ -23,16 +23,20 @@ static struct {
 
 static void one_answered(void)
 {
-	const struct node *node = server.node;
-	struct infos all = { 0 };
+	if (!--placing.pending)
+		placing.ready(placing.arg);
+}
 
-	if (--placing.pending)
-		return;
-	for (uint32_t i = 0; i < node->rank_count; i++)
-		infos_take_infos(&all, PMIX_PROC_DATA, &placing.data[i]);
-	free(placing.data);
-	placing.data = NULL;
-	registry_add(node->job, &all, placing.ready, placing.arg);
+void locality_add(struct infos *infos, const struct rank *rank,
+		  bool with_distances)
+{
+	const struct infos *data =
+		placing.data ? &placing.data[rank - server.node->ranks] : NULL;
+
+	for (size_t i = 0; data && i < data->count; i++)
+		if (with_distances ||
+		    !info_is(&data->items[i], PMIX_DEVICE_DISTANCES))
+			infos_add_copy(infos, &data->items[i]);
 }
 
 /* Without even an empty list, Open MPI 5 tries too, and prints an error. */
@@ -122,8 +126,6 @@ static void on_job_registered(void *arg, enum status status,
 	for (uint32_t i = 0; i < node->rank_count; i++) {
 		const struct rank *rank = &node->ranks[i];
 
-		registry_start_rank(&placing.data[i], job, rank->rank);
-		job_info_add_local_rank(&placing.data[i], job, rank->rank);
 		if (rank->cpus)
 			add_binding(&placing.data[i], rank, package_sizes);
 	}
@@ -142,5 +144,9 @@ void host_place_ranks(void (*ready)(void *arg), void *arg)
 {
 	placing.ready = ready;
 	placing.arg = arg;
+	if (!openpmix_matches()) {
+		ready(arg);
+		return;
+	}
 	registry_find(server.node->job->parent, on_parent_sought, NULL);
 }

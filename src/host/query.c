@@ -10,6 +10,10 @@
 #include "host/server.h"
 #include "node/rpc.h"
 
+/* Older headers lack them. */
+#define QUERY_RESOLVE_PEERS "pmix.qry.peers"
+#define QUERY_RESOLVE_NODES "pmix.qry.node"
+
 /* All that one upcall asks. */
 struct inquiry {
 	struct infos results;
@@ -200,6 +204,45 @@ static void list_pset_members(struct inquiry *inquiry, const char *key,
 			 PMIX_PROC);
 }
 
+/* From OpenPMIx 5.0.7 on. If we find nothing, it answers from what it holds. */
+static const struct job *job_to_resolve(const pmix_query_t *query)
+{
+	const char *nspace =
+		info_text(query->qualifiers, query->nqual, PMIX_NSPACE);
+	const struct job *job = server.node->job;
+
+	return !nspace || !*nspace || !strcmp(nspace, job->nspace) ? job : NULL;
+}
+
+static void resolve_peers(struct inquiry *inquiry, const char *key,
+			  const pmix_query_t *query)
+{
+	const char *name =
+		info_text(query->qualifiers, query->nqual, PMIX_HOSTNAME);
+	const struct job *job = job_to_resolve(query);
+	uint32_t node = job && name ? job_find_node(job, name) : 0, count;
+	const uint32_t *ranks;
+	pmix_proc_t *procs;
+
+	if (!job || !name || node == job->node_count)
+		return;
+	ranks = job_node_ranks(job, node, &count);
+	procs = mem_alloc(count, sizeof(*procs));
+	for (uint32_t i = 0; i < count; i++)
+		procs[i] = proc_of(job->nspace, ranks[i]);
+	infos_take_array(&inquiry->results, key, procs, count, PMIX_PROC);
+}
+
+static void resolve_nodes(struct inquiry *inquiry, const char *key,
+			  const pmix_query_t *query)
+{
+	const struct job *job = job_to_resolve(query);
+
+	if (job)
+		infos_take_text(&inquiry->results, key,
+				job_info_list_nodes(job));
+}
+
 static void on_pinged(void *arg, const pmix_byte_object_t *answer)
 {
 	struct question *question = arg;
@@ -227,6 +270,8 @@ static const struct topic {
 	{ PMIX_QUERY_NUM_PSETS, count_psets },
 	{ PMIX_QUERY_PSET_NAMES, list_psets },
 	{ PMIX_QUERY_PSET_MEMBERSHIP, list_pset_members },
+	{ QUERY_RESOLVE_PEERS, resolve_peers },
+	{ QUERY_RESOLVE_NODES, resolve_nodes },
 	{ PING_QUERY, ask_ping },
 };
 
@@ -253,7 +298,6 @@ static pmix_status_t on_query(pmix_proc_t *proc, pmix_query_t *queries,
 	for (size_t i = 0; i < count; i++)
 		for (char **key = queries[i].keys; key && *key; key++)
 			any |= ask(inquiry, *key, &queries[i]);
-	/* On this error OpenPMIx resolves peers and nodes by itself. */
 	if (!any) {
 		free(inquiry);
 		return PMIX_ERR_NOT_SUPPORTED;

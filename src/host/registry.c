@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A job is registered in steps. First come its node and process maps, from
- * which OpenPMIx derives each rank's host, node id, local rank and node rank,
- * but only if that call has no data for single ranks. The rest follows in
- * batches, which bounds our memory and lets the event loop turn.
+ * Of our own job, OpenPMIx holds only what concerns it as a whole. Another
+ * job's ranks follow in batches, which bounds our memory and lets the event
+ * loop turn.
  */
 #include "host/registry.h"
 
@@ -49,8 +48,8 @@ static void added(pmix_status_t status, void *arg)
 	free(addition);
 }
 
-void registry_add(const struct job *job, struct infos *infos,
-		  void (*done)(void *arg), void *arg)
+static void registry_add(const struct job *job, struct infos *infos,
+			 void (*done)(void *arg), void *arg)
 {
 	struct addition *addition = mem_new(struct addition);
 	const struct node *node = server.node;
@@ -63,14 +62,6 @@ void registry_add(const struct job *job, struct infos *infos,
 		addition);
 	if (status != PMIX_SUCCESS)
 		added(status, addition);
-}
-
-void registry_start_rank(struct infos *data, const struct job *job,
-			 uint32_t rank)
-{
-	/* OpenPMIx wants the rank first, and resets a missing application. */
-	infos_add_rank(data, PMIX_RANK, rank);
-	infos_add_u32(data, PMIX_APPNUM, job->rank_app[rank]);
 }
 
 static void tell_finders(struct known_job *known, enum status status)
@@ -90,15 +81,15 @@ static void register_batch(void *arg)
 	const struct job *job = known->job;
 	struct infos batch = { 0 };
 
-	while (batch.count < RANKS_PER_BATCH &&
+	while (job != server.node->job && batch.count < RANKS_PER_BATCH &&
 	       known->ranks_registered < job->rank_count) {
 		uint32_t rank = known->ranks_registered++;
 		struct infos data = { 0 };
 
-		registry_start_rank(&data, job, rank);
+		/* OpenPMIx wants the rank first. */
+		infos_add_rank(&data, PMIX_RANK, rank);
+		job_info_add_place(&data, job, rank);
 		job_info_add_rank(&data, job, rank);
-		if (job != server.node->job)
-			job_info_add_other_rank(&data, job, rank);
 		infos_take_infos(&batch, PMIX_PROC_DATA, &data);
 	}
 	if (batch.count) {

@@ -28,12 +28,4 @@ void registry_introduce(const struct job *job);
  */
 void registry_recount(void);
 
-/* Start the data of one rank, to which more may be added. */
-void registry_start_rank(struct infos *data, const struct job *job,
-			 uint32_t rank);
-
-/* Add to what is known of a job. Takes over `infos`. */
-void registry_add(const struct job *job, struct infos *infos,
-		  void (*done)(void *arg), void *arg);
-
 #endif

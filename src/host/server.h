@@ -39,10 +39,7 @@ void query_install(pmix_server_module_t *module);
 
 /* Those that have state, once there is a node. */
 void collective_attach(void);
-void modex_attach(void);
 void notify_attach(void);
-void reads_attach(void);
-void store_attach(void);
 
 /* A rank has connected, so OpenPMIx may come to hold collectives. */
 void collective_watch(void);

@@ -84,4 +84,6 @@ without() {
 	passes 4 -N2 env LD_PRELOAD="$other" pmix_modex 1000
 	passes 16 -N2 env LD_PRELOAD="$other" pmix_bench wire-up 1000
 	passes 4 -N2 env LD_PRELOAD="$other" pmix_names basic wait
+	# As enroot would have it.
+	passes 4 -N2 sh -c 'PMIX_MCA_gds=$PMIX_GDS_MODULE LD_PRELOAD=$0 exec pmix_fence 1 100' "$other"
 }

@@ -68,6 +68,17 @@ two_packages() {
 	expect_line "2: package rank 1, nearest of 2 is rdmap1"
 }
 
+@test "an OpenPMIx that knows no device distances is not sent them" {
+	needs_conda
+	taskset 3 nproc | grep -qx 2 || skip "it needs CPUs 0 and 1"
+	build_with openmpi4 old_sum mpi_sum
+	two_packages >topology.xml
+	rm -rf /run/pmix_fab
+	cluster-conf --mpi-conf "PMIxEnv=HWLOC_XMLFILE=$PWD/topology.xml"
+	allocated "-N1 -n2" -n2 --overcommit --cpu-bind=map_cpu:1,0 ./old_sum
+	expect_clean 2
+}
+
 @test "the topology is shared in memory on request" {
 	cluster-conf --mpi-conf PMIxShareServerTopology=yes
 	passes 2 -N2 pmix_locality topology shared

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# Getting other ranks' values: by direct modex, with no fence before, and in a row.
+# Getting other ranks' values: by direct modex, with no fence before, and again.
 # cluster: --nodes 4
 # transports: tcp fabric
 
@@ -27,14 +27,34 @@ load helper
 	expect_ranks 4
 }
 
-@test "a rank that reads in order is sent the next values ahead" {
-	passes 32 -N2 pmix_scan ahead
+# in_each_store RANKS SRUN-ARGUMENT...
+in_each_store() {
+	passes "$@"
+	PMIX_MCA_gds="hash" passes "$@"
 }
 
-@test "what is sent ahead keeps to its scope" {
-	passes 32 -N2 pmix_scan gaps
+@test "a key that is put again is new for a rank that was never read" {
+	in_each_store 16 -N2 pmix_reads unread
 }
 
-@test "what was sent ahead can be refreshed" {
-	passes 32 -N2 pmix_scan renew
+@test "and for one that was, with OpenPMIx 4" {
+	[[ $(pkg-config --modversion pmix) == 4.* ]] ||
+		skip "a client of OpenPMIx 5 keeps what it has read, under any launcher"
+	passes 4 -N2 pmix_reads again
+}
+
+@test "a refresh brings the latest value" {
+	in_each_store 4 -N2 pmix_reads refresh
+}
+
+@test "keys keep to their scope" {
+	in_each_store 4 -N2 pmix_reads scopes
+}
+
+@test "a read waits for a later commit" {
+	in_each_store 4 -N2 pmix_reads later
+}
+
+@test "a read needs no rank" {
+	in_each_store 4 -N2 pmix_reads anyone
 }

@@ -82,11 +82,11 @@ job_mpirun_in_the_allocation() {
 }
 
 job_no_rank_finalises() {
-	srun -n2 mpi_act barrier 0:sleep=3 0:save exit=0
+	srun -n2 mpi_act barrier sleep=1 0:sleep=3 0:save exit=0
 }
 
 job_no_rank_finalises_on_one_node() {
-	srun -n2 -N1 mpi_act barrier 0:sleep=3 0:save exit=0
+	srun -n2 -N1 mpi_act barrier sleep=1 0:sleep=3 0:save exit=0
 }
 
 job_lone_rank_does_not_finalise() {

@@ -62,12 +62,10 @@ names_in_tasks() {
 	passes 4 -N2 pmix_fence 1 100
 }
 
-@test "an admin can choose the shared store of OpenPMIx 5" {
+@test "nor does a choice of the shared store of OpenPMIx 5" {
 	grep -q gds_shmem2 "$(libpmix_path)" || skip "this OpenPMIx has no shmem2"
 	afterwards cluster-conf
 	cluster-conf --mpi-conf PMIxEnv=PMIX_MCA_gds=shmem2,hash
-	step -n1 printenv PMIX_GDS_MODULE
-	expect_match '^shmem2,'
 	passes 4 -N2 mpi_sum
 }
 

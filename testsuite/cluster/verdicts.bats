@@ -77,7 +77,7 @@ expect_saved() {
 		expect_status 0
 		expect_match "^pmix_fab: fence failed: waiting for rank 1 on n. \(has exited\)"
 	done
-	launch_step -N2 -n2 mpi_act barrier 1:exit=0 await=go save exit=0
+	launch_step -N2 -n2 mpi_act barrier 1:sleep=1 1:exit=0 await=go save exit=0
 	eventually has_printed "pmix_fab: warning: rank 1 on n2 exited without calling"
 	release
 	conclude

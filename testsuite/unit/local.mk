@@ -26,11 +26,6 @@ TESTS += test_policy
 test_policy_SOURCES = testsuite/unit/test_policy.c src/agent/policy.c
 test_policy_LDADD = libhead.a $(UNIT_LIBS)
 
-check_PROGRAMS += test_scan
-TESTS += test_scan
-test_scan_SOURCES = testsuite/unit/test_scan.c
-test_scan_LDADD = libhost.a $(UNIT_LIBS)
-
 check_PROGRAMS += test_hub
 TESTS += test_hub
 test_hub_SOURCES = testsuite/unit/test_hub.c

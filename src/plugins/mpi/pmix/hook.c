@@ -142,6 +142,7 @@ void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
 				    ANSWER_WAIT_SECONDS_MIN),
 	};
 	struct reader answer;
+	const char *store;
 
 	send_request(&hook, hooks_fd);
 	/* If the agent died holding the request, the monitor answers the next.
@@ -156,8 +157,11 @@ void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
 	set_variables(&answer, env);
 	prefer_no_credential(env);
 
-	/* With job_container/tmpfs, the task's /tmp is not the agent's. */
+	/* With job_container/tmpfs, its /tmp and /dev/shm are not the agent's.
+	 */
 	mkdir(step->client_dir, S_IRWXU);
+	if ((store = getenvp(*env, STORE_VARIABLE)) && access(store, F_OK))
+		unsetenvp(*env, STORE_VARIABLE);
 
 	if (step->spawn_text) {
 		fcntl(hook.exec_report, F_SETFD, 0);

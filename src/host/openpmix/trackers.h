@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The little that we need of OpenPMIx beyond its public interface. */
-#ifndef PMIX_FAB_HOST_INTERNALS_H
-#define PMIX_FAB_HOST_INTERNALS_H
+/* The collectives that OpenPMIx holds until their last local member comes. */
+#ifndef PMIX_FAB_HOST_OPENPMIX_TRACKERS_H
+#define PMIX_FAB_HOST_OPENPMIX_TRACKERS_H
 
-#include <event2/event.h>
 #include <pmix.h>
 
 #include "common/party.h"
-
-/* The event base of its progress thread. */
-struct event_base *internals_event_base(void);
 
 /* OpenPMIx's record of a collective; also the `cbdata` of its upcall. */
 struct tracker;
@@ -29,19 +25,8 @@ struct tracker_view {
 	bool complete;
 };
 
-/* The release that we were built with. */
-const char *internals_release(void);
-
-/* Whether the library is the release that we were built with. */
-bool internals_match(void);
-
 /* Whether trackers_visit() finds collectives of this kind. */
 bool trackers_include(enum party_kind kind);
-
-/* The rest needs internals_match(). */
-
-/* Our end of the connection that a local rank made last, or -1. */
-int internals_client_socket(uint32_t rank);
 
 void trackers_visit(void (*visit)(const struct tracker_view *view));
 

@@ -7,7 +7,7 @@
  *
  * OpenPMIx 4 accepts on a thread of its own.
  */
-#include "host/guard.h"
+#include "host/openpmix/guard.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -15,14 +15,21 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/control.h"
 #include "common/mem.h"
+#include "host/openpmix/openpmix.h"
 #include "io/owner.h"
+
+/* No process may have more, unless fs.nr_open is raised. */
+#define FDS_MAX (1 << 20)
 
 /* In network order; 0 for all. */
 static _Atomic uint16_t guarded_port;
 static _Atomic int64_t last_refused;
 static struct event *_Atomic refusal_event;
 static void (*report_refusal)(int64_t owner);
+/* By descriptor: it has passed, and its client has yet to be announced. */
+static atomic_bool vetted[FDS_MAX];
 
 static void refuse(int64_t owner)
 {
@@ -33,7 +40,8 @@ static void refuse(int64_t owner)
 		event_active(event, 0, 0);
 }
 
-static bool may_enter(int fd)
+/* Sets `fd` to -1 if it is to be left open, and unanswered. */
+static bool may_enter(int *fd)
 {
 	/* The port has the same place in an address of either family. */
 	struct sockaddr_in6 ours = { 0 };
@@ -42,16 +50,23 @@ static bool may_enter(int fd)
 	struct tcp_owner owner = { 0 };
 	int error;
 
-	if (getsockname(fd, (struct sockaddr *) &ours, &len))
+	if (getsockname(*fd, (struct sockaddr *) &ours, &len))
 		return false;
 	/* Some of libfabric's providers accept too. */
 	if (port && (ours.sin6_family == AF_UNIX || ours.sin6_port != port))
 		return true;
 
-	if (!(error = tcp_owner_of(fd, &owner)) && owner.uid == geteuid())
-		return true;
-	if (error != -ENOTCONN)
-		refuse(error ? error : (int64_t) owner.uid);
+	error = *fd < FDS_MAX ? tcp_owner_of(*fd, &owner) : -EMFILE;
+	if (error || owner.uid != geteuid()) {
+		if (error != -ENOTCONN)
+			refuse(error ? error : (int64_t) owner.uid);
+		return false;
+	}
+	if (openpmix_matches())
+		return vetted[*fd] = true;
+	/* Open MPI would go on by itself if it were turned away. */
+	*fd = -1;
+	refuse(GUARD_OTHER_RELEASE);
 	return false;
 }
 
@@ -60,17 +75,21 @@ int accept(int listener, __SOCKADDR_ARG address, socklen_t *restrict len)
 {
 	int fd = accept4(listener, address, len, SOCK_CLOEXEC);
 
-	if (fd >= 0 && may_enter(fd))
-		return fd;
-	if (fd >= 0)
-		close(fd);
-	/* OpenPMIx would stop listening, and leave its clients to wait. */
-	else if (errno == EMFILE || errno == ENFILE)
-		refuse(-EMFILE);
-	else
+	if (fd < 0 && errno != EMFILE && errno != ENFILE)
 		return -1;
+	/* OpenPMIx would stop listening, and leave its clients to wait. */
+	if (fd < 0)
+		refuse(-EMFILE);
+	else if (may_enter(&fd))
+		return fd;
+	fd_close(&fd);
 	errno = EAGAIN;
 	return -1;
+}
+
+bool guard_has_vetted(int fd)
+{
+	return fd >= 0 && fd < FDS_MAX && atomic_exchange(&vetted[fd], false);
 }
 
 static void on_refusal(evutil_socket_t fd, short events, void *arg)

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Keeping other users of the node out of the step's PMIx server. */
-#ifndef PMIX_FAB_HOST_GUARD_H
-#define PMIX_FAB_HOST_GUARD_H
+#ifndef PMIX_FAB_HOST_OPENPMIX_GUARD_H
+#define PMIX_FAB_HOST_OPENPMIX_GUARD_H
 
 #include <event2/event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -13,5 +14,11 @@
  */
 void guard_narrow(uint16_t port, struct event_base *base,
 		  void (*refused)(int64_t owner));
+
+/* For `refused`: we were built with another OpenPMIx, so no rank is let in. */
+#define GUARD_OTHER_RELEASE INT64_MIN
+
+/* Whether that connection came through the guard. Ask once for each. */
+bool guard_has_vetted(int fd);
 
 #endif

@@ -4,52 +4,20 @@
  * come. Until then the host could neither say whom it waits for nor time it
  * out, which is just when that is needed. So we read OpenPMIx's own list.
  */
-#include "host/internals.h"
+#include "host/openpmix/trackers.h"
 
-#include <string.h>
-
-#include "host/private_api.h"
+#include "host/openpmix/openpmix.h"
+#include "host/openpmix/private_api.h"
 
 static pmix_server_trkr_t *real(struct tracker *tracker)
 {
 	return (pmix_server_trkr_t *) tracker;
 }
 
-struct event_base *internals_event_base(void)
-{
-	return pmix_progress_thread_init(NULL);
-}
-
-const char *internals_release(void)
-{
-	return PMIX_VERSION;
-}
-
-bool internals_match(void)
-{
-	return strstr(PMIx_Get_version(), " " PMIX_VERSION " ");
-}
-
-/* From OpenPMIx 6 on, groups are on a list whose type is private. */
 bool trackers_include(enum party_kind kind)
 {
-	return internals_match() &&
-	       (PMIX_VERSION_MAJOR < 6 || (kind != PARTY_GROUP_CONSTRUCT &&
-					   kind != PARTY_GROUP_DESTRUCT));
-}
-
-int internals_client_socket(uint32_t rank)
-{
-	pmix_pointer_array_t *clients = &pmix_server_globals.clients;
-
-	for (int i = 0; i < clients->size; i++) {
-		const pmix_peer_t *peer = clients->addr[i];
-
-		if (peer && peer->info && peer->info->pname.rank == rank &&
-		    peer->info->peerid == i)
-			return peer->sd;
-	}
-	return -1;
+	return openpmix_release()->lists_groups ||
+	       (kind != PARTY_GROUP_CONSTRUCT && kind != PARTY_GROUP_DESTRUCT);
 }
 
 static enum party_kind kind_of(const pmix_server_trkr_t *tracker)

@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A client keeps for good whatever it is sent, so it gets the values of no rank
+ * that it has not asked about.
+ */
+#include "host/answers.h"
+
+#include <string.h>
+
+#include "common/text.h"
+#include "host/description.h"
+#include "host/infos.h"
+#include "host/job_info.h"
+#include "host/modex.h"
+#include "host/openpmix/openpmix.h"
+#include "host/openpmix/pairs.h"
+#include "host/server.h"
+#include "host/values.h"
+
+/* In seconds: for a running rank on this node, as OpenPMIx has it. */
+#define LOCAL_WAIT 2
+
+struct read {
+	struct response *response;
+	uint32_t rank;
+	/* What a local rank has put for other nodes is meant. */
+	bool as_others;
+	bool with_description, is_refresh;
+};
+
+static struct dstore *shared;
+
+static const struct blob *values_for(const struct read *read)
+{
+	return read->as_others ? values_for_others(read->rank) :
+				 values_of(read->rank);
+}
+
+static void answer(const struct read *read)
+{
+	const struct node *node = server.node;
+	/* Clients never ask where a rank is, so it goes with whatever they do.
+	 */
+	bool unplaced = !description_is_full() &&
+			!node_rank(node, read->rank) && !read->is_refresh;
+
+	if (read->with_description)
+		response_take(read->response, read->rank,
+			      description_of_rank(read->rank));
+	else if (unplaced)
+		response_take(read->response, read->rank,
+			      description_of_place(read->rank));
+	if (unplaced)
+		response_take(
+			read->response, PMIX_RANK_WILDCARD,
+			description_of_node(node->job->rank_node[read->rank]));
+	response_add(read->response, read->rank, values_for(read));
+	response_send(read->response, PMIX_SUCCESS);
+}
+
+static void on_awaited(void *arg, enum status status)
+{
+	struct read *read = arg;
+
+	/* What we have is the last word of a rank that has gone. */
+	if (status == STATUS_OK ||
+	    (read->is_refresh && status != STATUS_TIMEOUT))
+		answer(read);
+	else
+		response_send(read->response, status_to_pmix(status));
+	free(read);
+}
+
+static bool is_described(uint32_t rank, const char *key)
+{
+	struct blob *pairs;
+	bool found;
+
+	if (!text_starts_with(key, "pmix"))
+		return false;
+	pairs = description_of_rank(rank);
+	found = pairs_have(pairs, key, false);
+	blob_unref(pairs);
+	return found;
+}
+
+static bool has_qualifier(const struct question *question)
+{
+	for (size_t i = 0; i < question->directive_count; i++)
+		if (question->directives[i].flags & PMIX_INFO_QUALIFIER)
+			return true;
+	return false;
+}
+
+/* Without a timeout, a remote rank's first commit counts: MPIs probe for keys.
+ */
+static void await_values(const struct question *question,
+			 const struct read *read)
+{
+	const struct rank *local = node_rank(server.node, read->rank);
+	uint32_t timeout =
+		info_timeout(question->directives, question->directive_count);
+
+	modex_await(&(struct modex_request){
+		.rank = read->rank,
+		.key = !read->is_refresh && (local || timeout) ? question->key :
+								 NULL,
+		.at_once = read->is_refresh,
+		.timeout =
+			!timeout && local && local->state >= RANK_INITIALIZED ?
+				LOCAL_WAIT :
+				timeout,
+		.done = on_awaited,
+		.arg = mem_copy(read, sizeof(*read)),
+	});
+}
+
+static void answer_for_rank(const struct question *question,
+			    struct response *response)
+{
+	const pmix_info_t *info = question->directives;
+	size_t count = question->directive_count;
+	const char *key = question->key;
+	int64_t scope = info_number(info, count, PMIX_DATA_SCOPE, PMIX_GLOBAL);
+	struct read read = { .response = response,
+			     .rank = question->proc.rank };
+	bool local = node_rank(server.node, read.rank);
+	bool qualified = has_qualifier(question), found, hidden;
+
+	read.as_others = local && scope == PMIX_REMOTE;
+	read.is_refresh = question->is_refresh ||
+			  info_flag(info, count, PMIX_GET_REFRESH_CACHE);
+	read.with_description =
+		key ? is_described(read.rank, key) : !read.is_refresh;
+	found = key ? pairs_have(values_for(&read), key, qualified) :
+		      values_for(&read) != NULL;
+	hidden = local ? !found && key &&
+				 (pairs_have(values_of(read.rank), key,
+					     qualified) ||
+				  pairs_have(values_for_others(read.rank), key,
+					     qualified)) :
+			 scope == PMIX_LOCAL;
+
+	if ((key && read.with_description) ||
+	    (found && !hidden && !read.is_refresh))
+		answer(&read);
+	else if (hidden ||
+		 (info_flag(info, count, PMIX_IMMEDIATE) && !read.is_refresh))
+		response_send(response, PMIX_ERR_NOT_FOUND);
+	else
+		await_values(question, &read);
+}
+
+/* The node that the directives name, or else the number of nodes. */
+static uint32_t named_node(const struct question *question)
+{
+	const struct job *job = server.node->job;
+	const pmix_info_t *info = question->directives;
+	size_t count = question->directive_count;
+	const char *name = info_text(info, count, PMIX_HOSTNAME);
+	int64_t id = info_number(info, count, PMIX_NODEID, -1);
+
+	if (name)
+		return job_find_node(job, name);
+	return id >= 0 && id < job->node_count ? (uint32_t) id :
+						 job->node_count;
+}
+
+/* A client finds it only among the ranks that it knows the job to have. */
+static bool answer_for_any_rank(const char *key, struct response *response)
+{
+	struct infos size = { 0 };
+	uint32_t rank = 0, count = server.node->job->rank_count;
+
+	while (rank < count && !pairs_have(values_of(rank), key, false))
+		rank++;
+	if (rank == count)
+		return false;
+	infos_add_u32(&size, PMIX_JOB_SIZE, count);
+	response_take(response, PMIX_RANK_WILDCARD,
+		      openpmix_pack(size.items, size.count));
+	infos_free(&size);
+	answer(&(struct read){ .response = response, .rank = rank });
+	return true;
+}
+
+static bool answer_for_job(const struct question *question,
+			   struct response *response)
+{
+	const struct job *job = server.node->job;
+	const char *key = question->key;
+	uint32_t node = named_node(question);
+	bool found = true;
+
+	if (node == job->node_count && key && !strcmp(key, PMIX_NODE_LIST)) {
+		response_take(response, PMIX_RANK_WILDCARD,
+			      description_of_node_list());
+	} else if (node < job->node_count && node != server.node->self) {
+		/* OpenPMIx 4.2 deadlocks if a success does not bring the key.
+		 */
+		found = !key || job_info_is_of_any_node(key);
+		response_take(response, PMIX_RANK_WILDCARD,
+			      description_of_node(node));
+	} else {
+		return question->proc.rank == PMIX_RANK_UNDEF && key &&
+		       answer_for_any_rank(key, response);
+	}
+	response_send(response, found ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND);
+	return true;
+}
+
+static bool on_question(const struct question *question,
+			struct response *response)
+{
+	const struct job *job = server.node->job;
+	pmix_rank_t rank = question->proc.rank;
+
+	/* OpenPMIx has what members have told their group. */
+	if (strcmp(question->proc.nspace, job->nspace) != 0 ||
+	    info_find(question->directives, question->directive_count,
+		      PMIX_GROUP_CONTEXT_ID))
+		return false;
+	if (rank == PMIX_RANK_WILDCARD || rank == PMIX_RANK_UNDEF)
+		return !question->is_refresh &&
+		       answer_for_job(question, response);
+	if (rank < job->rank_count)
+		answer_for_rank(question, response);
+	else
+		response_send(response, PMIX_ERR_NOT_FOUND);
+	return true;
+}
+
+static void on_changed(uint32_t rank)
+{
+	if (shared)
+		dstore_set(shared, rank, values_of(rank));
+}
+
+static void on_commit(uint32_t rank, struct blob *local, struct blob *remote)
+{
+	values_commit(rank, local, remote);
+	modex_committed(rank);
+}
+
+static void fill_shared(void)
+{
+	struct node *node = server.node;
+
+	if (!description_share(shared)) {
+		node->ops->failure(
+			node->arg, FAILURE_NODE, NULL, 0,
+			"the job's description does not fit in /dev/shm: make room there, or set PMIX_MCA_gds=hash");
+		return;
+	}
+	for (uint32_t rank = 0; rank < node->job->rank_count; rank++)
+		if (values_of(rank))
+			on_changed(rank);
+}
+
+static void on_initialising(struct response *response, uint32_t rank)
+{
+	response_take(response, rank, description_of_rank(rank));
+	if (shared && dstore_admit(shared, response))
+		fill_shared();
+}
+
+void answers_attach(void)
+{
+	static const struct clients_ops ops = {
+		.describe_job = description_add_common,
+		.describe_rank = on_initialising,
+		.committed = on_commit,
+		.asked = on_question,
+	};
+	const struct node *node = server.node;
+	size_t limit =
+		(size_t) node->step->settings.number[SETTING_MEMORY_LIMIT]
+		<< 20;
+	char *directory = step_store_dir(node->step->client_dir);
+
+	values_attach(node, on_changed);
+	clients_attach(node->job->nspace, &ops);
+	if (openpmix_release()->has_dstore && directory)
+		shared = dstore_create(directory, node->job->nspace,
+				       node->job->rank_count, node->rank_count,
+				       limit);
+	free(directory);
+}
+
+bool answers_are_shared(void)
+{
+	return shared;
+}

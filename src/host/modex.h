@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Waiting for what a rank commits: on this node, or by direct modex. */
+#ifndef PMIX_FAB_HOST_MODEX_H
+#define PMIX_FAB_HOST_MODEX_H
+
+#include "node/node.h"
+
+struct modex_request {
+	uint32_t rank;
+	/* Wait until it has committed this; or with NULL, anything. */
+	const char *key;
+	/* Do not wait at all: what it has by now will do. */
+	bool at_once;
+	/* In seconds, or 0 for the step's. */
+	uint32_t timeout;
+	/* Called once, perhaps from within modex_await(). Then see values.h. */
+	void (*done)(void *arg, enum status status);
+	void *arg;
+};
+
+void modex_attach(void);
+void modex_await(const struct modex_request *request);
+
+/* A local rank has committed. */
+void modex_committed(uint32_t rank);
+
+#endif

@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "host/openpmix/clients.h"
+
+#include <string.h>
+
+#include "host/openpmix/response.h"
+
+/* The tag under which OpenPMIx takes all of its clients' requests. */
+#define ANY_TAG UINT32_MAX
+/* Clients have this command from release 5 on, whatever the server's. */
+#define REFRESH_COMMAND 33
+#define DIRECTIVES_MAX 1024
+
+static struct {
+	pmix_proc_t job;
+	const struct clients_ops *ops;
+	pmix_ptl_cbfunc_t usual_handler;
+	/* What all ranks get at their start, as packed for the last. */
+	struct response description;
+} clients;
+
+void response_add(struct response *response, pmix_rank_t rank,
+		  const struct blob *pairs)
+{
+	bool bare = response->form == RESPONSE_TO_REFRESH ||
+		    (response->form == RESPONSE_TO_INIT &&
+		     rank == PMIX_RANK_WILDCARD);
+	struct writer part = { 0 };
+	pmix_value_t value = { .type = PMIX_BYTE_OBJECT };
+	pmix_kval_t record = { .key = (char *) PMIX_PROC_BLOB,
+			       .value = &value };
+	pmix_proc_t proc = clients.job;
+	struct pair pair;
+
+	if (!pairs)
+		return;
+	proc.rank = rank;
+	if (response->form == RESPONSE_TO_GET)
+		codec_put(response->codec, &part, &proc, PMIX_PROC);
+	else if (!bare)
+		codec_put(response->codec, &part, &rank, PMIX_PROC_RANK);
+	for (struct reader in = blob_reader(pairs); pairs_next(&in, &pair);)
+		codec_put_pair(response->codec, bare ? &response->bytes : &part,
+			       &pair);
+
+	value.data.bo = (pmix_byte_object_t){ (char *) part.data, part.len };
+	if (response->form == RESPONSE_TO_GET)
+		codec_put(response->codec, &response->bytes, &value.data.bo,
+			  PMIX_BYTE_OBJECT);
+	else if (!bare)
+		codec_put(response->codec, &response->bytes, &record,
+			  PMIX_KVAL);
+	free(part.data);
+}
+
+void response_take(struct response *response, pmix_rank_t rank,
+		   struct blob *pairs)
+{
+	response_add(response, rank, pairs);
+	blob_unref(pairs);
+}
+
+/* All but that to an init start with a status, here of success. */
+static struct response *response_create(pmix_peer_t *peer, uint32_t tag,
+					enum response_form form)
+{
+	struct response *response = mem_new(struct response);
+	const pmix_status_t success = PMIX_SUCCESS;
+
+	PMIX_RETAIN(peer);
+	*response = (struct response){ peer, tag, form, codec_of(peer), { 0 } };
+	if (form != RESPONSE_TO_INIT)
+		codec_put(response->codec, &response->bytes, &success,
+			  PMIX_STATUS);
+	return response;
+}
+
+static void response_destroy(struct response *response)
+{
+	PMIX_RELEASE(response->peer);
+	free(response->bytes.data);
+	free(response);
+}
+
+void response_send(struct response *response, pmix_status_t status)
+{
+	pmix_buffer_t *buffer = PMIX_NEW(pmix_buffer_t);
+	pmix_status_t result = PMIX_ERR_UNREACH;
+
+	if (status != PMIX_SUCCESS) {
+		response->bytes.len = 0;
+		codec_put(response->codec, &response->bytes, &status,
+			  PMIX_STATUS);
+	}
+	buffer->type = response->codec.type;
+	buffer->base_ptr = buffer->unpack_ptr = (char *) response->bytes.data;
+	buffer->bytes_allocated = buffer->bytes_used = response->bytes.len;
+	buffer->pack_ptr = buffer->base_ptr + buffer->bytes_used;
+	response->bytes.data = NULL;
+	if (response->peer->sd >= 0)
+		PMIX_SERVER_QUEUE_REPLY(result, response->peer, response->tag,
+					buffer);
+	if (result != PMIX_SUCCESS)
+		PMIX_RELEASE(buffer);
+	response_destroy(response);
+}
+
+/* OpenPMIx's own part, which it adapts to the client's release. */
+static void add_job(struct response *response, pmix_peer_t *peer)
+{
+	pmix_buffer_t *buffer = PMIX_NEW(pmix_buffer_t);
+	pmix_rank_t size = 0;
+	pmix_namespace_t *job =
+		namespace_without_ranks(clients.job.nspace, &size);
+	pmix_status_t status;
+
+	PMIX_GDS_REGISTER_JOB_INFO(status, peer, buffer);
+	(void) status;
+	put_raw(&response->bytes, buffer->base_ptr, buffer->bytes_used);
+	job->nprocs = size;
+	if (job->jobbkt)
+		PMIX_RELEASE(job->jobbkt);
+	job->jobbkt = NULL;
+	PMIX_RELEASE(buffer);
+}
+
+static void serve_init(pmix_peer_t *peer, uint32_t tag)
+{
+	struct response *response =
+		response_create(peer, tag, RESPONSE_TO_INIT);
+	struct response *common = &clients.description;
+
+	if (!codec_equals(common->codec, response->codec)) {
+		common->codec = response->codec;
+		common->bytes.len = 0;
+		add_job(common, peer);
+		clients.ops->describe_job(common);
+	}
+	put_raw(&response->bytes, common->bytes.data, common->bytes.len);
+	clients.ops->describe_rank(response, peer->info->pname.rank);
+	response_send(response, PMIX_SUCCESS);
+}
+
+static void serve_commit(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in)
+{
+	struct response *response = response_create(peer, tag, RESPONSE_TO_GET);
+	struct writer lists[2] = { 0 };
+	struct blob *local, *remote;
+	bool sound = true;
+	pmix_scope_t scope;
+
+	while (sound && codec_take(response->codec, in, &scope, PMIX_SCOPE)) {
+		pmix_buffer_t part;
+
+		PMIX_CONSTRUCT(&part, pmix_buffer_t);
+		part.type = response->codec.type;
+		sound = codec_take(response->codec, in, &part, PMIX_BUFFER);
+		for (int i = 0; i < 2; i++) {
+			part.unpack_ptr = part.base_ptr;
+			if (scope == PMIX_GLOBAL ||
+			    scope == (i ? PMIX_REMOTE : PMIX_LOCAL))
+				sound = sound &&
+					codec_take_pairs(response->codec, &part,
+							 &lists[i]);
+		}
+		PMIX_DESTRUCT(&part);
+	}
+	local = blob_from_writer(&lists[0]);
+	remote = blob_from_writer(&lists[1]);
+	if (sound)
+		clients.ops->committed(peer->info->pname.rank, local, remote);
+	response_send(response, sound ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE);
+	blob_unref(local);
+	blob_unref(remote);
+}
+
+static bool take_directives(struct codec codec, pmix_buffer_t *in,
+			    pmix_info_t **directives, size_t *count)
+{
+	size_t wanted = 0;
+	int32_t taken;
+
+	if (!codec_take(codec, in, &wanted, PMIX_SIZE) ||
+	    wanted > DIRECTIVES_MAX)
+		return false;
+	if (!(taken = (int32_t) wanted))
+		return true;
+	*directives = mem_alloc(wanted, sizeof(**directives));
+	*count = wanted;
+	return codec.module->unpack(in, *directives, &taken, PMIX_INFO) ==
+	       PMIX_SUCCESS;
+}
+
+/* Returns whether it has been taken. */
+static bool serve_read(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in,
+		       enum response_form form)
+{
+	struct response *response = response_create(peer, tag, form);
+	struct question question = { .is_refresh =
+					     form == RESPONSE_TO_REFRESH };
+	pmix_info_t *directives = NULL;
+	char *nspace = NULL, *key = NULL;
+	bool taken = codec_take(response->codec, in, &nspace, PMIX_STRING) &&
+		     nspace &&
+		     codec_take(response->codec, in, &question.proc.rank,
+				PMIX_PROC_RANK) &&
+		     (question.is_refresh ||
+		      take_directives(response->codec, in, &directives,
+				      &question.directive_count));
+
+	if (taken) {
+		/* Clients before release 4 name no key. */
+		codec_take(response->codec, in, &key, PMIX_STRING);
+		memcpy(question.proc.nspace, nspace,
+		       strnlen(nspace, PMIX_MAX_NSLEN));
+		question.key = key;
+		question.directives = directives;
+		taken = clients.ops->asked(&question, response);
+	}
+	if (!taken)
+		response_destroy(response);
+	for (size_t i = 0; i < question.directive_count; i++)
+		PMIx_Value_destruct(&directives[i].value);
+	free(directives);
+	free(nspace);
+	free(key);
+	return taken;
+}
+
+/* `in` is a copy, so that OpenPMIx can read it from the start. */
+static bool serve(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t in)
+{
+	pmix_cmd_t command = 0;
+
+	if (!peer->info ||
+	    strcmp(peer->nptr->nspace, clients.job.nspace) != 0 ||
+	    !codec_take(codec_of(peer), &in, &command, PMIX_COMMAND))
+		return false;
+	switch (command) {
+	case PMIX_REQ_CMD:
+		serve_init(peer, tag);
+		return true;
+	case PMIX_COMMIT_CMD:
+		serve_commit(peer, tag, &in);
+		return true;
+	case PMIX_GETNB_CMD:
+		return serve_read(peer, tag, &in, RESPONSE_TO_GET);
+	case REFRESH_COMMAND:
+		return serve_read(peer, tag, &in, RESPONSE_TO_REFRESH);
+	default:
+		return false;
+	}
+}
+
+static void on_request(pmix_peer_t *peer, pmix_ptl_hdr_t *header,
+		       pmix_buffer_t *in, void *arg)
+{
+	if (!serve(peer, header->tag, *in))
+		clients.usual_handler(peer, header, in, arg);
+}
+
+void clients_attach(const char *nspace, const struct clients_ops *ops)
+{
+	pmix_ptl_posted_recv_t *receiver;
+
+	memcpy(clients.job.nspace, nspace, strnlen(nspace, PMIX_MAX_NSLEN));
+	clients.ops = ops;
+	PMIX_LIST_FOREACH (receiver, &pmix_ptl_base.posted_recvs,
+			   pmix_ptl_posted_recv_t) {
+		if (receiver->tag == ANY_TAG) {
+			clients.usual_handler = receiver->cbfunc;
+			receiver->cbfunc = on_request;
+		}
+	}
+}
+
+int clients_socket(uint32_t rank)
+{
+	const pmix_pointer_array_t *peers = &pmix_server_globals.clients;
+
+	for (int i = 0; i < peers->size; i++) {
+		const pmix_peer_t *peer = peers->addr[i];
+
+		if (peer && peer->info && peer->info->pname.rank == rank &&
+		    peer->info->peerid == i)
+			return peer->sd;
+	}
+	return -1;
+}
+
+/* OpenPMIx books the files of a task's later programs to its first, for good.
+ */
+void clients_clean_up(void)
+{
+	const pmix_pointer_array_t *peers = &pmix_server_globals.clients;
+
+	for (int i = 0; i < peers->size; i++)
+		if (peers->addr[i])
+			pmix_execute_epilog(
+				&((pmix_peer_t *) peers->addr[i])->epilog);
+}

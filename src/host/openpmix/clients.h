@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What ranks commit and read goes to us, not to OpenPMIx's store. That would
+ * hand each rank a record of every other, and keep 2 KiB for each beside its
+ * data.
+ */
+#ifndef PMIX_FAB_HOST_OPENPMIX_CLIENTS_H
+#define PMIX_FAB_HOST_OPENPMIX_CLIENTS_H
+
+#include <pmix.h>
+
+#include "common/blob.h"
+
+/* What a client is about to be sent. */
+struct response;
+
+struct question {
+	/* It may be of another job, or no single rank. */
+	pmix_proc_t proc;
+	/* NULL for all keys. */
+	const char *key;
+	/* They last only for the callback. */
+	const pmix_info_t *directives;
+	size_t directive_count;
+	/* It has a value already, and wants the latest. */
+	bool is_refresh;
+};
+
+struct clients_ops {
+	/*
+	 * A rank initialises, and gets what OpenPMIx holds of its job. These
+	 * add to that: for all ranks alike, which is kept; and then for this
+	 * one.
+	 */
+	void (*describe_job)(struct response *response);
+	void (*describe_rank)(struct response *response, uint32_t rank);
+	/* For its own node and for others. Take references to keep them. */
+	void (*committed)(uint32_t rank, struct blob *local,
+			  struct blob *remote);
+	/* False leaves it to OpenPMIx. Else call response_send(), now or later.
+	 */
+	bool (*asked)(const struct question *question,
+		      struct response *response);
+};
+
+void clients_attach(const char *nspace, const struct clients_ops *ops);
+
+/* `rank` may be the wildcard, and `pairs` NULL. */
+void response_add(struct response *response, pmix_rank_t rank,
+		  const struct blob *pairs);
+/* The same, and takes over `pairs`. */
+void response_take(struct response *response, pmix_rank_t rank,
+		   struct blob *pairs);
+
+/* Frees it. */
+void response_send(struct response *response, pmix_status_t status);
+
+/* Our end of the connection that a local rank made last, or -1. */
+int clients_socket(uint32_t rank);
+
+/* Remove the files that they registered. */
+void clients_clean_up(void);
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * This folder holds all that we need of OpenPMIx beyond its public interface.
+ * It works only with the release that we were built with.
+ */
+#ifndef PMIX_FAB_HOST_OPENPMIX_OPENPMIX_H
+#define PMIX_FAB_HOST_OPENPMIX_OPENPMIX_H
+
+#include <event2/event.h>
+#include <pmix.h>
+
+#include "common/blob.h"
+
+/* What differs between its releases. */
+struct release {
+	/* Its clients can read the store of dstore.h. */
+	bool has_dstore;
+	/* It keeps groups on the list of collectives that trackers.h reads. */
+	bool lists_groups;
+	/* Ranks agree on which of another job's ranks share their node. */
+	bool shares_other_maps;
+};
+
+const struct release *openpmix_release(void);
+const char *openpmix_built_with(void);
+bool openpmix_matches(void);
+
+/* The event base of its progress thread. This works with any release. */
+struct event_base *openpmix_event_base(void);
+
+/* Makes pairs of them. See pairs.h. */
+struct blob *openpmix_pack(const pmix_info_t *infos, size_t count) NEVER_NULL;
+
+/* What it holds of a job as a whole, and of this node and the session. */
+struct blob *openpmix_job_pairs(const char *nspace) NEVER_NULL;
+
+/* Give it a rank's pairs, for clients that ask about another job. */
+void openpmix_store(const pmix_proc_t *proc, struct reader pairs);
+
+#endif

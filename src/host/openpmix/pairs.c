@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "host/openpmix/pairs.h"
+
+#include <string.h>
+
+#include "common/map.h"
+
+void pairs_put(struct writer *pairs, const struct pair *pair)
+{
+	put_text(pairs, pair->key);
+	put_u8(pairs, pair->qualified);
+	put_bytes(pairs, pair->packed, pair->len);
+}
+
+bool pairs_next(struct reader *pairs, struct pair *pair)
+{
+	if (!pairs->left)
+		return false;
+	pair->key = get_text(pairs);
+	pair->qualified = get_u8(pairs);
+	pair->packed = get_bytes(pairs, &pair->len);
+	return !pairs->failed;
+}
+
+bool pairs_have(const struct blob *pairs, const char *key, bool qualified)
+{
+	struct reader in = pairs ? blob_reader(pairs) : reader_of(NULL, 0);
+	struct pair pair;
+
+	while (pairs_next(&in, &pair))
+		if (pair.qualified == qualified && !strcmp(pair.key, key))
+			return true;
+	return false;
+}
+
+/* Of two with qualifiers, a reader takes the later if those are the same. */
+static const void *identity_of(const struct pair *pair, size_t *len)
+{
+	*len = pair->qualified ? pair->len : strlen(pair->key);
+	return pair->qualified ? pair->packed : pair->key;
+}
+
+struct blob *pairs_merge(const struct blob *earlier, struct blob *later)
+{
+	struct writer kept = { 0 };
+	struct map renewed = { 0 };
+	const void *identity;
+	struct reader in;
+	struct pair pair;
+	size_t len;
+
+	if (!earlier)
+		return blob_ref(later);
+	for (in = blob_reader(later); pairs_next(&in, &pair);) {
+		identity = identity_of(&pair, &len);
+		map_put(&renewed, identity, len, later);
+	}
+	for (in = blob_reader(earlier); pairs_next(&in, &pair);) {
+		identity = identity_of(&pair, &len);
+		if (!map_get(&renewed, identity, len))
+			pairs_put(&kept, &pair);
+	}
+	map_clear(&renewed, NULL);
+	if (!kept.len)
+		return blob_ref(later);
+	put_raw(&kept, later->data, later->len);
+	return blob_from_writer(&kept);
+}

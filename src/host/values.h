@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What this job's ranks have committed, as far as this node knows it. */
+#ifndef PMIX_FAB_HOST_VALUES_H
+#define PMIX_FAB_HOST_VALUES_H
+
+#include "common/party.h"
+#include "node/node.h"
+
+/* `changed` gets each rank whose pairs differ from before. */
+void values_attach(const struct node *node, void (*changed)(uint32_t rank));
+
+/* As this node's ranks see them; and a local rank's, as other nodes do. */
+struct blob *values_of(uint32_t rank);
+struct blob *values_for_others(uint32_t rank);
+
+void values_commit(uint32_t rank, struct blob *local, struct blob *remote);
+
+/* For other nodes: those of a local rank, or of all that are in `party`. */
+void values_put_rank(struct writer *out, uint32_t rank);
+void values_put_party(struct writer *out, const struct party *party);
+
+/*
+ * Any number of those, of any jobs. With `of_all`, they stand for all our
+ * ranks, so that keeping `collected` costs less than copies would.
+ */
+void values_take(struct blob *collected, bool of_all);
+
+/* The pairs in what values_put_rank() wrote. */
+struct reader values_unwrap(const struct blob *put);
+
+#endif

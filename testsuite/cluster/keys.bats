@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# What a rank can read about its job. keys-RELEASE.txt is what pmix_keys found
+# when OpenPMIx itself held and served a record of every rank.
+# cluster: --nodes 3
+
+# shellcheck disable=SC2016 # for the tasks' shells
+
+load helper
+load harm
+
+# reads_all COMMAND: as two applications of three ranks.
+reads_all() {
+	local table
+
+	table=$BATS_TEST_DIRNAME/keys-$(pkg-config --modversion pmix | cut -d . -f 1).txt
+	[[ -e $table ]] || skip "there is no table for this OpenPMIx"
+	printf '%s\n' "0-2 $1" "3-5 $1" >apps
+	step -N3 -n6 --multi-prog apps >/dev/null
+	expect_ranks 6
+	refute_match ERROR
+	# The command is not what this is about.
+	output=$(grep -vxFf <(echo "${output//STRING $1/STRING pmix_keys}") "$table" || true)
+	refute_match .
+}
+
+@test "every key, in every way" {
+	reads_all pmix_keys
+}
+
+@test "with no shared store" {
+	PMIX_MCA_gds="hash" reads_all pmix_keys
+}
+
+@test "in a container that sees no file of the node's" {
+	as-user unshare --user true || skip "this kernel gives users no namespaces"
+	install /dev/stdin contained <<-EOF
+		#!/bin/sh
+		for dir in /tmp /dev/shm $CLUSTER_DIR/spool; do
+			mount -t tmpfs private \$dir || exit
+		done
+		exec pmix_keys
+	EOF
+	reads_all "unshare --map-current-user --mount --keep-caps ./contained"
+}
+
+@test "in a job that is too large to describe, once it has read from a rank" {
+	export SLURM_PMIX_FAB_DESCRIBE_MAX=5
+	reads_all "pmix_keys meet"
+	PMIX_MCA_gds="hash" reads_all "pmix_keys meet"
+}
+
+@test "such a job runs Open MPI" {
+	SLURM_PMIX_FAB_DESCRIBE_MAX=1 passes 6 -N3 -m cyclic mpi_sum
+}
+
+# use_library FILE: for the agents alone.
+use_library() {
+	afterwards cluster-conf
+	cluster-conf --mpi-conf "PMIxEnv=LD_PRELOAD=$1"
+}
+
+@test "another OpenPMIx under the agent serves nobody, and harms no other program" {
+	needs_conda
+	use_library "$PMIX_FAB_CONDA/pmix/lib/libpmix.so"
+	step -N3 -n6 env -u LD_PRELOAD mpi_act size
+	expect_failure
+	expect_match "^pmix_fab: n1.*: pmix_fab was built with OpenPMIx .*, but this node has OpenPMIx 6"
+	expect_said 1
+	refute_match "^[0-9] of"
+	step -N3 env -u LD_PRELOAD mpich_act size
+	expect_status 0
+	expect_line "2 of 3"
+	bounded on-node n1 pmix-fab check
+	expect_failure
+	expect_match "serves no program that uses PMIx"
+}
+
+@test "an OpenPMIx that does not pass the guard lets nobody in" {
+	LC_ALL=C sed 's/\x00accept\x00/\x00Accept\x00/' "$(libpmix_path)" >libpmix.so.2
+	cc -shared -fPIC -o bypass.so -x c - <<<'int accept4(int, void *, void *, int);
+		int Accept(int fd, void *to, void *len) { return accept4(fd, to, len, 0); }'
+	use_library "$PWD/bypass.so:$PWD/libpmix.so.2"
+	step -n1 env -u LD_PRELOAD pmix_fence 1 100
+	expect_failure
+	expect_line "pmix_fab: n1: this OpenPMIx takes connections past the check of their user"
+	refute_match "rank 0 ok"
+}
