@@ -6,6 +6,7 @@
 
 %{!?slurm_source: %{error:define slurm_source as Slurm's unpacked source tree}}
 %{!?slurm_version: %global slurm_version %(rpm -q --qf '%%{VERSION}' slurm-devel)}
+%{!?pmix_version: %global pmix_version %(pkg-config --modversion pmix)}
 %{!?slurm_plugindir: %global slurm_plugindir %{_libdir}/slurm}
 
 Name:           pmix_fab
@@ -23,6 +24,8 @@ BuildRequires:  pkgconfig(pmix) >= 4.2
 BuildRequires:  slurm-devel >= 22.05
 # Slurm loads only plugins that were built for its own release.
 Requires:       slurm = %{slurm_version}
+# The agent uses headers that are private to a release of OpenPMIx.
+Requires:       pmix = %{pmix_version}
 Recommends:     libfabric libibverbs
 
 %description

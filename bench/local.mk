@@ -1,4 +1,3 @@
-noinst_PROGRAMS += register_job
-register_job_SOURCES = bench/register.c
-register_job_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=PMIx_server_register_nspace
-register_job_LDADD = $(pmix_fab_agent_LDADD)
+noinst_PROGRAMS += giant_job
+giant_job_SOURCES = bench/giant.c
+giant_job_LDADD = libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS)

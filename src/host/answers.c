@@ -259,8 +259,9 @@ static void fill_shared(void)
 
 static void on_initialising(struct response *response, uint32_t rank)
 {
-	response_take(response, rank, description_of_rank(rank));
-	if (shared && dstore_admit(shared, response))
+	if (!response_reader_shares(response))
+		response_take(response, rank, description_of_rank(rank));
+	else if (shared && dstore_admit(shared, response))
 		fill_shared();
 }
 

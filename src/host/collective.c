@@ -49,8 +49,8 @@ static struct timer *scan_timer;
 static void answer(const struct reply *reply, pmix_status_t status,
 		   const struct meeting_result *result)
 {
-	if (status != PMIX_SUCCESS && reply->with_data)
-		tracker_fail_all_but_last(reply->arg, status);
+	if (reply->with_data)
+		tracker_answer_all_but_last(reply->arg, status);
 	if (reply->for_group)
 		group_answer(reply->for_group, status, result);
 	else if (reply->with_status)

@@ -68,25 +68,33 @@ struct blob *description_of_node_list(void)
 	return pack(&infos);
 }
 
-void description_add_common(struct response *response)
+static void add_ranks(struct response *response)
 {
 	const struct node *node = server.node;
-	const struct job *job = node->job;
 
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		response_take(response, node->ranks[i].rank,
 			      describe_rank(node->ranks[i].rank, false));
-	if (!description_is_full())
-		return;
-	response_take(response, PMIX_RANK_WILDCARD, description_of_node_list());
-	for (uint32_t other = 0; other < job->node_count; other++)
-		if (other != node->self)
-			response_take(response, PMIX_RANK_WILDCARD,
-				      description_of_node(other));
-	for (uint32_t rank = 0; rank < job->rank_count; rank++)
+	for (uint32_t rank = 0;
+	     description_is_full() && rank < node->job->rank_count; rank++)
 		if (!node_rank(node, rank))
 			response_take(response, rank,
 				      description_of_place(rank));
+}
+
+void description_add_common(struct response *response)
+{
+	const struct node *node = server.node;
+
+	if (!response_reader_shares(response))
+		add_ranks(response);
+	if (!description_is_full())
+		return;
+	response_take(response, PMIX_RANK_WILDCARD, description_of_node_list());
+	for (uint32_t other = 0; other < node->job->node_count; other++)
+		if (other != node->self)
+			response_take(response, PMIX_RANK_WILDCARD,
+				      description_of_node(other));
 }
 
 static struct dstore_record share(struct dstore *store, struct blob *pairs)

@@ -111,7 +111,8 @@ static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 				  pmix_op_cbfunc_t done, void *done_arg)
 {
 	struct rank *rank = server_rank(proc);
-	int fd = rank && openpmix_matches() ? clients_socket(rank->rank) : -1;
+	int fd =
+		rank && openpmix_matches() ? clients_connected(rank->rank) : -1;
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;

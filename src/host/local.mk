@@ -18,7 +18,7 @@ libhost_a_SOURCES = \
 	src/host/openpmix/pairs.c src/host/openpmix/pairs.h \
 	src/host/openpmix/private_api.h \
 	src/host/openpmix/release.c \
-	src/host/openpmix/response.h \
+	src/host/openpmix/response.c src/host/openpmix/response.h \
 	src/host/openpmix/trackers.c src/host/openpmix/trackers.h \
 	src/host/ping.c src/host/ping.h \
 	src/host/publish.c \

@@ -4,6 +4,7 @@
  *   pmix_bench wire-up BYTES        put, fence, get from all
  *   pmix_bench fence BYTES ROUNDS   time put and fence; 0 bytes collect nothing
  *   pmix_bench modex BYTES          time getting from all, uncollected
+ *   pmix_bench memory 0             print the private memory after PMIx_Init
  *
  * Rank 0 prints the milliseconds for a round. It times the loop as a whole, up
  * to a barrier: one rank's median would hide its wait to be released.
@@ -71,12 +72,26 @@ static void time_modex(size_t bytes)
 	report(start, 1);
 }
 
+/* Not its share of files and of shared memory, which the node holds once. */
+static void print_memory(void)
+{
+	FILE *status = fopen("/proc/self/status", "r");
+	char line[256];
+
+	while (status && fgets(line, sizeof(line), status))
+		if (!strncmp(line, "RssAnon:", strlen("RssAnon:")))
+			printf("a rank holds %lu KiB\n",
+			       strtoul(line + strlen("RssAnon:"), NULL, 10));
+	if (status)
+		fclose(status);
+}
+
 int main(int argc, char **argv)
 {
 	size_t bytes;
 
 	REQUIRE(argc >= 3,
-		"usage: pmix_bench wire-up|fence|modex BYTES [ROUNDS]");
+		"usage: pmix_bench wire-up|fence|modex|memory BYTES [ROUNDS]");
 	bytes = number(argv[2]);
 	client_init();
 	if (!strcmp(argv[1], "fence") && argc > 3) {
@@ -85,6 +100,8 @@ int main(int argc, char **argv)
 		fence_all(false);
 	} else if (!strcmp(argv[1], "modex")) {
 		time_modex(bytes);
+	} else if (!strcmp(argv[1], "memory")) {
+		print_memory();
 	} else {
 		put_payload(0, bytes);
 		fence_all(true);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/map.h"
 #include "host/openpmix/response.h"
 
 /* The tag under which OpenPMIx takes all of its clients' requests. */
@@ -17,93 +18,12 @@ static struct {
 	pmix_ptl_cbfunc_t usual_handler;
 	/* What all ranks get at their start, as packed for the last. */
 	struct response description;
+
+	pmix_gds_base_assign_module_fn_t usual_chooser;
+	bool last_chose_dstore;
+	/* By a peer's index, until it has initialised. */
+	struct map dstore_readers;
 } clients;
-
-void response_add(struct response *response, pmix_rank_t rank,
-		  const struct blob *pairs)
-{
-	bool bare = response->form == RESPONSE_TO_REFRESH ||
-		    (response->form == RESPONSE_TO_INIT &&
-		     rank == PMIX_RANK_WILDCARD);
-	struct writer part = { 0 };
-	pmix_value_t value = { .type = PMIX_BYTE_OBJECT };
-	pmix_kval_t record = { .key = (char *) PMIX_PROC_BLOB,
-			       .value = &value };
-	pmix_proc_t proc = clients.job;
-	struct pair pair;
-
-	if (!pairs)
-		return;
-	proc.rank = rank;
-	if (response->form == RESPONSE_TO_GET)
-		codec_put(response->codec, &part, &proc, PMIX_PROC);
-	else if (!bare)
-		codec_put(response->codec, &part, &rank, PMIX_PROC_RANK);
-	for (struct reader in = blob_reader(pairs); pairs_next(&in, &pair);)
-		codec_put_pair(response->codec, bare ? &response->bytes : &part,
-			       &pair);
-
-	value.data.bo = (pmix_byte_object_t){ (char *) part.data, part.len };
-	if (response->form == RESPONSE_TO_GET)
-		codec_put(response->codec, &response->bytes, &value.data.bo,
-			  PMIX_BYTE_OBJECT);
-	else if (!bare)
-		codec_put(response->codec, &response->bytes, &record,
-			  PMIX_KVAL);
-	free(part.data);
-}
-
-void response_take(struct response *response, pmix_rank_t rank,
-		   struct blob *pairs)
-{
-	response_add(response, rank, pairs);
-	blob_unref(pairs);
-}
-
-/* All but that to an init start with a status, here of success. */
-static struct response *response_create(pmix_peer_t *peer, uint32_t tag,
-					enum response_form form)
-{
-	struct response *response = mem_new(struct response);
-	const pmix_status_t success = PMIX_SUCCESS;
-
-	PMIX_RETAIN(peer);
-	*response = (struct response){ peer, tag, form, codec_of(peer), { 0 } };
-	if (form != RESPONSE_TO_INIT)
-		codec_put(response->codec, &response->bytes, &success,
-			  PMIX_STATUS);
-	return response;
-}
-
-static void response_destroy(struct response *response)
-{
-	PMIX_RELEASE(response->peer);
-	free(response->bytes.data);
-	free(response);
-}
-
-void response_send(struct response *response, pmix_status_t status)
-{
-	pmix_buffer_t *buffer = PMIX_NEW(pmix_buffer_t);
-	pmix_status_t result = PMIX_ERR_UNREACH;
-
-	if (status != PMIX_SUCCESS) {
-		response->bytes.len = 0;
-		codec_put(response->codec, &response->bytes, &status,
-			  PMIX_STATUS);
-	}
-	buffer->type = response->codec.type;
-	buffer->base_ptr = buffer->unpack_ptr = (char *) response->bytes.data;
-	buffer->bytes_allocated = buffer->bytes_used = response->bytes.len;
-	buffer->pack_ptr = buffer->base_ptr + buffer->bytes_used;
-	response->bytes.data = NULL;
-	if (response->peer->sd >= 0)
-		PMIX_SERVER_QUEUE_REPLY(result, response->peer, response->tag,
-					buffer);
-	if (result != PMIX_SUCCESS)
-		PMIX_RELEASE(buffer);
-	response_destroy(response);
-}
 
 /* OpenPMIx's own part, which it adapts to the client's release. */
 static void add_job(struct response *response, pmix_peer_t *peer)
@@ -130,8 +50,13 @@ static void serve_init(pmix_peer_t *peer, uint32_t tag)
 		response_create(peer, tag, RESPONSE_TO_INIT);
 	struct response *common = &clients.description;
 
-	if (!codec_equals(common->codec, response->codec)) {
+	response->reads_dstore = map_remove(&clients.dstore_readers,
+					    &peer->index, sizeof(peer->index));
+	if (!codec_equals(common->codec, response->codec) ||
+	    common->reads_dstore != response->reads_dstore) {
+		common->peer = peer;
 		common->codec = response->codec;
+		common->reads_dstore = response->reads_dstore;
 		common->bytes.len = 0;
 		add_job(common, peer);
 		clients.ops->describe_job(common);
@@ -259,12 +184,25 @@ static void on_request(pmix_peer_t *peer, pmix_ptl_hdr_t *header,
 		clients.usual_handler(peer, header, in, arg);
 }
 
+/* A client names its store as it connects, but OpenPMIx keeps only its own. */
+static pmix_status_t on_store_chosen(pmix_info_t *info, size_t count,
+				     int *priority)
+{
+	clients.last_chose_dstore = count && info->value.type == PMIX_STRING &&
+				    info->value.data.string &&
+				    !strcmp(info->value.data.string, "ds21");
+	return clients.usual_chooser(info, count, priority);
+}
+
 void clients_attach(const char *nspace, const struct clients_ops *ops)
 {
+	pmix_gds_base_module_t *store = pmix_globals.mypeer->nptr->compat.gds;
 	pmix_ptl_posted_recv_t *receiver;
 
 	memcpy(clients.job.nspace, nspace, strnlen(nspace, PMIX_MAX_NSLEN));
 	clients.ops = ops;
+	clients.usual_chooser = store->assign_module;
+	store->assign_module = on_store_chosen;
 	PMIX_LIST_FOREACH (receiver, &pmix_ptl_base.posted_recvs,
 			   pmix_ptl_posted_recv_t) {
 		if (receiver->tag == ANY_TAG) {
@@ -274,16 +212,21 @@ void clients_attach(const char *nspace, const struct clients_ops *ops)
 	}
 }
 
-int clients_socket(uint32_t rank)
+int clients_connected(uint32_t rank)
 {
 	const pmix_pointer_array_t *peers = &pmix_server_globals.clients;
 
 	for (int i = 0; i < peers->size; i++) {
-		const pmix_peer_t *peer = peers->addr[i];
+		pmix_peer_t *peer = peers->addr[i];
 
-		if (peer && peer->info && peer->info->pname.rank == rank &&
-		    peer->info->peerid == i)
-			return peer->sd;
+		if (!peer || !peer->info || peer->info->pname.rank != rank ||
+		    peer->info->peerid != i)
+			continue;
+		if (clients.last_chose_dstore)
+			map_put(&clients.dstore_readers, &i, sizeof(i), peer);
+		else
+			map_remove(&clients.dstore_readers, &i, sizeof(i));
+		return peer->sd;
 	}
 	return -1;
 }

@@ -55,8 +55,11 @@ void response_take(struct response *response, pmix_rank_t rank,
 /* Frees it. */
 void response_send(struct response *response, pmix_status_t status);
 
-/* Our end of the connection that a local rank made last, or -1. */
-int clients_socket(uint32_t rank);
+/* For one to an init: whether that client reads the store of dstore.h. */
+bool response_reader_shares(const struct response *response);
+
+/* A local rank has just connected. Returns our end of its socket, or -1. */
+int clients_connected(uint32_t rank);
 
 /* Remove the files that they registered. */
 void clients_clean_up(void);

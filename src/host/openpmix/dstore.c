@@ -218,11 +218,8 @@ static bool map_index(struct dstore *store)
 
 bool dstore_admit(struct dstore *store, const struct response *response)
 {
-	bool any_reader = store->locks->taken[0] || store->extents;
-
 	recycle_places(store->locks);
-	if (!any_reader || PMIX_PEER_MAJOR_VERSION(response->peer) >= 5 ||
-	    codec_equals(store->codec, response->codec))
+	if (codec_equals(store->codec, response->codec))
 		return false;
 	/* If that fails, so does dstore_add(). */
 	if (!store->index && !map_index(store))

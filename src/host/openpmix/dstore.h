@@ -21,7 +21,7 @@ struct dstore *dstore_create(const char *directory, const char *nspace,
 			     uint32_t size, uint32_t local_size, size_t limit);
 
 /*
- * Call it for each client that initialises. True if the store has been emptied
+ * Call it for each reader that initialises. True if the store has been emptied
  * for that one to read, and must be filled now. Until then it takes nothing.
  */
 bool dstore_admit(struct dstore *store, const struct response *response);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What clients.c shares with dstore.c. */
+/* What clients.c shares with the rest of this folder. */
 #ifndef PMIX_FAB_HOST_OPENPMIX_RESPONSE_H
 #define PMIX_FAB_HOST_OPENPMIX_RESPONSE_H
 
@@ -17,7 +17,16 @@ struct response {
 	uint32_t tag;
 	enum response_form form;
 	struct codec codec;
+	bool reads_dstore;
 	struct writer bytes;
 };
+
+struct response *response_create(pmix_peer_t *peer, uint32_t tag,
+				 enum response_form form);
+void response_destroy(struct response *response);
+
+/* One that is only a status. */
+void response_send_status(pmix_peer_t *peer, uint32_t tag,
+			  pmix_status_t status);
 
 #endif

@@ -7,7 +7,7 @@
 #include "host/openpmix/trackers.h"
 
 #include "host/openpmix/openpmix.h"
-#include "host/openpmix/private_api.h"
+#include "host/openpmix/response.h"
 
 static pmix_server_trkr_t *real(struct tracker *tracker)
 {
@@ -117,32 +117,19 @@ bool tracker_is_listed(struct tracker *wanted)
 	return false;
 }
 
-static void send_status(pmix_server_caddy_t *member, pmix_status_t status)
-{
-	pmix_buffer_t *reply = PMIX_NEW(pmix_buffer_t);
-	pmix_status_t result;
-
-	PMIX_BFROPS_PACK(result, member->peer, reply, &status, 1, PMIX_STATUS);
-	if (result == PMIX_SUCCESS)
-		PMIX_SERVER_QUEUE_REPLY(result, member->peer, member->hdr.tag,
-					reply);
-	if (result != PMIX_SUCCESS)
-		PMIX_RELEASE(reply);
-}
-
 /* A group's callback comes only with its upcall, so we answer the members. */
 static void fail_group(pmix_server_trkr_t *tracker, pmix_status_t status)
 {
 	pmix_server_caddy_t *member;
 
 	PMIX_LIST_FOREACH (member, &tracker->local_cbs, pmix_server_caddy_t)
-		send_status(member, status);
+		response_send_status(member->peer, member->hdr.tag, status);
 	pmix_list_remove_item(&pmix_server_globals.collectives,
 			      &tracker->super);
 	PMIX_RELEASE(tracker);
 }
 
-void tracker_fail_all_but_last(struct tracker *tracker, pmix_status_t status)
+void tracker_answer_all_but_last(struct tracker *tracker, pmix_status_t status)
 {
 	pmix_list_t *members = &real(tracker)->local_cbs;
 
@@ -150,7 +137,7 @@ void tracker_fail_all_but_last(struct tracker *tracker, pmix_status_t status)
 		pmix_server_caddy_t *member =
 			(pmix_server_caddy_t *) pmix_list_remove_first(members);
 
-		send_status(member, status);
+		response_send_status(member->peer, member->hdr.tag, status);
 		PMIX_RELEASE(member);
 	}
 }
@@ -169,7 +156,7 @@ void tracker_fail(struct tracker *tracker, pmix_status_t status)
 	/* The callback acts later; the last member must not complete it first.
 	 */
 	failed->def_complete = false;
-	tracker_fail_all_but_last(tracker, status);
+	tracker_answer_all_but_last(tracker, status);
 	if (failed->modexcbfunc)
 		failed->modexcbfunc(status, NULL, 0, failed, NULL, NULL);
 	else

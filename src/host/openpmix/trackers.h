@@ -43,8 +43,11 @@ bool tracker_is_listed(struct tracker *wanted);
 size_t tracker_arrivals(struct tracker *tracker);
 bool tracker_has_arrived(struct tracker *tracker, uint32_t rank);
 
-/* OpenPMIx 5.0 tells only one member that a fence failed; the rest succeed. */
-void tracker_fail_all_but_last(struct tracker *tracker, pmix_status_t status);
+/*
+ * For a fence. OpenPMIx would be slower, and release 5.0 tells only one member
+ * of a failure, and the rest of success.
+ */
+void tracker_answer_all_but_last(struct tracker *tracker, pmix_status_t status);
 
 /* Fail one that is held. */
 void tracker_fail(struct tracker *tracker, pmix_status_t status);
