@@ -2,6 +2,9 @@
 #include "common/blob.h"
 
 #include <assert.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE_BYTES ((size_t) 2 << 20)
 
 struct blob *blob_adopt(void *data, size_t len)
 {
@@ -13,9 +16,17 @@ struct blob *blob_adopt(void *data, size_t len)
 	return blob;
 }
 
+/* Faulting a large one in, page by page, would take longer than filling it. */
 struct blob *blob_create(size_t len)
 {
-	return blob_adopt(mem_resize(NULL, len, 1), len);
+	uint8_t *data = mem_resize(NULL, len, 1);
+	size_t skipped = -(uintptr_t) data % HUGE_PAGE_BYTES;
+
+	if (len >= 2 * HUGE_PAGE_BYTES)
+		madvise(data + skipped,
+			(len - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+			MADV_HUGEPAGE);
+	return blob_adopt(data, len);
 }
 
 struct blob *blob_copy(const void *data, size_t len)

@@ -29,6 +29,7 @@ struct read {
 };
 
 static struct dstore *shared;
+static bool any_changed;
 
 static const struct blob *values_for(const struct read *read)
 {
@@ -232,6 +233,7 @@ static bool on_question(const struct question *question,
 
 static void on_changed(uint32_t rank)
 {
+	any_changed = true;
 	if (shared)
 		dstore_set(shared, rank, values_of(rank));
 }
@@ -252,7 +254,8 @@ static void fill_shared(void)
 			"the job's description does not fit in /dev/shm: make room there, or set PMIX_MCA_gds=hash");
 		return;
 	}
-	for (uint32_t rank = 0; rank < node->job->rank_count; rank++)
+	for (uint32_t rank = 0; any_changed && rank < node->job->rank_count;
+	     rank++)
 		if (values_of(rank))
 			on_changed(rank);
 }

@@ -66,35 +66,46 @@ static void serve_init(pmix_peer_t *peer, uint32_t tag)
 	response_send(response, PMIX_SUCCESS);
 }
 
+/* Adds the pairs to `list`, which may be NULL. False if they are malformed. */
+static bool take_scope(struct codec codec, pmix_buffer_t *part,
+		       struct blob **list)
+{
+	struct writer pairs = { 0 };
+	bool sound = codec_take_pairs(codec, part, &pairs);
+	struct blob *earlier = *list, *later = blob_from_writer(&pairs);
+
+	*list = pairs_merge(earlier, later);
+	blob_unref(earlier);
+	blob_unref(later);
+	part->unpack_ptr = part->base_ptr;
+	return sound;
+}
+
 static void serve_commit(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in)
 {
-	struct response *response = response_create(peer, tag, RESPONSE_TO_GET);
-	struct writer lists[2] = { 0 };
-	struct blob *local, *remote;
+	struct codec codec = codec_of(peer);
+	struct blob *local = NULL, *remote = NULL;
 	bool sound = true;
 	pmix_scope_t scope;
 
-	while (sound && codec_take(response->codec, in, &scope, PMIX_SCOPE)) {
+	while (sound && codec_take(codec, in, &scope, PMIX_SCOPE)) {
 		pmix_buffer_t part;
 
 		PMIX_CONSTRUCT(&part, pmix_buffer_t);
-		part.type = response->codec.type;
-		sound = codec_take(response->codec, in, &part, PMIX_BUFFER);
-		for (int i = 0; i < 2; i++) {
-			part.unpack_ptr = part.base_ptr;
-			if (scope == PMIX_GLOBAL ||
-			    scope == (i ? PMIX_REMOTE : PMIX_LOCAL))
-				sound = sound &&
-					codec_take_pairs(response->codec, &part,
-							 &lists[i]);
-		}
+		part.type = codec.type;
+		sound = codec_take(codec, in, &part, PMIX_BUFFER) &&
+			(scope == PMIX_REMOTE ||
+			 take_scope(codec, &part, &local)) &&
+			(scope == PMIX_LOCAL ||
+			 take_scope(codec, &part, &remote));
 		PMIX_DESTRUCT(&part);
 	}
-	local = blob_from_writer(&lists[0]);
-	remote = blob_from_writer(&lists[1]);
+	local = local ? local : blob_create(0);
+	remote = remote ? remote : blob_create(0);
 	if (sound)
 		clients.ops->committed(peer->info->pname.rank, local, remote);
-	response_send(response, sound ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE);
+	response_send_status(peer, tag,
+			     sound ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE);
 	blob_unref(local);
 	blob_unref(remote);
 }

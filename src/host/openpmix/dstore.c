@@ -75,6 +75,7 @@ struct dstore {
 
 	/* All zero until a client reads. */
 	struct codec codec;
+	struct writer packed_count;
 	struct extent *extents;
 	size_t used;
 	/* The data file that was written last. */
@@ -225,6 +226,9 @@ bool dstore_admit(struct dstore *store, const struct response *response)
 	if (!store->index && !map_index(store))
 		store->limit = 0;
 	store->codec = response->codec;
+	store->packed_count.len = 0;
+	if (codec_put(store->codec, &store->packed_count, "", PMIX_BYTE))
+		store->packed_count.len--;
 	store->used = 0;
 	free(store->extents);
 	store->extents = mem_alloc(store->size, sizeof(*store->extents));
@@ -283,12 +287,12 @@ static void put_entry_start(struct writer *list, size_t flags, const char *key,
 static bool put_entry(const struct dstore *store, struct writer *list,
 		      const struct pair *pair)
 {
-	struct writer key = { 0 }, both = { 0 }, one = { 0 };
-	const uint8_t byte = 0, *packed = pair->packed;
+	struct writer key = { 0 }, both = { 0 };
+	const struct writer *count = &store->packed_count;
+	const uint8_t *packed = pair->packed;
 	size_t len = pair->len;
 	bool fits = len < FILE_BYTES &&
-		    codec_put(store->codec, &key, &pair->key, PMIX_STRING) &&
-		    codec_put(store->codec, &one, &byte, PMIX_BYTE);
+		    codec_put(store->codec, &key, &pair->key, PMIX_STRING);
 
 	if (fits && !codec_equals(store->codec, codec_native())) {
 		fits = codec_put_pair(store->codec, &both, pair);
@@ -298,14 +302,12 @@ static bool put_entry(const struct dstore *store, struct writer *list,
 	fits = fits && len > key.len &&
 	       list->len + len + 4 * LINK_BYTES < FILE_BYTES;
 	if (fits) {
-		put_entry_start(list, 0, pair->key,
-				one.len - 1 + len - key.len);
-		put_raw(list, one.data, one.len - 1);
+		put_entry_start(list, 0, pair->key, count->len + len - key.len);
+		put_raw(list, count->data, count->len);
 		put_raw(list, packed + key.len, len - key.len);
 	}
 	free(key.data);
 	free(both.data);
-	free(one.data);
 	return fits;
 }
 
