@@ -12,8 +12,9 @@ AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src \
 PLAIN_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
 AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(RUNPATH_FLAGS)
+BASE_LIBS = libproto.a libjob.a libconf.a libutils.a
 # The links and all that they stand on.
-LINK_LIBS = liblink.a libio.a libfab.a libcommon.a $(FAB_LIBS) $(EVENT_LIBS) \
+LINK_LIBS = liblink.a libio.a libfab.a $(BASE_LIBS) $(FAB_LIBS) $(EVENT_LIBS) \
 	$(SODIUM_LIBS)
 
 bin_PROGRAMS =
@@ -30,13 +31,17 @@ EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md \
 	testsuite/soak bench/measure bench/memory bench/report bench/run
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE)
 
-include src/common/local.mk
+include src/util/local.mk
+include src/conf/local.mk
+include src/job/local.mk
+include src/proto/local.mk
 include src/io/local.mk
 include src/plugins/mpi/pmix/local.mk
 include src/fabric/local.mk
 include src/cli/local.mk
 include src/link/local.mk
 include src/coll/local.mk
+include src/rpc/local.mk
 include src/pmi/local.mk
 include src/node/local.mk
 include src/host/local.mk

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 AC_PREREQ([2.69])
 AC_INIT([pmix_fab], [0.1.0], [], [pmix_fab])
-AC_CONFIG_SRCDIR([src/common/wire.c])
+AC_CONFIG_SRCDIR([src/util/wire.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])

@@ -12,10 +12,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/file.h"
-#include "common/mem.h"
-#include "common/step.h"
+#include "conf/names.h"
+#include "job/step.h"
+#include "proto/control.h"
+#include "proto/hook.h"
+#include "util/descriptor.h"
+#include "util/file.h"
+#include "util/mem.h"
+#include "util/process.h"
 
 #define WAIT_MS 60000
 
@@ -96,6 +100,7 @@ static _Noreturn void become_rank(int hooks, char **command)
 	static uint8_t answer[HOOK_ANSWER_MAX];
 	struct hook_request request = { 0 };
 	int fds[] = { -1, process_open(getpid()), STDERR_FILENO }, stream = -1;
+	struct hook_answer decoded;
 	struct reader in;
 	ssize_t len;
 
@@ -105,13 +110,20 @@ static _Noreturn void become_rank(int hooks, char **command)
 		die("cannot reach the agent");
 	await(stream);
 	len = read(stream, answer, sizeof(answer));
-	in = reader_of(answer, len > 0 ? (size_t) len : 0);
-	get_raw(&in, sizeof(uint32_t) + 1);
-	while (in.left && !in.failed)
-		if (get_u8(&in) == HOOK_UNSET)
-			unsetenv(get_text(&in));
+	if (len < 0 ||
+	    !record_decode(reader_of(answer, (size_t) len),
+			   TYPE_OF(hook_answer), &decoded, NO_BOUNDS))
+		die("the agent's answer cannot be read");
+	in = reader_of(decoded.variables, decoded.variables_len);
+	while (in.left && !in.failed) {
+		struct hook_variable variable;
+
+		get_record(&in, TYPE_OF(hook_variable), &variable, NO_BOUNDS);
+		if (variable.mode == HOOK_UNSET)
+			unsetenv(variable.text);
 		else
-			putenv((char *) get_text(&in));
+			putenv((char *) variable.text);
+	}
 	execvp(command[0], command);
 	die("cannot run the program");
 }

@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "bootstrap.h"
-#include "common/mem.h"
 #include "fence.h"
+#include "util/mem.h"
 
 #define KIB ((size_t) 1 << 10)
 #define FENCE_BYTES (16 * KIB)

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 #include "coll/message.h"
-#include "common/mem.h"
 #include "link/frame.h"
+#include "util/mem.h"
 
 struct flight {
 	double when;

@@ -8,6 +8,7 @@
 #include <err.h>
 #include <string.h>
 
+#include "coll/colls.h"
 #include "coll/message.h"
 #include "fence.h"
 

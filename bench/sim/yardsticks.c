@@ -3,8 +3,8 @@
  * What we are compared with. The stock plugin's algorithms get their best case:
  * direct connections, all open already, and the same cost for a message.
  */
-#include "common/mem.h"
 #include "fence.h"
+#include "util/mem.h"
 
 /* Slurm's TreeWidth, by default since 23.11. */
 #define STOCK_WIDTH 16

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Prints what common/about.h lists, and returns the exit status. */
+/* Prints what proto/about.h lists, and returns the exit status. */
 #ifndef PMIX_FAB_AGENT_ABOUT_H
 #define PMIX_FAB_AGENT_ABOUT_H
 
-#include "common/about.h"
+#include "proto/control.h"
 
 int about_print(void);
 

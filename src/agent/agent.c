@@ -3,6 +3,7 @@
 #include "agent/agent.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "agent/bulletin.h"
@@ -10,11 +11,11 @@
 #include "agent/ending.h"
 #include "agent/pmi_front.h"
 #include "agent/tasks.h"
-#include "common/log.h"
-#include "common/timer.h"
 #include "host/host.h"
 #include "node/meeting.h"
 #include "node/names.h"
+#include "util/log.h"
+#include "util/timer.h"
 
 /* For the head to end the step, before ranks hear that a node is gone. */
 #define VERDICT_WAIT SECONDS(3)
@@ -159,20 +160,20 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 		tasks_forget_stderr(agent->tasks);
 	bulletin_flush(agent->bulletin);
 	if (agent->any_died && node_recovers(&agent->node))
-		node_send(&agent->node, LINK_HEAD, MESSAGE_ALL_DEAD,
-			  &(struct writer){ 0 });
+		rpc_tell(agent->node.rpc, NODE_HEAD, CALL_ALL_DEAD, NULL);
 	departure_start(agent->departure, agent->any_initialized);
 }
 
 static void on_tasks_started(void *arg, const char *problem)
 {
-	struct agent *agent = arg;
-	struct writer out = { 0 };
+	const struct node *node = &((struct agent *) arg)->node;
+	uint32_t *pids = mem_alloc(node->rank_count, sizeof(*pids));
 
-	for (uint32_t i = 0; i < agent->node.rank_count; i++)
-		put_u32(&out, (uint32_t) agent->node.ranks[i].pid);
-	put_text(&out, problem);
-	node_send(&agent->node, LINK_HEAD, MESSAGE_STARTED, &out);
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		pids[i] = (uint32_t) node->ranks[i].pid;
+	rpc_tell(node->rpc, NODE_HEAD, CALL_STARTED,
+		 &(struct msg_started){ pids, node->rank_count, problem });
+	free(pids);
 }
 
 static void on_stepd_died(void *arg)
@@ -184,65 +185,61 @@ static void on_stepd_died(void *arg)
 		"slurmstepd died: look for a crash or the out-of-memory killer in the node's logs");
 }
 
-static bool take_rank_died(struct agent *agent, struct reader *in)
+static void on_death_told(void *arg, const struct envelope *call)
 {
-	uint32_t rank = get_below(in, agent->node.job->rank_count);
-	int wait_status = (int) get_u32(in);
+	const struct agent *agent = arg;
+	const struct msg_death *death = call->message;
 
-	if (!reader_done(in))
-		return false;
-	meetings_rank_died(agent->node.meetings, rank);
-	host_rank_died(rank, wait_status);
-	return true;
+	meetings_rank_died(agent->node.meetings, death->rank);
+	host_rank_died(death->rank, death->wait_status);
 }
 
-static bool take_node_lost(struct agent *agent, struct reader *in)
+static void on_node_lost(void *meetings, const struct envelope *call)
 {
-	uint32_t lost = get_below(in, agent->node.job->node_count);
-
-	if (!reader_done(in))
-		return false;
-	meetings_node_lost(agent->node.meetings, lost);
-	return true;
+	meetings_node_lost(meetings, ((struct msg_node *) call->message)->node);
 }
 
-/* Returns 0 or -errno. */
-static int dispatch(struct agent *agent, uint32_t peer, uint8_t type,
-		    struct blob *message)
+static void on_verdict(void *arg, const struct envelope *call)
 {
-	struct reader in = blob_reader(message);
+	struct agent *agent = arg;
+	bool spared = call->call == CALL_SPARE;
 
-	switch (type) {
-	case MESSAGE_ENVELOPE:
-		return rpc_receive(agent->node.rpc, message) ? 0 : -EPROTO;
-	case MESSAGE_COLLECTIVE:
-	case MESSAGE_STAND_IN:
-	case MESSAGE_INQUIRE:
-		return meetings_receive(agent->node.meetings, peer, type,
-					message);
-	case MESSAGE_RANK_DIED:
-		return take_rank_died(agent, &in) ? 0 : -EPROTO;
-	case MESSAGE_NODE_LOST:
-		return take_node_lost(agent, &in) ? 0 : -EPROTO;
-	case MESSAGE_END:
-		ending_note(agent->ending, AGENT_TOLD_TO_END, NULL);
-		return 0;
-	case MESSAGE_SPARE:
-		agent->node.verdict_due = false;
-		ending_note(agent->ending, AGENT_TOLD_TO_SPARE, NULL);
-		return 0;
-	case MESSAGE_RUN_ALONE:
-		if (agent->pmi)
-			pmi_front_run_alone(agent->pmi, get_u8(&in));
-		return 0;
-	case MESSAGE_TRACE:
-		log_note("%s", get_text(&in));
-		return 0;
-	case MESSAGE_PRINT:
-		tasks_print(agent->tasks, get_text(&in));
-		return 0;
-	default:
-		return -EPROTO;
+	agent->node.verdict_due &= !spared;
+	ending_note(agent->ending,
+		    spared ? AGENT_TOLD_TO_SPARE : AGENT_TOLD_TO_END, NULL);
+}
+
+static void on_run_alone(void *pmi, const struct envelope *call)
+{
+	if (pmi)
+		pmi_front_run_alone(
+			pmi, ((struct msg_flag *) call->message)->is_set);
+}
+
+static void on_text(void *tasks, const struct envelope *call)
+{
+	const struct msg_text *line = call->message;
+
+	if (call->call == CALL_TRACE)
+		log_note("%s", line->text);
+	else
+		tasks_print(tasks, line->text);
+}
+
+static void take_collective(struct agent *agent, uint32_t peer,
+			    struct blob *message)
+{
+	int error = meetings_receive(agent->node.meetings, peer, message);
+	char *text;
+
+	if (error == -ENOBUFS) {
+		text = mem_printf(
+			"%s sent too much for collectives that this node's ranks have not entered: keep fewer open at once",
+			agent->node.job->node_names[peer]);
+		on_failure(agent, FAILURE_NODE, NULL, 0, text);
+		free(text);
+	} else if (error) {
+		node_note_nonsense(&agent->node, peer);
 	}
 }
 
@@ -250,33 +247,25 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 		       struct blob *message)
 {
 	struct agent *agent = arg;
-	const struct job *job = agent->node.job;
-	int error = departure_is_announced(agent->departure) &&
-				    type != MESSAGE_TRACE ?
-			    0 :
-			    dispatch(agent, peer, type, message);
-	const char *sender =
-		peer < job->node_count ? job->node_names[peer] : "srun";
-	char *text;
+	bool serving = !departure_is_announced(agent->departure);
+	struct envelope envelope;
 
-	if (!error)
-		return;
-	if (error == -ENOBUFS)
-		text = mem_printf(
-			"%s sent too much for collectives that this node's ranks have not entered: keep fewer open at once",
-			sender);
-	else
-		text = mem_printf(
-			"%s sent a message that makes no sense here: install the same pmix_fab everywhere",
-			sender);
-	on_failure(agent, FAILURE_NODE, NULL, 0, text);
-	free(text);
+	if (type == MESSAGE_ENVELOPE && envelope_open(&envelope, message)) {
+		if (serving || envelope.call == CALL_TRACE)
+			rpc_receive(agent->node.rpc, &envelope);
+		blob_unref(envelope.body);
+	} else if (serving && type == MESSAGE_COLLECTIVE && peer != LINK_HEAD) {
+		take_collective(agent, peer, message);
+	} else if (serving) {
+		node_note_nonsense(&agent->node, peer);
+	}
 }
 
 static void on_joined(void *arg, uint32_t peer)
 {
 	struct agent *agent = arg;
 
+	agent->node.head_answered = true;
 	if (!agent->node.step->detached)
 		tasks_forget_stderr(agent->tasks);
 }
@@ -290,7 +279,7 @@ static void lose_head(struct agent *agent, const char *why)
 		departure_finish(agent->departure);
 	node->headless = true;
 	ending_note(agent->ending, AGENT_HEAD_LOST, NULL);
-	if (meetings_are_open(node->meetings) || rpc_is_waiting(node->rpc))
+	if (node->entered_count || rpc_is_waiting(node->rpc))
 		on_stranded(agent);
 }
 
@@ -345,27 +334,13 @@ static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
 		       const char *why)
 {
 	struct agent *agent = arg;
-	bool fabric_only =
-		agent->config.links->transport == LINK_TRANSPORT_FABRIC;
-	struct writer out = { 0 };
+	bool fabric_only = agent->config.links->transport == TRANSPORT_FABRIC;
+	bool ends_step = trouble == LINK_TROUBLE_FATAL ||
+			 (fabric_only && trouble != LINK_TROUBLE_TCP_PEER);
 
 	log_debug("trouble with peer %u: %s", peer, why);
-	put_u32(&out, trouble);
-	put_u8(&out, trouble == LINK_TROUBLE_FATAL ||
-			     (fabric_only && trouble != LINK_TROUBLE_TCP_PEER));
-	put_u32(&out, peer);
-	put_text(&out, why);
-	node_send(&agent->node, LINK_HEAD, MESSAGE_TROUBLE, &out);
-}
-
-/* The head of a detached step does not see the step's environment. */
-static void tell_settings(struct node *node)
-{
-	struct writer out = { 0 };
-
-	for (size_t id = 0; id < SETTING_COUNT; id++)
-		put_u32(&out, node->step->settings.number[id]);
-	node_send(node, LINK_HEAD, MESSAGE_SETTINGS, &out);
+	rpc_tell(agent->node.rpc, NODE_HEAD, CALL_TROUBLE,
+		 &(struct msg_trouble){ trouble, ends_step, peer, why });
 }
 
 static void connect_to_head(struct agent *agent)
@@ -379,20 +354,21 @@ static void connect_to_head(struct agent *agent)
 		.left = on_left,
 	};
 	struct node *node = &agent->node;
-	struct writer out = { 0 };
+	struct msg_settings settings;
 
 	node->headless = !agent->config.links;
-	if (node->headless)
+	if (node->headless) {
+		rpc_peer_ended(node->rpc, NODE_HEAD);
 		return;
+	}
 	node->links =
 		links_create(node->base, agent->config.links, &ops, agent);
+	memcpy(settings.number, node->step->settings.number,
+	       sizeof(settings.number));
 	if (node->step->detached)
-		tell_settings(node);
-	/* srun does not tell the head what the ranks run. */
-	if (node_rank(node, 0)) {
-		job_encode(node->job, &out);
-		node_send(node, LINK_HEAD, MESSAGE_JOB, &out);
-	}
+		rpc_tell(node->rpc, NODE_HEAD, CALL_SETTINGS, &settings);
+	if (node_rank(node, 0))
+		rpc_tell(node->rpc, NODE_HEAD, CALL_JOB, node->job);
 }
 
 void agent_start(struct event_base *base, const struct agent_config *config)
@@ -416,6 +392,7 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 
 	agent->config = *config;
 	node_init(node, base, config->step, config->job, &node_ops, agent);
+	node->meetings = meetings_create(node);
 	agent->bulletin = bulletin_create(node);
 	agent->vanished_timer = timer_new(base, give_up_on_vanished, agent);
 
@@ -428,6 +405,13 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	agent->ending = ending_create(node, agent->tasks);
 	agent->departure =
 		departure_create(node, agent->tasks, config->spool_lock);
+	rpc_serve(node->rpc, CALL_RANK_DIED, on_death_told, agent);
+	rpc_serve(node->rpc, CALL_NODE_LOST, on_node_lost, node->meetings);
+	rpc_serve(node->rpc, CALL_END_TASKS, on_verdict, agent);
+	rpc_serve(node->rpc, CALL_SPARE, on_verdict, agent);
+	rpc_serve(node->rpc, CALL_RUN_ALONE, on_run_alone, agent->pmi);
+	rpc_serve(node->rpc, CALL_TRACE, on_text, agent->tasks);
+	rpc_serve(node->rpc, CALL_PRINT, on_text, agent->tasks);
 	host_attach(node);
 	if (node->links)
 		links_open_fabric(node->links);

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_AGENT_AGENT_H
 #define PMIX_FAB_AGENT_AGENT_H
 
-#include "common/spawn_plan.h"
+#include "job/spawn_plan.h"
 #include "node/node.h"
 
 struct agent_config {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "common/timer.h"
+#include "util/timer.h"
 
 #define TEXT_BYTES_MAX 1024
 /* Exits that come together are reported together. */
@@ -11,11 +11,10 @@
 
 struct bulletin {
 	struct node *node;
-	/* The last MESSAGE_ACTIVITY, if there has been one. */
+	/* The last CALL_ACTIVITY, if there has been one. */
 	bool in_use, may_wait;
-	/* The list of the next MESSAGE_EXITS. */
-	struct writer exits;
-	uint32_t exit_count;
+	/* The next to be sent, with room for every rank. */
+	struct msg_exits exits;
 	struct timer *exits_timer;
 	bool bad_exit_told;
 };
@@ -30,7 +29,6 @@ static bool may_wait(const struct rank *rank)
 void bulletin_update(struct bulletin *bulletin)
 {
 	struct node *node = bulletin->node;
-	struct writer out = { 0 };
 	bool in_use = false, any = false;
 
 	for (uint32_t i = 0; i < node->rank_count && !(in_use && any); i++) {
@@ -41,8 +39,8 @@ void bulletin_update(struct bulletin *bulletin)
 		return;
 	bulletin->in_use = true;
 	bulletin->may_wait = any;
-	put_u8(&out, any);
-	node_send(node, LINK_HEAD, MESSAGE_ACTIVITY, &out);
+	rpc_tell(node->rpc, NODE_HEAD, CALL_ACTIVITY,
+		 &(struct msg_flag){ any });
 }
 
 void bulletin_failure(struct bulletin *bulletin, enum failure_kind kind,
@@ -50,14 +48,10 @@ void bulletin_failure(struct bulletin *bulletin, enum failure_kind kind,
 		      const char *text)
 {
 	char *bounded = mem_check(strndup(text, TEXT_BYTES_MAX));
-	struct writer out = { 0 };
 
-	put_u32(&out, kind);
-	put_u32(&out, rank ? rank->rank : 0);
-	put_u32(&out, (uint32_t) code);
-	put_u32(&out, flags);
-	put_text(&out, bounded);
-	node_send(bulletin->node, LINK_HEAD, MESSAGE_FAILURE, &out);
+	rpc_tell(bulletin->node->rpc, NODE_HEAD, CALL_FAILURE,
+		 &(struct msg_failure){ kind, rank ? rank->rank : 0, code,
+					flags, bounded });
 	free(bounded);
 	/* Only now, or the head would conclude without this failure. */
 	bulletin_update(bulletin);
@@ -65,14 +59,10 @@ void bulletin_failure(struct bulletin *bulletin, enum failure_kind kind,
 
 void bulletin_flush(struct bulletin *bulletin)
 {
-	struct writer out = { 0 };
-
-	if (!bulletin->exit_count)
-		return;
-	put_u32(&out, bulletin->exit_count);
-	put_raw(&out, bulletin->exits.data, bulletin->exits.len);
-	node_send(bulletin->node, LINK_HEAD, MESSAGE_EXITS, &out);
-	bulletin->exits.len = bulletin->exit_count = 0;
+	if (bulletin->exits.count)
+		rpc_tell(bulletin->node->rpc, NODE_HEAD, CALL_EXITS,
+			 &bulletin->exits);
+	bulletin->exits.count = 0;
 }
 
 static void on_exits_due(void *arg)
@@ -92,12 +82,10 @@ void bulletin_exit(struct bulletin *bulletin, const struct rank *rank,
 	bulletin_update(bulletin);
 	if (!flags)
 		return;
-	put_u32(&bulletin->exits, rank->rank);
-	put_u32(&bulletin->exits, flags | end.flags);
-	bulletin->exit_count++;
+	bulletin->exits.exits[bulletin->exits.count++] =
+		(struct task_exit){ rank->rank, flags | end.flags };
 	timer_start(bulletin->exits_timer, EXITS_DELAY);
-	/* It may be why srun ends the step, and must come before those deaths.
-	 */
+	/* srun may end the step for it, so it goes before those deaths. */
 	if (bad && !bulletin->bad_exit_told)
 		bulletin_flush(bulletin);
 	bulletin->bad_exit_told |= bad;
@@ -108,6 +96,8 @@ struct bulletin *bulletin_create(struct node *node)
 	struct bulletin *bulletin = mem_new(struct bulletin);
 
 	bulletin->node = node;
+	bulletin->exits.exits =
+		mem_alloc(node->rank_count, sizeof(struct task_exit));
 	bulletin->exits_timer = timer_new(node->base, on_exits_due, bulletin);
 	return bulletin;
 }

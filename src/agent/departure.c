@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "agent/spool.h"
-#include "common/control.h"
-#include "common/timer.h"
 #include "fabric/fabric.h"
 #include "host/host.h"
 #include "node/meeting.h"
+#include "proto/control.h"
+#include "util/timer.h"
 
 #define LINGER_MAX (AGENT_STAY / 2)
 #define LINGER_CHECK_INTERVAL MILLISECONDS(10)
@@ -23,32 +23,38 @@ struct departure {
 	bool announced, drained, finished;
 	/* Unacknowledged bytes, as the current stay began. */
 	size_t backlog;
+	struct caller stats_caller;
 };
 
-static void report_stats(struct node *node)
+static void on_stats_wanted(void *arg, const struct envelope *call)
 {
-	uint64_t stats[STAT_COUNT];
-	struct links_stats links;
-	struct writer out = { 0 };
+	struct departure *departure = arg;
 
-	if (!node->step->settings.number[SETTING_STATS])
-		return;
+	departure->stats_caller = call->from;
+}
+
+static void report_stats(const struct departure *departure)
+{
+	const struct node *node = departure->node;
+	struct links_stats links;
+	struct msg_stats stats;
+
 	links_get_stats(node->links, &links);
-	meetings_get_stats(node->meetings, stats);
-	stats[STAT_FABRIC_BYTES] = links.fabric_bytes;
-	stats[STAT_TCP_BYTES] = links.tcp_bytes;
-	stats[STAT_RELAYED_BYTES] = links.relayed_bytes;
-	stats[STAT_FALLBACKS] = links.fallbacks;
-	for (size_t i = 0; i < STAT_COUNT; i++)
-		put_u64(&out, stats[i]);
-	put_text(&out, links.provider);
-	node_send(node, LINK_HEAD, MESSAGE_STATS, &out);
+	stats = (struct msg_stats){
+		.fabric_bytes = links.fabric_bytes,
+		.tcp_bytes = links.tcp_bytes,
+		.relayed_bytes = links.relayed_bytes,
+		.fallbacks = links.fallbacks,
+		.provider = links.provider,
+	};
+	meetings_get_stats(node->meetings, &stats);
+	rpc_reply(node->rpc, &departure->stats_caller, CALL_STATS, &stats);
 }
 
 static _Noreturn void exit_now(const struct departure *departure)
 {
 	if (departure->announced && !departure->drained)
-		report_stats(departure->node);
+		report_stats(departure);
 	links_destroy(departure->node->links);
 	fabric_remove_shared_files();
 	close(departure->spool_lock);
@@ -92,7 +98,7 @@ static void announce(void *arg)
 	if (node->headless)
 		exit_now(departure);
 	stay(departure, AGENT_STAY - (node->failing ? LINGER_MAX : lingered));
-	node_send(node, LINK_HEAD, MESSAGE_DONE, &(struct writer){ 0 });
+	rpc_tell(node->rpc, NODE_HEAD, CALL_DONE, NULL);
 	departure->announced = true;
 	links_leave(node->links);
 }
@@ -101,10 +107,14 @@ static void linger(void *arg)
 {
 	struct departure *departure = arg;
 	const struct node *node = departure->node;
+	/* The head asks for them in the first that it sends. */
+	bool stats_unasked = node->step->settings.number[SETTING_STATS] &&
+			     !node->head_answered;
 
 	if (!node->failing && !node->headless &&
 	    clock_now() < departure->started_at + LINGER_MAX &&
-	    (node->verdict_due || meetings_needed(node->meetings)))
+	    (node->verdict_due || stats_unasked ||
+	     meetings_needed(node->meetings)))
 		timer_start(departure->linger_timer, LINGER_CHECK_INTERVAL);
 	else if (departure->any_initialized)
 		host_finish(announce, departure);
@@ -124,6 +134,7 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 		.linger_timer = timer_new(node->base, linger, departure),
 		.exit_timer = timer_new(node->base, on_stay_over, departure),
 	};
+	rpc_serve(node->rpc, CALL_STATS, on_stats_wanted, departure);
 	return departure;
 }
 
@@ -142,7 +153,7 @@ bool departure_is_announced(const struct departure *departure)
 void departure_drained(struct departure *departure)
 {
 	departure->drained = true;
-	report_stats(departure->node);
+	report_stats(departure);
 }
 
 void departure_finish(struct departure *departure)

@@ -3,10 +3,11 @@
 
 #include <signal.h>
 
-#include "common/log.h"
-#include "common/text.h"
-#include "common/timer.h"
+#include "conf/names.h"
 #include "host/host.h"
+#include "util/log.h"
+#include "util/text.h"
+#include "util/timer.h"
 
 #define LINE_BYTES 1024
 /* For slurmctld to signal the tasks, before we do. */

@@ -9,8 +9,11 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "common/timer.h"
-#include "common/watch.h"
+#include "proto/control.h"
+#include "util/descriptor.h"
+#include "util/process.h"
+#include "util/timer.h"
+#include "util/watch.h"
 
 #define ASK_INTERVAL MILLISECONDS(2)
 /* A task may outlive its rank, whereas an exit is sure to be heard of. */

@@ -19,5 +19,5 @@ pmix_fab_agent_SOURCES = \
 	src/agent/spool.c src/agent/spool.h \
 	src/agent/stepds.c src/agent/stepds.h \
 	src/agent/tasks.c src/agent/tasks.h
-pmix_fab_agent_LDADD = libhost.a libnode.a libpmiwire.a libcoll.a $(LINK_LIBS) \
+pmix_fab_agent_LDADD = libhost.a libnode.a librpc.a libpmiwire.a libcoll.a $(LINK_LIBS) \
 	$(PMIX_LIBS) $(HWLOC_LIBS)

@@ -5,7 +5,6 @@
  * the job's user. If it cannot start, the plugin takes its last line on stderr
  * to the head.
  */
-#include <errno.h>
 #include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
@@ -19,12 +18,14 @@
 #include "agent/privilege.h"
 #include "agent/share.h"
 #include "agent/spool.h"
-#include "common/control.h"
-#include "common/identity.h"
-#include "common/log.h"
-#include "common/pmi_port.h"
-#include "fabric/fabric.h"
+#include "conf/names.h"
+#include "fabric/library.h"
 #include "host/host.h"
+#include "proto/control.h"
+#include "proto/pmi_port.h"
+#include "util/descriptor.h"
+#include "util/identity.h"
+#include "util/log.h"
 
 static struct step step;
 static struct topology topology;

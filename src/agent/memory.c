@@ -12,11 +12,10 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "common/log.h"
-#include "common/mem.h"
+#include "util/log.h"
+#include "util/mem.h"
 
-/* Freed memory up to this is kept, or each fence would fault its pages in anew.
- */
+/* Freed memory up to this is kept, or each fence would fault it in anew. */
 #define SPARE_BYTES (4 << 20)
 
 void memory_tune(void)

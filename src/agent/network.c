@@ -2,15 +2,13 @@
 #include "agent/network.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <ifaddrs.h>
 #include <sodium.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "common/control.h"
-#include "common/log.h"
 #include "io/listen.h"
+#include "util/descriptor.h"
+#include "util/log.h"
 
 union host {
 	struct sockaddr any;
@@ -122,18 +120,12 @@ static bool choose_address(struct links_config *config, const struct step *step)
 	return true;
 }
 
-static enum link_transport choose_transport(const struct step *step)
+static enum transport choose_transport(const struct step *step)
 {
-	static const enum link_transport transports[] = {
-		[TRANSPORT_AUTO] = LINK_TRANSPORT_AUTO,
-		[TRANSPORT_FABRIC] = LINK_TRANSPORT_FABRIC,
-		[TRANSPORT_TCP] = LINK_TRANSPORT_TCP,
-	};
-
 	if (step->node_count == 1 ||
 	    !step->settings.number[SETTING_DIRECT_CONN])
-		return LINK_TRANSPORT_RELAY;
-	return transports[step->settings.number[SETTING_TRANSPORT]];
+		return TRANSPORT_RELAY;
+	return step->settings.number[SETTING_TRANSPORT];
 }
 
 bool network_configure(struct links_config *config, const struct step *step,
@@ -143,14 +135,15 @@ bool network_configure(struct links_config *config, const struct step *step,
 		.self = step->node,
 		.node_count = step->node_count,
 		.listener = -1,
-		.head = address_with_port(&step->srun_address, head->port),
+		.head = step->srun_address,
 		.transport = choose_transport(step),
 		.provider = step->settings.text[SETTING_PROVIDER],
 		.domain = step->settings.text[SETTING_DOMAIN],
 	};
+	address_set_port(&config->head, head->port);
 	sodium_hex2bin(config->key, sizeof(config->key), head->key,
 		       HEAD_KEY_DIGITS, NULL, NULL, NULL);
-	if (config->transport == LINK_TRANSPORT_RELAY)
+	if (config->transport == TRANSPORT_RELAY)
 		return true;
 	if (!choose_address(config, step))
 		return false;

@@ -3,9 +3,9 @@
 #ifndef PMIX_FAB_AGENT_NETWORK_H
 #define PMIX_FAB_AGENT_NETWORK_H
 
-#include "common/head_address.h"
-#include "common/step.h"
+#include "job/step.h"
 #include "link/links.h"
+#include "proto/head_address.h"
 
 /* Opens the listener, if one is needed. False after logging why. */
 bool network_configure(struct links_config *config, const struct step *step,

@@ -8,12 +8,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/log.h"
-#include "common/watch.h"
+#include "conf/names.h"
 #include "io/owner.h"
 #include "node/lineage.h"
 #include "pmi/greeting.h"
+#include "proto/control.h"
+#include "util/descriptor.h"
+#include "util/log.h"
+#include "util/watch.h"
 
 struct pmi_door {
 	struct node *node;

@@ -8,9 +8,9 @@
 #include "agent/pmi_door.h"
 #include "agent/pmi_muster.h"
 #include "agent/pmi_requests.h"
-#include "common/control.h"
-#include "common/watch.h"
 #include "node/meeting.h"
+#include "proto/hook.h"
+#include "util/watch.h"
 
 #define READ_BYTES 16384
 /* How much of what an exited task left in its socket we still read. */
@@ -25,8 +25,7 @@ struct client {
 	/* NULL until the socket has pushed back. */
 	struct event *output;
 	struct evbuffer *unsent;
-	/* Once it is done, its connection is closed, which some clients await.
-	 */
+	/* Once it is done we hang up, which some clients await. */
 	bool done, finalised;
 };
 
@@ -253,8 +252,7 @@ void pmi_front_drain(struct pmi_front *front, const struct rank *rank)
 		continue;
 }
 
-/* MPICH names its shared memory after the job, so each has a name of its own.
- */
+/* MPICH names its shared memory after the job, so each has its own name. */
 static void on_formed(void *arg)
 {
 	struct pmi_front *front = arg;

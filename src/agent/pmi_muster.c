@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/pmi_muster.h"
 
-#include "common/timer.h"
-#include "common/watch.h"
 #include "node/meeting.h"
+#include "util/timer.h"
+#include "util/watch.h"
 
 /* For the head's word on a job that did not form. Then its programs fail. */
 #define WORD_WAIT SECONDS(3)
@@ -165,8 +165,7 @@ void pmi_muster_run_alone(struct pmi_muster *muster, bool for_good)
 		return;
 	if (for_good) {
 		muster->alone = true;
-		/* Other nodes may have begun it, and left their part with us.
-		 */
+		/* Other nodes may have begun it, and sent us their part. */
 		if (!muster->meeting)
 			open_meeting(muster);
 		meeting_fail(muster->meeting, STATUS_UNREACHABLE);

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "node/deadline.h"
 #include "node/names.h"
 
 struct request {
@@ -48,22 +47,19 @@ static void request_end(struct request *request, enum status status,
 	free(request);
 }
 
-static void on_stored(void *arg, enum status status, struct blob *body)
+static void on_stored(void *arg, const struct envelope *reply)
 {
-	request_end(arg, status, NULL);
+	request_end(arg, reply->status, NULL);
 }
 
-static void on_found(void *arg, enum status status, struct blob *body)
+static void on_found(void *arg, const struct envelope *reply)
 {
-	struct reader in = blob_reader(body);
-	uint32_t count;
-	struct name *names = get_names(&in, &count);
-	const char *port = count ? name_value_text(names) : NULL;
+	const struct msg_names *found = reply->message;
+	const char *port =
+		found && found->count ? name_value_text(found->names) : NULL;
 
-	request_end(arg,
-		    status == STATUS_OK && !port ? STATUS_NOT_FOUND : status,
+	request_end(arg, found && !port ? STATUS_NOT_FOUND : reply->status,
 		    port);
-	free(names);
 }
 
 static void ask_hub(struct pmi_context *context, uint32_t local,
@@ -106,8 +102,7 @@ static void on_unpublish(void *arg, uint32_t local, uint64_t ticket,
 		&(struct name){ .key = service });
 }
 
-/* If the attribute came in time, the ticket has lapsed and this does nothing.
- */
+/* If the attribute came in time, the ticket has lapsed: a no-op. */
 static void on_attribute_overdue(void *arg)
 {
 	request_end(arg, STATUS_TIMEOUT, NULL);
@@ -132,7 +127,7 @@ static const char *info_value(const struct pmi_app *app, const char *key)
 	return NULL;
 }
 
-/* `owned` gets what the caller must free once the plan is encoded. */
+/* `owned` gets what the caller must free once the plan is sent. */
 static void plan_app(struct spawn_app *planned, const struct pmi_app *app,
 		     const char *cwd, char *owned[2])
 {
@@ -146,8 +141,10 @@ static void plan_app(struct spawn_app *planned, const struct pmi_app *app,
 	*planned = (struct spawn_app){
 		.size = app->process_count,
 		.program = app->command,
-		.argv = mem_alloc(app->arg_count + 2, sizeof(*planned->argv)),
-		.env = mem_alloc(2, sizeof(*planned->env)),
+		.argv = mem_alloc(app->arg_count + 1, sizeof(*planned->argv)),
+		.argc = (uint32_t) app->arg_count + 1,
+		.env = mem_alloc(1, sizeof(*planned->env)),
+		.env_count = path != NULL,
 		.cwd = owned[0],
 		.hosts = host ? host : info_value(app, "hosts"),
 	};
@@ -157,44 +154,11 @@ static void plan_app(struct spawn_app *planned, const struct pmi_app *app,
 		planned->argv[i + 1] = app->args[i];
 }
 
-static struct blob *encode_plan(const struct node *node, uint32_t local,
-				const struct pmi_spawn *spawn)
+static void on_spawned(void *arg, const struct envelope *reply)
 {
-	struct spawn_plan *plan = mem_new(struct spawn_plan);
-	char **owned = mem_alloc(2 * spawn->app_count, sizeof(*owned));
-	struct writer pairs = { 0 };
-	struct blob *encoded;
+	const struct msg_text *child = reply->message;
 
-	for (size_t i = 0; i < spawn->preset_count; i++) {
-		put_text(&pairs, spawn->preset[i].key);
-		put_text(&pairs, spawn->preset[i].value);
-	}
-	*plan = (struct spawn_plan){
-		.parent = node->job->nspace,
-		.parent_rank = node->ranks[local].rank,
-		.app_count = (uint32_t) spawn->app_count,
-		.apps = mem_alloc(spawn->app_count, sizeof(*plan->apps)),
-		.pairs = pairs.data,
-		.pairs_len = pairs.len,
-	};
-	for (size_t i = 0; i < spawn->app_count; i++)
-		plan_app(&plan->apps[i], &spawn->apps[i], node->step->cwd,
-			 owned + 2 * i);
-	encoded = spawn_plan_encode(plan);
-
-	for (size_t i = 0; i < 2 * spawn->app_count; i++)
-		free(owned[i]);
-	free(owned);
-	free(pairs.data);
-	spawn_plan_destroy(plan);
-	return encoded;
-}
-
-static void on_spawned(void *arg, enum status status, struct blob *body)
-{
-	struct reader in = blob_reader(body);
-
-	request_end(arg, status, get_text(&in));
+	request_end(arg, reply->status, child ? child->text : NULL);
 }
 
 static void on_spawn(void *arg, uint32_t local, uint64_t ticket,
@@ -202,15 +166,31 @@ static void on_spawn(void *arg, uint32_t local, uint64_t ticket,
 {
 	struct pmi_context *context = arg;
 	struct node *node = context->node;
+	char **owned = mem_alloc(2 * spawn->app_count, sizeof(*owned));
+	struct spawn_plan plan = {
+		.parent = node->job->nspace,
+		.parent_rank = node->ranks[local].rank,
+		.apps = mem_alloc(spawn->app_count, sizeof(*plan.apps)),
+		.app_count = (uint32_t) spawn->app_count,
+		.pairs = mem_alloc(spawn->preset_count, sizeof(*plan.pairs)),
+		.pair_count = (uint32_t) spawn->preset_count,
+	};
 
-	rpc_call(node->rpc,
-		 &(struct rpc_request){
-			 .to = address_of(node->job->nspace, NODE_HEAD),
-			 .call = CALL_SPAWN,
-			 .body = encode_plan(node, local, spawn),
-			 .reply = on_spawned,
-			 .arg = request_create(context, ticket),
-		 });
+	for (size_t i = 0; i < spawn->preset_count; i++)
+		plan.pairs[i] = (struct spawn_pair){ spawn->preset[i].key,
+						     spawn->preset[i].value };
+	for (size_t i = 0; i < spawn->app_count; i++)
+		plan_app(&plan.apps[i], &spawn->apps[i], node->step->cwd,
+			 owned + 2 * i);
+	rpc_call(node->rpc, &(struct rpc_request){
+				    .node = NODE_HEAD,
+				    REQUEST(CALL_SPAWN, &plan),
+				    .reply = on_spawned,
+				    .arg = request_create(context, ticket) });
+	for (size_t i = 0; i < 2 * spawn->app_count; i++)
+		free(owned[i]);
+	free(owned);
+	record_free(TYPE_OF(spawn_plan), &plan);
 }
 
 void pmi_requests_install(struct pmi_ops *ops)
@@ -225,11 +205,7 @@ void pmi_requests_install(struct pmi_ops *ops)
 void pmi_requests_preset(struct pmi_server *server,
 			 const struct spawn_plan *plan)
 {
-	struct reader in = reader_of(plan->pairs, plan->pairs_len);
-
-	while (in.left && !in.failed) {
-		const char *key = get_text(&in);
-
-		pmi_server_set(server, key, get_text(&in));
-	}
+	for (uint32_t i = 0; i < plan->pair_count; i++)
+		pmi_server_set(server, plan->pairs[i].key,
+			       plan->pairs[i].value);
 }

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_AGENT_PMI_REQUESTS_H
 #define PMIX_FAB_AGENT_PMI_REQUESTS_H
 
-#include "common/spawn_plan.h"
+#include "job/spawn_plan.h"
 #include "node/node.h"
 #include "pmi/pmi_server.h"
 

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "agent/memory.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/mem.h"
-#include "common/text.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/mem.h"
+#include "util/text.h"
 
 /* A task, its PMI socket and its PMIx connection, and one to spare. */
 #define FDS_PER_RANK 4
@@ -56,8 +56,7 @@ bool privilege_detach(void)
 
 	if (!leave_step_cgroup())
 		return false;
-	/* proctrack/linuxproc takes all of slurmstepd's descendants for tasks.
-	 */
+	/* proctrack/linuxproc takes slurmstepd's descendants for tasks. */
 	if ((child = fork()) < 0) {
 		log_error("the agent cannot fork: %s", strerror(errno));
 		return false;

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_AGENT_PRIVILEGE_H
 #define PMIX_FAB_AGENT_PRIVILEGE_H
 
-#include "common/step.h"
+#include "job/step.h"
 
 /* Both return false after logging why. */
 

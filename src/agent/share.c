@@ -8,9 +8,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/log.h"
-#include "common/util.h"
+#include "proto/control.h"
+#include "util/descriptor.h"
+#include "util/log.h"
+#include "util/macros.h"
+#include "util/process.h"
 
 #define NAME_DIGEST_BYTES 16
 /* The first agent may have bound the name and not yet listen. */

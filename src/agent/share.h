@@ -7,7 +7,7 @@
 #ifndef PMIX_FAB_AGENT_SHARE_H
 #define PMIX_FAB_AGENT_SHARE_H
 
-#include "common/step.h"
+#include "job/step.h"
 
 /*
  * As root. Returns a listener if we are the first, or -1 after logging why.

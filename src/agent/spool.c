@@ -21,11 +21,13 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/identity.h"
-#include "common/log.h"
-#include "common/mem.h"
-#include "common/text.h"
+#include "proto/control.h"
+#include "util/descriptor.h"
+#include "util/identity.h"
+#include "util/log.h"
+#include "util/mem.h"
+#include "util/process.h"
+#include "util/text.h"
 
 #define MARK "trusted.pmix_fab"
 #define RECLAIM_WAIT_MS 2000

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_AGENT_SPOOL_H
 #define PMIX_FAB_AGENT_SPOOL_H
 
-#include "common/step.h"
+#include "job/step.h"
 
 /*
  * As root: reclaim what dead steps left, and make the entry in the spool.

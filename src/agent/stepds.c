@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "agent/share.h"
-#include "common/watch.h"
+#include "util/descriptor.h"
+#include "util/watch.h"
 
 #define HANDOVER_WAIT SECONDS(10)
 
@@ -168,8 +169,7 @@ void stepds_ask_exit(struct stepds *stepds, uint32_t rank)
 	say_to_all(stepds, CONTROL_ASK_EXIT, rank);
 }
 
-/* After a bye the sockets stay open: if stopped before our exit, we are killed.
- */
+/* After a bye the sockets stay open, so that we are killed if stopped. */
 void stepds_tell(struct stepds *stepds, enum control_type news)
 {
 	say_to_all(stepds, news, 0);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The agent's ties to the slurmstepds whose tasks it serves: nearly always one.
- */
+/* The agent's ties to the slurmstepds of its tasks: nearly always one. */
 #ifndef PMIX_FAB_AGENT_STEPDS_H
 #define PMIX_FAB_AGENT_STEPDS_H
 
-#include "common/control.h"
 #include "node/node.h"
+#include "proto/control.h"
+#include "proto/hook.h"
 
 struct stepds;
 

@@ -5,17 +5,19 @@
  */
 #include "agent/tasks.h"
 
-#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "agent/pmi_front.h"
 #include "agent/stepds.h"
-#include "common/timer.h"
-#include "common/watch.h"
 #include "host/host.h"
+#include "host/locality.h"
+#include "host/modex.h"
+#include "proto/hook.h"
+#include "util/descriptor.h"
+#include "util/timer.h"
+#include "util/watch.h"
 
 /* After this long without a new report, the others start without a task. */
 #define SIBLING_WAIT SECONDS(3)
@@ -63,22 +65,18 @@ static void tell_start(struct tasks *tasks, const char *problem)
 	tasks->ops->started(tasks->arg, problem);
 }
 
-/* The answer is far smaller than the socket's buffer. */
 static void answer(struct task *task)
 {
-	struct writer body = { 0 }, framed = { 0 };
-	struct tasks *tasks = task->tasks;
+	struct writer out = { 0 };
 
-	put_u8(&body, HOOK_RUN);
-	pmi_front_put_environment(tasks->pmi, task->rank, &body);
-	if (host_put_environment(task->rank, &body)) {
-		put_bytes(&framed, body.data, body.len);
-		datagram_send(task->stream, framed.data, framed.len, NULL, 0,
-			      MSG_DONTWAIT);
+	pmi_front_put_environment(task->tasks->pmi, task->rank, &out);
+	if (host_put_environment(task->rank, &out)) {
+		hook_send_answer(
+			task->stream,
+			&(struct hook_answer){ true, "", out.data, out.len });
 		fd_close(&task->stream);
 	}
-	free(body.data);
-	free(framed.data);
+	free(out.data);
 }
 
 static void on_placed(void *arg)
@@ -105,7 +103,7 @@ static void place_when_ready(struct tasks *tasks, bool overdue)
 		if (has_yet_to_report(&tasks->node->ranks[i]))
 			return;
 	tasks->placing = true;
-	host_place_ranks(on_placed, tasks);
+	locality_place_ranks(on_placed, tasks);
 }
 
 /* A task can die before its hook, and then only slurmstepd knows. */
@@ -146,7 +144,7 @@ static void on_gone(void *arg, struct rank *rank)
 		on_exec_report(event_get_fd(task->exec_watch), 0, task);
 	if (tasks->pmi)
 		pmi_front_drain(tasks->pmi, rank);
-	host_rank_exited(rank);
+	modex_rank_changed(rank->rank);
 }
 
 static void on_died(void *arg, struct rank *rank, struct rank_end end)

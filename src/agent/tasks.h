@@ -4,6 +4,7 @@
 #define PMIX_FAB_AGENT_TASKS_H
 
 #include "agent/exits.h"
+#include "proto/control.h"
 
 struct pmi_front;
 struct tasks;

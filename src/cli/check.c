@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "common/control.h"
+#include "conf/names.h"
 
 const char check_help[] =
 	"Usage: pmix-fab check [--json] [--conf FILE]\n"

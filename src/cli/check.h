@@ -4,7 +4,7 @@
 #define PMIX_FAB_CLI_CHECK_H
 
 #include "cli/findings.h"
-#include "common/conf_file.h"
+#include "conf/conf_file.h"
 
 struct check {
 	struct findings *findings;

@@ -8,9 +8,12 @@
 #include "cli/capture.h"
 #include "cli/check.h"
 #include "cli/survey.h"
-#include "common/about.h"
-#include "common/builder.h"
-#include "common/control.h"
+#include "conf/names.h"
+#include "proto/control.h"
+#include "util/builder.h"
+#include "util/descriptor.h"
+#include "util/process.h"
+#include "util/text.h"
 
 #define REINSTALL "install pmix_fab again"
 #define NEEDS_LIBRARY                                                        \
@@ -104,7 +107,6 @@ void check_programs(struct check *check)
 	free(output);
 }
 
-/* Slurm puts the node's name for %n, and its host's for %h. */
 static char *expand_path(const struct check *check, const char *path)
 {
 	char host[HOST_NAME_MAX + 1] = "";
@@ -112,13 +114,7 @@ static char *expand_path(const struct check *check, const char *path)
 
 	gethostname(host, sizeof(host) - 1);
 	host[strcspn(host, ".")] = '\0';
-	for (; *path; path++) {
-		if (path[0] == '%' && (path[1] == 'n' || path[1] == 'h'))
-			builder_add(&out, "%s",
-				    *++path == 'n' ? check->node : host);
-		else
-			builder_add(&out, "%c", *path);
-	}
+	text_expand_path(&out, path, check->node, host);
 	return builder_finish(&out);
 }
 
@@ -179,7 +175,7 @@ void check_directories(struct check *check)
 }
 
 static void judge_survey(struct findings *findings, const struct survey *survey,
-			 enum transport transport)
+			 bool is_wanted)
 {
 	for (size_t i = survey->devices.usable; i < survey->devices.count; i++)
 		found(findings, GRADE_WARNING, NULL, "%s %s",
@@ -189,7 +185,7 @@ static void judge_survey(struct findings *findings, const struct survey *survey,
 	if (survey->provider)
 		found_ok(findings, "libfabric %s opens %s on %s",
 			 survey->version, survey->provider, survey->domain);
-	else if (survey_is_wanted(survey, transport))
+	else if (is_wanted)
 		found(findings, GRADE_FAILURE,
 		      "see `pmix-fab info`, or do without the fabric with PMIxFabTransport=tcp",
 		      "no endpoint opens: %s", survey->reason);
@@ -219,6 +215,7 @@ void check_devices(struct check *check)
 		return;
 	}
 	survey_take(&survey, provider.text, domain.text);
-	judge_survey(check->findings, &survey, transport.number);
+	judge_survey(check->findings, &survey,
+		     fabric_is_wanted(transport.number, provider.text));
 	survey_clear(&survey);
 }

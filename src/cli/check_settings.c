@@ -4,9 +4,8 @@
 #include <unistd.h>
 
 #include "cli/check.h"
-#include "common/builder.h"
-#include "common/control.h"
-#include "common/text.h"
+#include "conf/names.h"
+#include "util/builder.h"
 
 #define SEE_MANUAL "see `man pmix_fab.conf`"
 

@@ -8,8 +8,8 @@
 
 #include "cli/capture.h"
 #include "cli/check.h"
-#include "common/about.h"
-#include "common/file.h"
+#include "proto/control.h"
+#include "util/file.h"
 
 #define PLUGIN_FILE "mpi_pmix_fab.so"
 #define RELEASE_BYTES 32

@@ -4,7 +4,7 @@
 #define PMIX_FAB_COMMANDS_H
 
 #include "cli/output.h"
-#include "common/conf_file.h"
+#include "conf/conf_file.h"
 
 struct invocation {
 	bool as_json;

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/mem.h"
-#include "common/text.h"
-#include "fabric/fabric.h"
+#include "fabric/library.h"
+#include "util/mem.h"
+#include "util/text.h"
 
 /* An agent inherits none of them. Logging stays, as the way to learn more. */
 static void unset_libfabric_variables(void)

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_CLI_ENVIRONMENT_H
 #define PMIX_FAB_CLI_ENVIRONMENT_H
 
-#include "common/conf_file.h"
+#include "conf/conf_file.h"
 
 /*
  * If that changes the loader's settings, the program starts again with `argv`.

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/output.h"
-#include "common/builder.h"
+#include "util/builder.h"
 
 #define NAMES_SHOWN 8
 

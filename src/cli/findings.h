@@ -5,9 +5,9 @@
 
 #include <sys/queue.h>
 
-#include "common/map.h"
-#include "common/mem.h"
-#include "common/wire.h"
+#include "util/map.h"
+#include "util/mem.h"
+#include "util/wire.h"
 
 enum grade {
 	GRADE_OK,

@@ -6,7 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/survey.h"
-#include "common/mem.h"
+#include "util/mem.h"
 
 const char info_help[] =
 	"Usage: pmix-fab info [--json] [--conf FILE]\n"
@@ -175,7 +175,7 @@ int info_main(const struct invocation *invocation)
 		print_text(&info);
 
 	missed = !survey->provider &&
-		 survey_is_wanted(survey, info.transport.number);
+		 fabric_is_wanted(info.transport.number, info.provider.text);
 	survey_clear(survey);
 	return missed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

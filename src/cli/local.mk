@@ -14,11 +14,11 @@ pmix_fab_SOURCES = $(findings_files) \
 	src/cli/info.c \
 	src/cli/main.c \
 	src/cli/survey.c src/cli/survey.h
-pmix_fab_LDADD = libfab.a libcommon.a $(FAB_LIBS) $(SODIUM_LIBS)
+pmix_fab_LDADD = libfab.a $(BASE_LIBS) $(FAB_LIBS) $(SODIUM_LIBS)
 
 pkglibexec_PROGRAMS += pmix-fab-rank
 pmix_fab_rank_SOURCES = $(findings_files) \
 	src/cli/paths.c src/cli/paths.h \
 	src/cli/paths_measure.c \
 	src/cli/rank.c
-pmix_fab_rank_LDADD = libcommon.a $(PMIX_LIBS) $(SODIUM_LIBS)
+pmix_fab_rank_LDADD = $(BASE_LIBS) $(PMIX_LIBS) $(SODIUM_LIBS)

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/mem.h"
-#include "common/text.h"
+#include "util/mem.h"
+#include "util/text.h"
 
 #define SHOWN_BYTES 2048
 

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_CLI_OUTPUT_H
 #define PMIX_FAB_CLI_OUTPUT_H
 
-#include "common/util.h"
+#include "util/macros.h"
 
 /* Prints one line to stderr, and returns `status`. */
 int complain(int status, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A rank's side of the query in common/ping.h. */
+/* A rank's side of PING_QUERY. */
 #include <pmix.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/paths.h"
-#include "common/ping.h"
+#include "proto/messages.h"
 
 /* Up to here each node calls all others; beyond, those 2^k places after it. */
 #define ALL_PAIRS_NODES_MAX 33
@@ -29,19 +28,24 @@ static uint32_t choose_peers(uint32_t node, uint32_t node_count,
 static pmix_status_t read_answer(const pmix_value_t *answer, struct path *paths,
 				 uint32_t count, char **provider)
 {
-	struct reader in;
+	struct ping_answer got;
+	bool sound;
 
 	if (answer->type != PMIX_BYTE_OBJECT)
 		return PMIX_ERR_TYPE_MISMATCH;
-	in = reader_of(answer->data.bo.bytes, answer->data.bo.size);
+	sound = record_decode(
+			reader_of(answer->data.bo.bytes, answer->data.bo.size),
+			TYPE_OF(ping_answer), &got, NO_BOUNDS) &&
+		got.count == count;
 	free(*provider);
-	*provider = mem_strdup(get_text(&in));
-	for (uint32_t i = 0; i < count; i++) {
-		paths[i].expected = get_u32(&in);
-		paths[i].way = get_u32(&in);
-		paths[i].microseconds = get_u32(&in);
+	*provider = mem_strdup(sound ? got.provider : "");
+	for (uint32_t i = 0; sound && i < count; i++) {
+		paths[i].expected = got.results[i].expected;
+		paths[i].way = got.results[i].way;
+		paths[i].microseconds = got.results[i].microseconds;
 	}
-	return reader_done(&in) ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE;
+	free(got.results);
+	return sound ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE;
 }
 
 /* Calls all of `paths` at once. */
@@ -57,14 +61,16 @@ static pmix_status_t ping(struct path *paths, uint32_t count, char **provider)
 		.qualifiers = qualifiers,
 		.nqual = ARRAY_SIZE(qualifiers),
 	};
+	uint32_t to[PING_NODES_MAX];
 	struct writer nodes = { 0 };
 	pmix_info_t *results = NULL;
 	size_t result_count = 0;
 	pmix_status_t status;
 
-	put_u32(&nodes, count);
 	for (uint32_t i = 0; i < count; i++)
-		put_u32(&nodes, paths[i].to);
+		to[i] = paths[i].to;
+	put_record(&nodes, TYPE_OF(ping_nodes),
+		   &(struct ping_nodes){ to, count });
 	qualifiers[1].value.data.bo =
 		(pmix_byte_object_t){ (char *) nodes.data, nodes.len };
 

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/mem.h"
 #include "fabric/aside.h"
 #include "fabric/provider.h"
+#include "util/mem.h"
 
 static struct survey_provider *provider_named(struct survey *survey,
 					      const char *name)
@@ -122,7 +122,7 @@ void survey_take(struct survey *survey, const char *provider,
 	devices_find(&survey->devices);
 	list_providers(survey);
 
-	survey->tried = *provider || fabric_device_present();
+	survey->tried = fabric_is_wanted(TRANSPORT_AUTO, provider);
 	if (survey->tried) {
 		try_endpoint(survey, *provider ? provider : NULL,
 			     *domain ? domain : NULL);
@@ -133,12 +133,6 @@ void survey_take(struct survey *survey, const char *provider,
 			mem_printf("no provider is named, and %s", cause);
 		free(cause);
 	}
-}
-
-bool survey_is_wanted(const struct survey *survey, enum transport transport)
-{
-	return transport == TRANSPORT_FABRIC ||
-	       (transport == TRANSPORT_AUTO && survey->tried);
 }
 
 void survey_clear(struct survey *survey)

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_SURVEY_H
 #define PMIX_FAB_SURVEY_H
 
-#include "common/settings.h"
+#include "conf/settings.h"
 #include "fabric/device.h"
 
 struct survey_provider {
@@ -31,8 +31,5 @@ struct survey {
 void survey_take(struct survey *survey, const char *provider,
 		 const char *domain);
 void survey_clear(struct survey *survey);
-
-/* Whether a step with that setting would try to open an endpoint. */
-bool survey_is_wanted(const struct survey *survey, enum transport transport);
 
 #endif

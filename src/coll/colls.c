@@ -11,7 +11,7 @@
 
 #include "coll/coll.h"
 #include "coll/history.h"
-#include "common/log.h"
+#include "util/log.h"
 
 /* About what an offer costs to hold, beyond its bytes. */
 #define HELD_OVERHEAD 512

@@ -6,8 +6,7 @@
 
 struct series {
 	uint32_t next;
-	/* Bit n: generation next - 1 - n was cancelled without being entered.
-	 */
+	/* Bit n: generation next - 1 - n was cancelled, and never entered. */
 	uint64_t skipped;
 };
 

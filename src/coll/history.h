@@ -3,8 +3,8 @@
 #ifndef PMIX_FAB_HISTORY_H
 #define PMIX_FAB_HISTORY_H
 
-#include "coll/colls.h"
-#include "common/map.h"
+#include "coll/types.h"
+#include "util/map.h"
 
 /* Starts zeroed. */
 struct history {

@@ -7,7 +7,8 @@ libcoll_a_SOURCES = \
 	src/coll/message.c src/coll/message.h \
 	src/coll/roster.c src/coll/roster.h \
 	src/coll/shape.c src/coll/shape.h \
-	src/coll/spread.c src/coll/spread.h
+	src/coll/spread.c src/coll/spread.h \
+	src/coll/types.h
 
 COLL_NET = testsuite/unit/coll_net.c testsuite/unit/coll_net.h
 check_PROGRAMS += test_coll test_coll_node

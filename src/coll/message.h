@@ -6,7 +6,7 @@
 #ifndef PMIX_FAB_COLL_MESSAGE_H
 #define PMIX_FAB_COLL_MESSAGE_H
 
-#include "coll/colls.h"
+#include "coll/types.h"
 
 #define COLL_HEADER_BYTES (1 + COLL_NAME_BYTES + 4 * 4)
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What a node's collectives share: who is still there, and how to reach them.
- */
+/* What a node's collectives share: who is there, and how to reach them. */
 #ifndef PMIX_FAB_ROSTER_H
 #define PMIX_FAB_ROSTER_H
 

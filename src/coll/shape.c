@@ -2,7 +2,7 @@
 /* Every tree is laid out as a heap. doc/scale.md explains the figures. */
 #include "coll/shape.h"
 
-#include "coll/colls.h"
+#include "coll/types.h"
 
 const struct shape_tuning shape_default_tuning = {
 	.flat_max = 32,

@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/spawn_plan.h"
-#include "common/text.h"
+#include "conf/names.h"
+#include "job/spawn_plan.h"
+#include "util/text.h"
 
 #define EXIT_CANNOT_RUN 127
 
@@ -68,9 +68,9 @@ static const char *run(const struct spawn_app *app)
 	const char *first_places;
 	int error;
 
-	for (const char **variable = app->env; *variable; variable++)
-		if (strchr(*variable, '=') && !belongs_to_step(*variable))
-			putenv((char *) *variable);
+	for (uint32_t i = 0; i < app->env_count; i++)
+		if (strchr(app->env[i], '=') && !belongs_to_step(app->env[i]))
+			putenv((char *) app->env[i]);
 	if (*app->cwd && (chdir(app->cwd) || setenv("PWD", app->cwd, true)))
 		return "change to the directory";
 

@@ -6,8 +6,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "common/log.h"
-#include "common/mem.h"
+#include "util/log.h"
+#include "util/mem.h"
 
 #define EXIT_PATIENCE SECONDS(5)
 

@@ -7,8 +7,8 @@
 #ifndef PMIX_FAB_ASIDE_H
 #define PMIX_FAB_ASIDE_H
 
-#include "common/clock.h"
 #include "fabric/endpoint.h"
+#include "util/clock.h"
 
 /* A healthy close takes up to 20 ms. */
 #define CLOSE_PATIENCE MILLISECONDS(100)

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "common/mem.h"
+#include "util/mem.h"
 
 /* Providers hold back what arrives while none is posted. */
 #define RECEIVE_COUNT 16

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_BUFFER_H
 #define PMIX_FAB_BUFFER_H
 
-#include "fabric/endpoint.h"
+#include "fabric/handles.h"
 
 /* What the provider is given as the context of a send or receive. */
 struct operation {

@@ -8,15 +8,13 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
-#include <errno.h>
 #include <hwloc.h>
 #include <hwloc/linux.h>
 #include <infiniband/verbs.h>
 #include <sched.h>
 #include <string.h>
 
-#include "common/mem.h"
-#include "fabric/fabric.h"
+#include "util/mem.h"
 
 #define VENDOR_AMAZON 0x1d0f
 

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "conf/settings.h"
+
 /* In order of preference. */
 enum device_kind {
 	DEVICE_EFA,
@@ -40,6 +42,18 @@ struct devices {
 	/* Why the kernel's devices could not be listed, or NULL. */
 	char *problem;
 };
+
+/* Whether an RDMA device has an active port. Does not load libfabric. */
+bool fabric_device_present(void);
+
+/* Whether a step with these settings tries the fabric on this node. */
+static inline bool fabric_is_wanted(enum transport transport,
+				    const char *provider)
+{
+	return transport == TRANSPORT_FABRIC ||
+	       (transport == TRANSPORT_AUTO &&
+		((provider && *provider) || fabric_device_present()));
+}
 
 void devices_find(struct devices *devices);
 void devices_clear(struct devices *devices);

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/mem.h"
+#include "util/mem.h"
 
 /* The device's completion statuses, then two that 2.x makes of the second. */
 enum {

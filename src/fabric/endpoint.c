@@ -5,12 +5,12 @@
 #include <rdma/fi_cm.h>
 #include <string.h>
 
-#include "common/log.h"
-#include "common/mem.h"
 #include "fabric/buffer.h"
 #include "fabric/efa.h"
 #include "fabric/provider.h"
 #include "fabric/queues.h"
+#include "util/log.h"
+#include "util/mem.h"
 
 /* Address vectors grow, and an agent seldom has more peers than this. */
 #define AV_SIZE_HINT 256

@@ -13,13 +13,13 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "common/log.h"
-#include "common/map.h"
-#include "common/mem.h"
 #include "fabric/aside.h"
 #include "fabric/buffer.h"
 #include "fabric/pace.h"
 #include "fabric/queues.h"
+#include "util/log.h"
+#include "util/map.h"
+#include "util/mem.h"
 
 #define OPEN_TIMEOUT_SECONDS 30
 /*
@@ -89,8 +89,7 @@ static void destroy(struct fabric *fabric)
 	if (fabric->timer_fd >= 0)
 		close(fabric->timer_fd);
 	opening_release(fabric->opening);
-	/* A send that is still out is likely stuck, and efa would wait for it.
-	 */
+	/* A send that is still out is likely stuck, and efa would wait. */
 	endpoint_close_aside(fabric->endpoint, fabric->in_flight ?
 						       STUCK_CLOSE_PATIENCE :
 						       CLOSE_PATIENCE);

@@ -8,27 +8,11 @@
 
 #include <event2/event.h>
 #include <stdbool.h>
-#include <stdint.h>
-#include <sys/socket.h>
 #include <sys/uio.h>
 
-/* Room for 64 KiB of payload and a frame's header. */
-#define FABRIC_MESSAGE_MAX (65536 + 256)
+#include "fabric/types.h"
 
 struct fabric;
-typedef uint64_t fabric_addr_t;
-
-struct fabric_config {
-	/* NULL: whichever suits this node's RDMA device. */
-	const char *provider;
-	/* NULL: the one nearest to this process. */
-	const char *domain;
-	/* The address that a provider on top of IP binds to. */
-	struct sockaddr_storage source;
-	/* How many peers the endpoint may come to know. */
-	uint32_t peer_count;
-};
-
 /*
  * Called from the event loop, and never from within a fabric_ function. They
  * may call any of those, fabric_close() included.
@@ -45,12 +29,6 @@ struct fabric_ops {
 	/* A message to `peer` was not delivered. */
 	void (*peer_failed)(void *arg, fabric_addr_t peer, const char *why);
 };
-
-/* Whether an RDMA device has an active port. Does not load libfabric. */
-bool fabric_device_present(void);
-
-/* Set libfabric's environment. Call it before the process has threads. */
-void fabric_prepare_environment(void);
 
 /* Just before the process exits: remove the shared memory that it writes to. */
 void fabric_remove_shared_files(void);

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "common/mem.h"
-#include "fabric/fabric.h"
+#include "fabric/types.h"
+#include "util/mem.h"
 
 #define SONAME "libfabric.so.1"
 
@@ -39,8 +39,7 @@ static const struct {
 	{ "FI_UNIVERSE_SIZE", "128" },
 	/* It would look for new connections only every 10 ms. */
 	{ "FI_OFI_RXM_CM_PROGRESS_INTERVAL", "100" },
-	/* The default overruns the socket buffer of a peer with many senders.
-	 */
+	/* The default overruns the socket of a peer with many senders. */
 	{ "FI_OFI_RXD_MAX_UNACKED", "16" },
 };
 

@@ -27,6 +27,9 @@ struct library {
 /* Valid once library_enter() has succeeded. */
 extern struct library libfabric;
 
+/* Set libfabric's environment. Call it before the process has threads. */
+void fabric_prepare_environment(void);
+
 /*
  * Bracket the calls that start providers or open endpoints. One thread at a
  * time is inside, and signal handlers are put back as it leaves. Entering

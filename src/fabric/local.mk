@@ -7,9 +7,11 @@ libfab_a_SOURCES = \
 	src/fabric/efa.c src/fabric/efa.h \
 	src/fabric/endpoint.c src/fabric/endpoint.h \
 	src/fabric/fabric.c src/fabric/fabric.h \
+	src/fabric/handles.h \
 	src/fabric/library.c src/fabric/library.h \
 	src/fabric/pace.c src/fabric/pace.h \
 	src/fabric/provider.c src/fabric/provider.h \
 	src/fabric/queues.c src/fabric/queues.h \
-	src/fabric/shm.c
+	src/fabric/shm.c \
+	src/fabric/types.h
 FAB_LIBS = $(HWLOC_LIBS) $(EVENT_LIBS) -ldl -lrt

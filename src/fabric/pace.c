@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "fabric/pace.h"
 
-#include "common/util.h"
+#include "util/macros.h"
 
 #define QUICKEST 50
 /* Well below the time after which a peer gives up on an answer. */

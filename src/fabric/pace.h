@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-#include "common/clock.h"
+#include "util/clock.h"
 
 struct pace {
 	/* The provider has no wait descriptor. */

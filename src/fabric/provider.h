@@ -4,8 +4,8 @@
 #define PMIX_FAB_PROVIDER_H
 
 #include "fabric/device.h"
-#include "fabric/fabric.h"
 #include "fabric/library.h"
+#include "fabric/types.h"
 
 /* The depth of the provider's send and receive queues. */
 #define PROVIDER_QUEUE_SIZE 256

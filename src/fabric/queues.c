@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "fabric/queues.h"
 
-#include "common/log.h"
-#include "common/mem.h"
 #include "fabric/efa.h"
+#include "util/log.h"
+#include "util/mem.h"
 
 #define EVENTS_PER_TURN 64
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "head/absentees.h"
 
-#include "common/builder.h"
+#include "util/builder.h"
 
 static bool says_more(struct absentee a, struct absentee b)
 {
@@ -22,27 +22,27 @@ void absentees_name(struct absentees *absentees, struct absentee absentee)
 		absentees->named[absentees->named_count++] = absentee;
 }
 
-static enum absence absence_of_node(const struct head *head, uint32_t node)
+static enum absence absence_of_node(const struct view *view, uint32_t node)
 {
-	if (head->nodes[node].state == NODE_AWAITED)
+	if (view->nodes[node].state == NODE_AWAITED)
 		return ABSENCE_NO_AGENT;
-	if (head->nodes[node].state == NODE_JOINED)
+	if (view->nodes[node].state == NODE_JOINED)
 		return ABSENCE_NO_ANSWER;
-	return head->nodes[node].cut_short ? ABSENCE_CUT_SHORT : ABSENCE_EXITED;
+	return view->nodes[node].cut_short ? ABSENCE_CUT_SHORT : ABSENCE_EXITED;
 }
 
-void absentees_add_node(struct absentees *absentees, const struct head *head,
+void absentees_add_node(struct absentees *absentees, const struct view *view,
 			const struct party *party, uint32_t node)
 {
-	bool recovery = head->step->settings.number[SETTING_RECOVERY];
-	enum absence absence = absence_of_node(head, node);
+	bool recovery = view->step->settings.number[SETTING_RECOVERY];
+	enum absence absence = absence_of_node(view, node);
 	uint32_t count;
-	const uint32_t *ranks = job_node_ranks(head->job, node, &count);
+	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
 
 	for (uint32_t i = 0; i < count; i++) {
 		if (party_has(party, ranks[i]) &&
 		    !(recovery &&
-		      head->process_states[ranks[i]] == PROCESS_DIED)) {
+		      view->processes[ranks[i]].state == PROCESS_DIED)) {
 			absentees->count++;
 			absentees_name(absentees,
 				       (struct absentee){ ranks[i], absence });
@@ -75,7 +75,7 @@ static const char *absence_in_words(enum absence absence, enum party_kind kind)
 }
 
 char *absentees_format(const struct absentees *absentees,
-		       const struct head *head, const struct party *party)
+		       const struct view *view, const struct party *party)
 {
 	uint32_t rest = absentees->count - absentees->named_count;
 	struct writer out = { 0 };
@@ -85,8 +85,8 @@ char *absentees_format(const struct absentees *absentees,
 
 		builder_add(&out, "%srank %u on %s (%s)", i ? ", " : "",
 			    absentee->rank,
-			    head_node_name(
-				    head, head->job->rank_node[absentee->rank]),
+			    view_node_name(
+				    view, view->job->rank_node[absentee->rank]),
 			    absence_in_words(absentee->absence, party->kind));
 	}
 	if (rest)

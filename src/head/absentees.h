@@ -3,13 +3,7 @@
 #ifndef PMIX_FAB_HEAD_ABSENTEES_H
 #define PMIX_FAB_HEAD_ABSENTEES_H
 
-#include "common/party.h"
-#include "head/head.h"
-
-struct absentee {
-	uint32_t rank;
-	enum absence absence;
-};
+#include "head/view.h"
 
 /* Starts zeroed. */
 struct absentees {
@@ -22,11 +16,11 @@ struct absentees {
 void absentees_name(struct absentees *absentees, struct absentee absentee);
 
 /* All members on a node that cannot answer. */
-void absentees_add_node(struct absentees *absentees, const struct head *head,
+void absentees_add_node(struct absentees *absentees, const struct view *view,
 			const struct party *party, uint32_t node);
 
 /* The caller frees it. */
 char *absentees_format(const struct absentees *absentees,
-		       const struct head *head, const struct party *party);
+		       const struct view *view, const struct party *party);
 
 #endif

@@ -5,20 +5,24 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "head/needed.h"
-#include "head/verdict.h"
+struct failures {
+	struct view *view;
+	struct verdict *verdict;
+	struct needed *needed;
+};
 
-static void take_death(struct head *head, struct charge charge,
+static void take_death(const struct failures *failures, struct charge charge,
 		       const char *finalize)
 {
+	struct view *view = failures->view;
 	int status = charge.incident.wait_status;
-	const char *name = head_node_name(head, charge.node);
+	const char *name = view_node_name(view, charge.node);
 	char *how;
 
-	head->process_states[charge.rank] = PROCESS_DIED;
-	needed_note_exit(head->needed, charge.rank,
+	view->processes[charge.rank].state = PROCESS_DIED;
+	needed_note_exit(failures->needed, charge.rank,
 			 charge.incident.flags | (status ? EXIT_BAD : 0));
-	head->cancelled |= status && charge.incident.flags & EXIT_SIGNALLED;
+	view->cancelled |= status && charge.incident.flags & EXIT_SIGNALLED;
 	charge.exit_code = exit_code_for(status);
 	if (status == WAIT_STATUS_UNKNOWN)
 		how = mem_strdup("");
@@ -29,67 +33,76 @@ static void take_death(struct head *head, struct charge charge,
 		how = mem_printf(" (exit code %d)", WEXITSTATUS(status));
 	/* srun passes on a second Ctrl-C, which is no rank's fault. */
 	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
-		verdict_report(head->verdict, charge,
+		verdict_report(failures->verdict, charge,
 			       "rank %u on %s was interrupted", charge.rank,
 			       name);
 	else
-		verdict_report(head->verdict, charge,
+		verdict_report(failures->verdict, charge,
 			       "rank %u on %s exited without calling %s%s",
 			       charge.rank, name, finalize, how);
 	free(how);
 }
 
-bool failure_take(struct head *head, uint32_t node, struct reader *in)
+static void on_failure(void *arg, const struct envelope *call)
 {
-	enum failure_kind kind = get_below(in, FAILURE_KIND_COUNT);
-	uint32_t rank = get_below(in, head->job->rank_count);
-	int code = (int) get_u32(in);
-	struct charge charge = { { EVENT_RANK_ABORTED, code, get_u32(in) },
+	const struct failures *failures = arg;
+	const struct msg_failure *failure = call->message;
+	uint32_t node = call->from.address.node, rank = failure->rank;
+	int code = failure->code;
+	struct charge charge = { { EVENT_RANK_ABORTED, code, failure->flags },
 				 node,
 				 rank,
 				 EXIT_FAILURE };
-	const char *text = get_text(in), *name = head_node_name(head, node);
+	const char *text = failure->text,
+		   *name = view_node_name(failures->view, node);
 
-	if (!reader_done(in))
-		return false;
-	switch (kind) {
+	switch (failure->kind) {
 	case FAILURE_ABORT:
 		/* An exit code has 8 bits, and a failure must not become 0. */
 		charge.exit_code = code & 0xff ? code & 0xff : code != 0;
-		verdict_report(head->verdict, charge,
+		verdict_report(failures->verdict, charge,
 			       "rank %u on %s aborted with code %d%s%s", rank,
 			       name, code, *text ? ": " : "", text);
 		break;
 	case FAILURE_DEATH:
 		charge.incident.event = EVENT_RANK_DIED;
-		take_death(head, charge, text);
+		take_death(failures, charge, text);
 		break;
 	case FAILURE_PROTOCOL:
-		verdict_report(head->verdict, charge,
+		verdict_report(failures->verdict, charge,
 			       "rank %u on %s broke the PMI protocol: %s", rank,
 			       name, text);
 		break;
 	default:
-		verdict_report_node(head->verdict, EVENT_FAULT, node, text);
-		if (kind == FAILURE_STEPD)
-			head_node_lost(head, node);
+		verdict_report_node(failures->verdict, EVENT_FAULT, node, text);
+		if (failure->kind == FAILURE_STEPD)
+			verdict_lose_node(failures->verdict, node);
 	}
-	return true;
 }
 
-bool failure_take_exits(struct head *head, struct reader *in)
+static void on_exits(void *arg, const struct envelope *call)
 {
-	for (uint32_t left = get_count(in, 2 * sizeof(uint32_t)); left;
-	     left--) {
-		uint32_t rank = get_below(in, head->job->rank_count);
-		unsigned flags = get_u32(in);
+	const struct failures *failures = arg;
+	const struct msg_exits *told = call->message;
 
-		if (in->failed)
-			break;
-		if (flags & EXIT_BAD)
-			*(flags & EXIT_SIGNALLED ? &head->cancelled :
-						   &head->bad_exit) = true;
-		needed_note_exit(head->needed, rank, flags);
+	for (uint32_t i = 0; i < told->count; i++) {
+		unsigned flags = told->exits[i].flags;
+
+		if (flags & EXIT_BAD && flags & EXIT_SIGNALLED)
+			failures->view->cancelled = true;
+		else if (flags & EXIT_BAD)
+			failures->view->bad_exit = true;
+		needed_note_exit(failures->needed, told->exits[i].rank, flags);
 	}
-	return reader_done(in);
+}
+
+struct failures *failures_create(struct view *view, struct verdict *verdict,
+				 struct needed *needed)
+{
+	struct failures *failures = mem_new(struct failures);
+
+	*failures = (struct failures){ view, verdict, needed };
+	rpc_serve(view->rpc, CALL_FAILURE, on_failure, failures);
+	rpc_serve(view->rpc, CALL_EXITS, on_exits, failures);
+	return failures;
 }

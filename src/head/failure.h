@@ -3,10 +3,10 @@
 #ifndef PMIX_FAB_HEAD_FAILURE_H
 #define PMIX_FAB_HEAD_FAILURE_H
 
-#include "head/head.h"
+#include "head/needed.h"
 
-/* They handle MESSAGE_FAILURE and MESSAGE_EXITS; false if malformed. */
-bool failure_take(struct head *head, uint32_t node, struct reader *in);
-bool failure_take_exits(struct head *head, struct reader *in);
+/* It is released with free(). */
+struct failures *failures_create(struct view *view, struct verdict *verdict,
+				 struct needed *needed);
 
 #endif

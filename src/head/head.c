@@ -1,24 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The head's parts wired up: what agents tell it, and how it ends. */
 #include "head/head.h"
 
 #include <fcntl.h>
-#include <string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/timer.h"
 #include "head/failure.h"
 #include "head/inquiry.h"
-#include "head/needed.h"
-#include "head/router.h"
-#include "head/session.h"
-#include "head/silence.h"
+#include "head/reports.h"
 #include "head/spawner.h"
-#include "head/srun.h"
 #include "head/stats.h"
 #include "head/trouble.h"
-#include "head/verdict.h"
 
 /* For agents' last reports, which race with Slurm's own. */
 #define REPORT_WAIT SECONDS(1)
@@ -27,109 +19,57 @@
 /* For the nodes of a detached step to join, while none has. */
 #define DETACHED_WAIT SECONDS(600)
 
-const char *head_node_name(const struct head *head, uint32_t node)
-{
-	return head->step->node_names[node];
-}
+enum head_phase {
+	HEAD_RUNNING,
+	/* srun's tasks have ended; we wait for the agents' last reports. */
+	HEAD_FINISHING,
+	/* Only spawned steps and the session may still need us. */
+	HEAD_RETIRED,
+};
 
-void head_send(struct head *head, uint32_t node, enum message_type type,
-	       struct blob *body)
-{
-	/* These must not wait behind data that we relay. */
-	bool urgent = type == MESSAGE_END || type == MESSAGE_SPARE ||
-		      type == MESSAGE_TRACE || type == MESSAGE_PRINT;
+struct head {
+	struct view view;
+	enum head_phase phase;
+	struct timer *retirement, *reason_wait;
+	bool srun_gone;
+	uint32_t started_count, link_count;
 
-	if (head->links &&
-	    (head->nodes[node].state != NODE_ENDED || type == MESSAGE_TRACE))
-		(urgent ? links_send_urgent : links_send)(head->links, node,
-							  type, &body, 1);
-}
-
-void head_broadcast(struct head *head, enum message_type type,
-		    struct writer *message)
-{
-	struct blob *body = blob_from_writer(message);
-
-	for (uint32_t node = 0; node < head->job->node_count; node++)
-		head_send(head, node, type, body);
-	blob_unref(body);
-}
-
-static bool is_listening(const struct head *head, uint32_t node)
-{
-	return node < head->job->node_count &&
-	       head->nodes[node].state == NODE_JOINED &&
-	       !head->nodes[node].lost;
-}
-
-/* To `wanted` or, if that one is not listening, to the first that is. */
-static void send_text(struct head *head, uint32_t wanted,
-		      enum message_type type, const char *text)
-{
-	uint32_t count = head->job->node_count, node = wanted;
-	struct writer out = { 0 };
-	struct blob *body;
-
-	for (uint32_t next = 0; !is_listening(head, node) && next < count;
-	     next++)
-		node = is_listening(head, next) ? next : wanted;
-	if (node >= count)
-		return;
-	put_text(&out, text);
-	body = blob_from_writer(&out);
-	head_send(head, node, type, body);
-	blob_unref(body);
-}
-
-void head_trace(struct head *head, uint32_t node, const char *line)
-{
-	send_text(head, node, MESSAGE_TRACE, line);
-}
-
-static void print_on_node(void *arg, const char *text)
-{
-	send_text(arg, 0, MESSAGE_PRINT, text);
-}
+	struct deadlines *deadlines;
+	struct verdict *verdict;
+	struct troubles *troubles;
+	struct needed *needed;
+	struct failures *failures;
+	struct inquiries *inquiries;
+	struct silence *silence;
+	struct stats *stats;
+	struct router *router;
+	struct session *session;
+	struct spawner *spawner;
+	struct reports *reports;
+};
 
 static bool wants_stats(const struct head *head)
 {
-	return head->step->settings.number[SETTING_STATS];
-}
-
-static void retire(void *arg)
-{
-	struct head *head = arg;
-
-	if (head->phase == HEAD_RETIRED)
-		return;
-	head->phase = HEAD_RETIRED;
-	troubles_flush(head->troubles);
-	inquiries_flush(head->inquiries);
-	verdict_note(head->verdict, EVENT_FINISHED);
-	if (wants_stats(head))
-		stats_print(head->stats, head);
-	links_destroy(head->links);
-	head->links = NULL;
-	for (uint32_t node = 0; node < head->job->node_count; node++)
-		router_node_ended(head->router, node);
-	router_tell(head->router, ADDRESS_OF_HUB, CALL_RETIRE, NULL);
-	head_check_end(head);
+	return head->stats && head->view.step->settings.number[SETTING_STATS];
 }
 
 static bool reports_are_in(const struct head *head)
 {
+	const struct view *view = &head->view;
 	/* A quick step may end before we have heard from its nodes at all. */
-	bool all_needed = wants_stats(head) || head->plan;
+	bool all_needed = wants_stats(head) || view->plan;
 
-	if (stats_are_due(head->stats))
+	if (wants_stats(head) && stats_are_due(head->stats) && head->link_count)
 		return false;
 	return all_needed && !verdict_is_made(head->verdict) ?
-		       head->ended_count == head->job->node_count :
-		       !head->joined_count;
+		       view->ended_count == view->job->node_count :
+		       !view->joined_count;
 }
 
-void head_check_end(struct head *head)
+/* Something that the head's own end may wait for has happened. */
+static void check_end(void *arg)
 {
+	struct head *head = arg;
 	int exit_code;
 
 	if (head->phase == HEAD_FINISHING && reports_are_in(head)) {
@@ -140,10 +80,34 @@ void head_check_end(struct head *head)
 		return;
 	verdict_note(head->verdict, EVENT_FINISHED);
 	exit_code = verdict_exit_code(head->verdict);
-	srun_bye(head->srun,
+	srun_bye(head->view.srun,
 		 exit_code ? exit_code : spawner_exit_code(head->spawner));
 	if (head->srun_gone)
 		session_leave(head->session);
+}
+
+static void retire(void *arg)
+{
+	struct head *head = arg;
+	struct view *view = &head->view;
+
+	if (head->phase == HEAD_RETIRED)
+		return;
+	head->phase = HEAD_RETIRED;
+	troubles_flush(head->troubles);
+	inquiries_flush(head->inquiries);
+	verdict_note(head->verdict, EVENT_FINISHED);
+	if (wants_stats(head))
+		stats_print(head->stats);
+
+	links_destroy(view->links);
+	view->links = NULL;
+	for (uint32_t node = 0; node < view->job->node_count; node++)
+		router_node_ended(head->router, node);
+	rpc_call(view->rpc,
+		 &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,
+					REQUEST(CALL_RETIRE, NULL) });
+	check_end(head);
 }
 
 static void on_srun_finishing(void *arg)
@@ -153,7 +117,7 @@ static void on_srun_finishing(void *arg)
 	head->phase = HEAD_FINISHING;
 	timer_start(head->retirement,
 		    wants_stats(head) ? STATS_WAIT : REPORT_WAIT);
-	head_check_end(head);
+	check_end(head);
 }
 
 static void on_srun_gone(void *arg)
@@ -161,8 +125,7 @@ static void on_srun_gone(void *arg)
 	struct head *head = arg;
 	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
-	/* We may stay for the session, but whoever reads srun must see its end.
-	 */
+	/* We may stay for the session, but srun's reader must see its end. */
 	if (null >= 0) {
 		dup2(null, STDOUT_FILENO);
 		dup2(null, STDERR_FILENO);
@@ -172,222 +135,131 @@ static void on_srun_gone(void *arg)
 	if (head->phase != HEAD_RETIRED || spawner_has_children(head->spawner))
 		verdict_note(head->verdict, EVENT_SRUN_GONE);
 	retire(head);
-	head_check_end(head);
-}
-
-static void set_idle(struct head *head, uint32_t node, bool idle)
-{
-	head->idle_count -= head->nodes[node].idle;
-	head->idle_count += head->nodes[node].idle = idle;
-	verdict_note(head->verdict, EVENT_CHANGE);
+	check_end(head);
 }
 
 /* No srun tells a detached step's head of the end, or of a failed launch. */
 static void watch_detached(struct head *head)
 {
-	if (!head->step->detached || head->phase != HEAD_RUNNING)
+	const struct view *view = &head->view;
+
+	if (!view->step->detached || head->phase != HEAD_RUNNING)
 		return;
 	timer_stop(head->retirement);
-	if (head->ended_count == head->job->node_count)
+	if (view->ended_count == view->job->node_count)
 		on_srun_finishing(head);
-	else if (!head->joined_count)
+	else if (!view->joined_count)
 		timer_start(head->retirement, DETACHED_WAIT);
+}
+
+static void print_on_node(void *arg, const char *text)
+{
+	view_send_text(&((struct head *) arg)->view, 0, CALL_PRINT, text);
 }
 
 static void end_node(struct head *head, uint32_t node)
 {
-	struct head_node *ended = &head->nodes[node];
-	uint32_t count;
-	const uint32_t *ranks = job_node_ranks(head->job, node, &count);
-
-	if (ended->state == NODE_ENDED)
+	if (head->view.nodes[node].state == NODE_ENDED)
 		return;
-	head->joined_count -= ended->state == NODE_JOINED;
-	head->ended_count++;
-	head->over_count += !ended->lost;
-	ended->state = NODE_ENDED;
-	for (uint32_t i = 0; i < count; i++)
-		if (head->process_states[ranks[i]] != PROCESS_DIED)
-			head->process_states[ranks[i]] = PROCESS_ENDED;
+	view_end_node(&head->view, node);
 	router_node_ended(head->router, node);
-	set_idle(head, node, true);
-	watch_detached(head);
-	head_check_end(head);
-}
-
-void head_node_lost(struct head *head, uint32_t node)
-{
-	struct head_node *lost = &head->nodes[node];
-
-	head->lost_count += !lost->lost;
-	head->over_count += !lost->lost && lost->state != NODE_ENDED;
-	lost->lost = true;
 	verdict_note(head->verdict, EVENT_CHANGE);
+	watch_detached(head);
+	check_end(head);
 }
 
-void head_agent_failed(struct head *head, uint32_t node, const char *why)
+static void on_agent_failed(void *arg, uint32_t node, const char *why)
 {
-	head->nodes[node].unexplained = false;
+	struct head *head = arg;
+	struct view_node *failed = &head->view.nodes[node];
+
+	failed->unexplained = false;
 	verdict_report_node(head->verdict,
-			    head->nodes[node].started ? EVENT_IMPAIRED :
-							EVENT_FAULT,
+			    failed->started ? EVENT_IMPAIRED : EVENT_FAULT,
 			    node, why);
+	rpc_peer_ended(head->view.rpc, node);
 	end_node(head, node);
 }
 
-static bool take_job(struct head *head, struct reader *in)
+static void on_started(void *arg, const struct envelope *call)
 {
-	struct job *job = job_decode(in);
-	bool same = job && job->node_count == head->job->node_count &&
-		    job->rank_count == head->job->rank_count &&
-		    !strcmp(job->nspace, head->job->nspace);
+	const struct msg_started *started = call->message;
+	uint32_t node = call->from.address.node, count;
+	struct head *head = arg;
+	struct view *view = &head->view;
+	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
 
-	job_destroy(same ? head->job : job);
-	if (same)
-		head->job = job;
-	return same;
-}
+	for (uint32_t i = 0; i < count && i < started->count; i++) {
+		struct process_entry *process = &view->processes[ranks[i]];
 
-static bool take_start(struct head *head, uint32_t node, struct reader *in)
-{
-	uint32_t count;
-	const uint32_t *ranks = job_node_ranks(head->job, node, &count);
-	const char *problem;
-
-	for (uint32_t i = 0; i < count; i++) {
-		head->pids[ranks[i]] = get_u32(in);
-		if (head->process_states[ranks[i]] == PROCESS_NOT_STARTED)
-			head->process_states[ranks[i]] = PROCESS_RUNNING;
+		process->pid = started->pids[i];
+		if (process->state == PROCESS_NOT_STARTED)
+			process->state = PROCESS_RUNNING;
 	}
-	head->nodes[node].started = true;
-	if (*(problem = get_text(in))) {
-		char *text = mem_printf("a spawned rank %s", problem);
+	view->nodes[node].started = true;
+	if (started->problem) {
+		char *text = mem_printf("a spawned rank %s", started->problem);
 
 		verdict_report_node(head->verdict, EVENT_FAULT, node, text);
 		free(text);
-	} else if (++head->started_count == head->job->node_count) {
+	} else if (++head->started_count == view->job->node_count) {
 		spawner_step_started(head->spawner);
 	}
-	return reader_done(in);
 }
 
-static bool take_envelope(struct head *head, struct blob *message)
+static void on_activity(void *arg, const struct envelope *call)
 {
-	struct envelope envelope;
+	const struct msg_flag *may_wait = call->message;
+	uint32_t node = call->from.address.node;
+	struct head *head = arg;
+	struct view *view = &head->view;
 
-	if (!envelope_open(&envelope, message))
-		return false;
-	router_post(head->router, &envelope);
-	blob_unref(envelope.body);
-	return true;
+	if (!view->in_use)
+		srun_in_use(view->srun);
+	view->in_use = view->nodes[node].in_use = true;
+	view_set_idle(view, node,
+		      !may_wait->is_set ||
+			      view->nodes[node].state == NODE_ENDED);
+	verdict_note(head->verdict, EVENT_CHANGE);
 }
 
-static bool take_output(struct head *head, struct reader *in)
+static void on_done(void *head, const struct envelope *call)
 {
-	bool to_stdout = get_u8(in);
-
-	srun_print(head->srun, to_stdout, get_text(in));
-	return reader_done(in);
+	end_node(head, call->from.address.node);
 }
 
-static bool take_all_dead(struct head *head, uint32_t node)
+static void on_nonsense(void *arg, uint32_t node)
 {
-	struct writer out = { 0 };
+	const struct head *head = arg;
 
-	put_u32(&out, node);
-	head_broadcast(head, MESSAGE_NODE_LOST, &out);
-	return true;
-}
-
-static bool take_settings(struct head *head, struct reader *in)
-{
-	for (size_t id = 0; id < SETTING_COUNT; id++)
-		head->step->settings.number[id] = get_u32(in);
-	return reader_done(in);
-}
-
-static bool take_activity(struct head *head, uint32_t node, struct reader *in)
-{
-	bool may_wait = get_u8(in);
-
-	if (!head->in_use)
-		srun_in_use(head->srun);
-	head->in_use = head->nodes[node].in_use = true;
-	set_idle(head, node,
-		 !may_wait || head->nodes[node].state == NODE_ENDED);
-	return reader_done(in);
-}
-
-static bool take_stats(struct head *head, uint32_t node, struct reader *in)
-{
-	bool sound = stats_take(head->stats, node, in);
-
-	head_check_end(head);
-	return sound;
-}
-
-static bool dispatch(struct head *head, uint32_t node, uint8_t type,
-		     struct blob *message)
-{
-	struct reader in = blob_reader(message);
-
-	switch (type) {
-	case MESSAGE_ENVELOPE:
-		return take_envelope(head, message);
-	case MESSAGE_JOB:
-		return take_job(head, &in);
-	case MESSAGE_STARTED:
-		return take_start(head, node, &in);
-	case MESSAGE_SETTINGS:
-		return take_settings(head, &in);
-	case MESSAGE_ACTIVITY:
-		return take_activity(head, node, &in);
-	case MESSAGE_EXITS:
-		return failure_take_exits(head, &in);
-	case MESSAGE_FAILURE:
-		return failure_take(head, node, &in);
-	case MESSAGE_TROUBLE:
-		return troubles_take(head->troubles, node, &in);
-	case MESSAGE_WARNING:
-		return troubles_take_warning(head->troubles, node, &in);
-	case MESSAGE_STALLED:
-		return inquiries_take_stall(head->inquiries, &in);
-	case MESSAGE_ABSENT:
-		return inquiries_take_answer(head->inquiries, node, &in);
-	case MESSAGE_OUTPUT:
-		return take_output(head, &in);
-	case MESSAGE_ALL_DEAD:
-		return take_all_dead(head, node);
-	case MESSAGE_DONE:
-		stats_set_due(head->stats, node, wants_stats(head));
-		end_node(head, node);
-		return reader_done(&in);
-	case MESSAGE_STATS:
-		return take_stats(head, node, &in);
-	default:
-		return false;
-	}
+	verdict_report_node(
+		head->verdict, EVENT_FAULT, node,
+		"its agent sent srun a message that makes no sense: install the same pmix_fab everywhere");
 }
 
 static void on_message(void *arg, uint32_t node, uint8_t type,
 		       struct blob *message)
 {
 	struct head *head = arg;
+	struct envelope envelope;
 
-	if (!dispatch(head, node, type, message))
-		verdict_report_node(
-			head->verdict, EVENT_FAULT, node,
-			"its agent sent srun a message that makes no sense: install the same pmix_fab everywhere");
+	if (type != MESSAGE_ENVELOPE || !envelope_open(&envelope, message)) {
+		on_nonsense(head, node);
+		return;
+	}
+	router_post(head->router, &envelope);
+	blob_unref(envelope.body);
 }
 
 static void on_joined(void *arg, uint32_t node)
 {
 	struct head *head = arg;
 
-	if (head->nodes[node].state != NODE_AWAITED)
+	head->link_count++;
+	if (head->view.nodes[node].state != NODE_AWAITED)
 		return;
-	head->nodes[node].state = NODE_JOINED;
-	head->joined_count++;
+	head->view.nodes[node].state = NODE_JOINED;
+	head->view.joined_count++;
 	watch_detached(head);
 }
 
@@ -395,8 +267,8 @@ static void report_unexplained(void *arg)
 {
 	struct head *head = arg;
 
-	for (uint32_t node = 0; node < head->job->node_count; node++)
-		if (head->nodes[node].unexplained)
+	for (uint32_t node = 0; node < head->view.job->node_count; node++)
+		if (head->view.nodes[node].unexplained)
 			verdict_report_node(
 				head->verdict, EVENT_FAULT, node,
 				"the agent has gone while its ranks ran: it has died, or has ended them while the node was cut off; see that node's slurmd log");
@@ -407,18 +279,19 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 		     const char *why)
 {
 	struct head *head = arg;
-	struct head_node *ended = &head->nodes[node];
+	struct view_node *ended = &head->view.nodes[node];
 
-	stats_set_due(head->stats, node, false);
+	head->link_count--;
+	rpc_peer_ended(head->view.rpc, node);
 	ended->cut_short = end != LINK_END_LEFT;
 	ended->unexplained =
 		end == LINK_END_DIED && ended->in_use && !ended->idle;
 	if (ended->unexplained)
 		timer_start(head->reason_wait, REPORT_WAIT);
 	if (end == LINK_END_SILENT && ended->state != NODE_ENDED)
-		head_node_lost(head, node);
+		verdict_lose_node(head->verdict, node);
 	end_node(head, node);
-	head_check_end(head);
+	check_end(head);
 }
 
 static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
@@ -442,36 +315,131 @@ const struct links_ops head_links_ops = {
 	.trouble = on_trouble,
 };
 
+static void on_post(void *arg, uint32_t peer, const struct envelope *envelope)
+{
+	router_post(((struct head *) arg)->router, envelope);
+}
+
+static void on_outbound(void *arg, const struct envelope *envelope)
+{
+	session_post(((struct head *) arg)->session, envelope);
+}
+
+static void on_verdict_speaking(void *arg)
+{
+	inquiries_flush(((struct head *) arg)->inquiries);
+}
+
+static void on_terminating(void *arg)
+{
+	const struct head *head = arg;
+
+	for (uint32_t node = 0; node < head->view.job->node_count; node++)
+		silence_watch(head->silence, node, SILENCE_WHEN_NEEDED);
+}
+
+static void on_family_ends(void *arg, enum child_news how, int exit_code)
+{
+	spawner_step_failed(((struct head *) arg)->spawner, how, exit_code);
+}
+
 struct head *head_create(struct event_base *base, struct step *step,
 			 struct job *job, const struct spawn_plan *plan)
 {
 	static const struct srun_ops srun_ops = { on_srun_finishing,
 						  on_srun_gone };
+	static const struct rpc_ops rpc_ops = { .post = on_post,
+						.nonsense = on_nonsense };
+	static const struct verdict_ops verdict_ops = { on_verdict_speaking,
+							on_terminating,
+							on_family_ends };
 	struct head *head = mem_new(struct head);
+	struct view *view = &head->view;
 
-	*head = (struct head){
+	head->deadlines = deadlines_create(base, NULL, NULL);
+	head->retirement = timer_new(base, retire, head);
+	head->reason_wait = timer_new(base, report_unexplained, head);
+	*view = (struct view){
 		.base = base,
 		.step = step,
 		.job = job,
 		.plan = plan,
-		.nodes = mem_alloc(job->node_count, sizeof(*head->nodes)),
-		.pids = mem_alloc(job->rank_count, sizeof(*head->pids)),
-		.process_states = mem_alloc(job->rank_count,
-					    sizeof(*head->process_states)),
-		.retirement = timer_new(base, retire, head),
-		.reason_wait = timer_new(base, report_unexplained, head),
 		.srun = srun_create(base, &srun_ops, head),
-		.stats = stats_create(job->node_count),
+		.rpc = rpc_create(&(struct rpc_config){ base, head->deadlines,
+							job, NODE_HEAD,
+							RPC_NO_TIMEOUT },
+				  &rpc_ops, head),
+		.nodes = mem_alloc(job->node_count, sizeof(*view->nodes)),
+		.processes =
+			mem_alloc(job->rank_count, sizeof(*view->processes)),
 	};
-	head->verdict = verdict_create(head);
-	head->troubles = troubles_create(head);
-	head->needed = needed_create(head);
-	head->inquiries = inquiries_create(head);
-	head->silence = silence_create(head);
-	head->router = router_create(head);
-	head->spawner = spawner_create(head);
+	view_serve(view);
+	rpc_serve(view->rpc, CALL_STARTED, on_started, head);
+	rpc_serve(view->rpc, CALL_ACTIVITY, on_activity, head);
+	rpc_serve(view->rpc, CALL_DONE, on_done, head);
+
+	head->router = router_create(view, on_outbound, head);
+	head->verdict = verdict_create(view, &verdict_ops, head);
+	head->troubles = troubles_create(view, head->verdict);
+	head->silence = silence_create(view, head->verdict);
+	head->needed = needed_create(view, head->verdict);
+	head->failures = failures_create(view, head->verdict, head->needed);
+	head->inquiries = inquiries_create(view, head->verdict, head->needed,
+					   head->silence);
+	if (!(head->session = session_create(view, head->router))) {
+		head_destroy(head);
+		return NULL;
+	}
+	head->spawner = spawner_create(view, head->verdict, head->session,
+				       check_end, head);
+	rpc_call(view->rpc, &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,
+						   REQUEST(CALL_JOIN, NULL) });
 	if (step->detached)
-		srun_divert_output(head->srun, print_on_node);
+		srun_divert_output(view->srun, print_on_node);
 	watch_detached(head);
 	return head;
+}
+
+void head_listen(struct head *head, const struct links_config *config,
+		 int report_listener, const struct head_address *address)
+{
+	struct view *view = &head->view;
+	char text[HEAD_ADDRESS_BYTES];
+
+	view->links = links_create(view->base, config, &head_links_ops, head);
+	head->reports =
+		reports_create(view, report_listener, address->report_token,
+			       on_agent_failed, head);
+	/* If it is detached, we learn only later whether they are wanted. */
+	if (view->step->settings.number[SETTING_STATS] || view->step->detached)
+		head->stats = stats_create(view, check_end, head);
+	head_address_format(address, text);
+	srun_ready(view->srun, text);
+}
+
+void head_destroy(struct head *head)
+{
+	if (!head)
+		return;
+	links_destroy(head->view.links);
+	reports_destroy(head->reports);
+	stats_destroy(head->stats);
+	spawner_destroy(head->spawner);
+	session_destroy(head->session);
+	inquiries_destroy(head->inquiries);
+	free(head->failures);
+	needed_destroy(head->needed);
+	silence_destroy(head->silence);
+	troubles_destroy(head->troubles);
+	verdict_destroy(head->verdict);
+	router_destroy(head->router);
+	rpc_destroy(head->view.rpc);
+	deadlines_destroy(head->deadlines);
+	srun_destroy(head->view.srun);
+	timer_free(head->retirement);
+	timer_free(head->reason_wait);
+	job_destroy(head->view.job);
+	free(head->view.nodes);
+	free(head->view.processes);
+	free(head);
 }

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/head_address.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "util/descriptor.h"
+#include "util/log.h"
+#include "util/text.h"
 
 void invitation_format(const struct invitation *invitation,
 		       char text[INVITATION_BYTES])
@@ -61,7 +61,7 @@ bool invitation_resolve(const struct invitation *invitation,
 		return false;
 	}
 	memcpy(address, found->ai_addr, found->ai_addrlen);
-	*address = address_with_port(address, invitation->port);
+	address_set_port(address, invitation->port);
 	freeaddrinfo(found);
 	return true;
 }

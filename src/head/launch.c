@@ -3,7 +3,6 @@
 #include "head/launch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,9 +10,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "conf/names.h"
+#include "util/log.h"
+#include "util/text.h"
 
 #define JOB_NAME_BYTES 64
 #define EXIT_CANNOT_RUN 127
@@ -48,8 +47,7 @@ static void set_environment(const struct launch *launch)
 	       true);
 	setenv("SLURM_TASKS_PER_NODE", placement_free_slots(launch->placement),
 	       true);
-	/* srun would take it for --nodes, which does not go with a host list.
-	 */
+	/* srun would take it for --nodes, which a host list rules out. */
 	unsetenv("SLURM_JOB_NUM_NODES");
 	/* The child's own spawns then stay on its nodes, in its component. */
 	if (launch->plan->het_group != NO_HET_GROUP)
@@ -103,8 +101,7 @@ static void become_srun(const struct launch *launch)
 
 pid_t launch_srun(const struct launch *launch)
 {
-	/* In the first srun's group, it gets the user's Ctrl-C and Ctrl-Z too.
-	 */
+	/* In the first srun's group, it gets Ctrl-C and Ctrl-Z too. */
 	pid_t head = getpid(), group = getpgid(getppid()), child = fork();
 	sigset_t none;
 

@@ -19,8 +19,9 @@ libhead_a_SOURCES = \
 	src/head/srun.c src/head/srun.h \
 	src/head/stats.c src/head/stats.h \
 	src/head/trouble.c src/head/trouble.h \
-	src/head/verdict.c src/head/verdict.h
+	src/head/verdict.c src/head/verdict.h \
+	src/head/view.c src/head/view.h
 
 pkglibexec_PROGRAMS += pmix-fab-head
 pmix_fab_head_SOURCES = src/head/main.c
-pmix_fab_head_LDADD = libhead.a libhub.a $(LINK_LIBS)
+pmix_fab_head_LDADD = libhead.a libhub.a librpc.a $(LINK_LIBS)

@@ -10,21 +10,23 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/head_address.h"
-#include "common/identity.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "conf/names.h"
+#include "head/head.h"
 #include "head/placement.h"
-#include "head/reports.h"
-#include "head/session.h"
-#include "head/srun.h"
 #include "io/listen.h"
+#include "proto/control.h"
+#include "util/descriptor.h"
+#include "util/identity.h"
+#include "util/log.h"
+#include "util/text.h"
 
 /* Listeners, srun, strangers that are being heard out, and spawned steps. */
 #define FDS_SPARE 32
 
 static struct step step;
 static struct head_address address;
+static struct spawn_plan *plan;
+static struct event_base *base;
 static struct head *head;
 
 static void log_to_stderr(enum log_level level, const char *line)
@@ -55,10 +57,9 @@ static bool raise_file_limit(void)
 static bool create_head(void)
 {
 	const char *text = getenv(SPAWN_VARIABLE);
-	struct spawn_plan *plan = text ? spawn_plan_from_text(text) : NULL;
 	struct job *job;
 
-	if (text && !plan) {
+	if (text && !(plan = spawn_plan_from_text(text))) {
 		log_error(
 			SPAWN_VARIABLE
 			" is not valid: it is for pmix_fab's own use, so unset it");
@@ -68,8 +69,9 @@ static bool create_head(void)
 			 plan ? plan->universe_size :
 				placement_universe_size(&step));
 	address.universe_size = job->universe_size;
-	head = head_create(mem_check(event_base_new()), &step, job, plan);
-	return session_create(head);
+	base = mem_check(event_base_new());
+	head = head_create(base, &step, job, plan);
+	return head;
 }
 
 static int open_port(uint16_t *port)
@@ -104,14 +106,13 @@ static bool listen_for_nodes(void)
 		       sizeof(config.key));
 	sodium_bin2hex(address.report_token, sizeof(address.report_token),
 		       token, sizeof(token));
-	head->links = links_create(head->base, &config, &head_links_ops, head);
-	reports_listen(head, report_listener, address.report_token);
+	head_listen(head, &config, report_listener, &address);
 	return true;
 }
 
 int main(void)
 {
-	char text[HEAD_ADDRESS_BYTES];
+	int error;
 
 	log_configure(log_to_stderr, false);
 	fds_close_from(HOOKS_FD);
@@ -129,7 +130,7 @@ int main(void)
 					       step.group_count)) ||
 	    !create_head() || !listen_for_nodes())
 		_exit(EXIT_FAILURE);
-	head_address_format(&address, text);
-	srun_ready(head->srun, text);
-	return event_base_dispatch(head->base) ? EXIT_FAILURE : EXIT_SUCCESS;
+	error = event_base_dispatch(base);
+	head_destroy(head);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "head/needed.h"
 
-#include "common/map.h"
-#include "head/srun.h"
-#include "head/verdict.h"
+#include "util/map.h"
 
 /* Past this, the oldest is forgotten, and left to its timeout. */
 #define PARTIES_MAX 256
@@ -15,7 +13,8 @@ struct slow_party {
 };
 
 struct needed {
-	struct head *head;
+	struct view *view;
+	struct verdict *verdict;
 	TAILQ_HEAD(, slow_party) parties;
 	struct map by_name;
 	/* By rank. */
@@ -27,26 +26,14 @@ struct needed {
 	bool run_alone;
 };
 
-struct needed *needed_create(struct head *head)
-{
-	struct needed *needed = mem_new(struct needed);
-
-	needed->head = head;
-	TAILQ_INIT(&needed->parties);
-	needed->exits =
-		mem_alloc(head->job->rank_count, sizeof(*needed->exits));
-	needed->first_bad = NO_RANK;
-	return needed;
-}
-
 static void report(const struct needed *needed, uint32_t rank,
 		   enum party_kind kind)
 {
-	const struct head *head = needed->head;
-	uint32_t node = head->job->rank_node[rank];
+	const struct view *view = needed->view;
+	uint32_t node = view->job->rank_node[rank];
 
 	verdict_report(
-		head->verdict,
+		needed->verdict,
 		(struct charge){
 			.incident = { EVENT_RANK_MISSED, 0,
 				      needed->exits[rank].flags &
@@ -55,7 +42,7 @@ static void report(const struct needed *needed, uint32_t rank,
 			.exit_code = EXIT_FAILURE,
 		},
 		"rank %u on %s exited before calling %s, while others wait for it%s%s: look at that rank's output",
-		rank, head_node_name(head, node),
+		rank, view_node_name(view, node),
 		party_kind_is_pmi(kind) ? "PMI_Init" : "PMIx_Init",
 		kind == PARTY_PMI_START ? "" : " in a ",
 		kind == PARTY_PMI_START ? "" : party_kind_name(kind));
@@ -63,24 +50,22 @@ static void report(const struct needed *needed, uint32_t rank,
 
 void needed_muster_failed(struct needed *needed, uint32_t rank)
 {
-	struct head *head = needed->head;
-	struct writer out = { 0 };
+	struct view *view = needed->view;
 
 	if (needed->run_alone)
 		return;
-	/* Then the others are a job that has lost a rank, not programs apart.
-	 */
+	/* Then the others are a job that lost a rank, not programs apart. */
 	if (needed->first_bad != NO_RANK) {
 		report(needed, needed->first_bad, PARTY_PMI_START);
 		return;
 	}
 	needed->run_alone = true;
 	srun_say(
-		head->srun,
+		view->srun,
 		"the task of rank %u on %s has ended without starting a PMI program, so those of other tasks each run by themselves",
-		rank, head_node_name(head, head->job->rank_node[rank]));
-	put_u8(&out, true);
-	head_broadcast(head, MESSAGE_RUN_ALONE, &out);
+		rank, view_node_name(view, view->job->rank_node[rank]));
+	rpc_tell(view->rpc, NODE_ALL, CALL_RUN_ALONE,
+		 &(struct msg_flag){ true });
 }
 
 static void found(struct needed *needed, uint32_t rank, enum party_kind kind)
@@ -110,7 +95,7 @@ void needed_check(struct needed *needed, const struct party *party)
 {
 	uint32_t first = NO_RANK;
 
-	if (!needed->exit_count || verdict_is_near(needed->head->verdict))
+	if (!needed->exit_count || verdict_is_near(needed->verdict))
 		return;
 	for (uint32_t i = 0; i < party->rank_count; i++) {
 		uint32_t rank = party_rank(party, i);
@@ -150,4 +135,27 @@ void needed_remember(struct needed *needed, struct party *party)
 	map_put(&needed->by_name, slow->party.name, sizeof(slow->party.name),
 		slow);
 	TAILQ_INSERT_TAIL(&needed->parties, slow, entry);
+}
+
+struct needed *needed_create(struct view *view, struct verdict *verdict)
+{
+	struct needed *needed = mem_new(struct needed);
+
+	needed->view = view;
+	needed->verdict = verdict;
+	TAILQ_INIT(&needed->parties);
+	needed->exits =
+		mem_alloc(view->job->rank_count, sizeof(*needed->exits));
+	needed->first_bad = NO_RANK;
+	return needed;
+}
+
+void needed_destroy(struct needed *needed)
+{
+	if (!needed)
+		return;
+	while (!TAILQ_EMPTY(&needed->parties))
+		needed_forget(needed, &TAILQ_FIRST(&needed->parties)->party);
+	free(needed->exits);
+	free(needed);
 }

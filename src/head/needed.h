@@ -7,10 +7,10 @@
 #ifndef PMIX_FAB_HEAD_NEEDED_H
 #define PMIX_FAB_HEAD_NEEDED_H
 
-#include "common/party.h"
-#include "head/head.h"
+#include "head/verdict.h"
 
-struct needed *needed_create(struct head *head);
+struct needed *needed_create(struct view *view, struct verdict *verdict);
+void needed_destroy(struct needed *needed);
 
 /* These two report such a wait, if they find one. `flags` are exit_flags. */
 void needed_note_exit(struct needed *needed, uint32_t rank, unsigned flags);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "head/node_set.h"
 
-#include "common/builder.h"
+#include "util/builder.h"
 
 #define NAMED_MAX 4
 

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_HEAD_NODE_SET_H
 #define PMIX_FAB_HEAD_NODE_SET_H
 
-#include "common/job.h"
+#include "job/job.h"
 
 /* Starts zeroed. */
 struct node_set {

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "common/builder.h"
-#include "common/map.h"
-#include "common/text.h"
+#include "util/builder.h"
+#include "util/map.h"
+#include "util/text.h"
 
 /* Slurm counts a node's tasks in 16 bits, and allows far fewer by default. */
 #define RANKS_PER_NODE_MAX 65533
@@ -73,6 +73,8 @@ struct placement *placement_create(const struct step *step,
 
 void placement_destroy(struct placement *placement)
 {
+	if (!placement)
+		return;
 	map_clear(&placement->by_name, NULL);
 	free(placement->places);
 	free(placement);

@@ -6,8 +6,8 @@
 #ifndef PMIX_FAB_HEAD_PLACEMENT_H
 #define PMIX_FAB_HEAD_PLACEMENT_H
 
-#include "common/job.h"
-#include "common/spawn_plan.h"
+#include "job/job.h"
+#include "job/spawn_plan.h"
 
 struct placement;
 

@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-#include "common/protocol.h"
+#include "proto/messages.h"
 
 /*
  * Between the first and STEP_ENDING, each holds an incident for a while, and an
@@ -86,11 +86,9 @@ struct step_facts {
 	bool wrapped;
 	/* its node has tasks left; */
 	bool node_runs;
-	/* and the tasks' own exit codes would hide it, as ranks have aborted.
-	 */
+	/* and the tasks' exit codes would hide it, as ranks have aborted. */
 	bool code_hidden;
-	/* Slurm will not hear from some node again; and all others have ended.
-	 */
+	/* Slurm will not hear from some node again; all others have ended. */
 	bool any_lost, only_lost_left;
 };
 

@@ -7,13 +7,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "util/descriptor.h"
+#include "util/log.h"
+#include "util/text.h"
 
 #define OPEN_TRIES 1000
 #define OPEN_PAUSE_USEC 5000
@@ -136,4 +137,11 @@ bool rendezvous_try_close(struct rendezvous *rendezvous)
 	if (is_still_there(rendezvous))
 		unlink(rendezvous->path);
 	return true;
+}
+
+void rendezvous_destroy(struct rendezvous *rendezvous)
+{
+	if (rendezvous)
+		close(rendezvous->fd);
+	free(rendezvous);
 }

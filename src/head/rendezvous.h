@@ -15,6 +15,8 @@ struct rendezvous;
 struct rendezvous *rendezvous_open(const char *path, bool *first,
 				   char text[INVITATION_BYTES]);
 
+void rendezvous_destroy(struct rendezvous *rendezvous);
+
 /* False after logging why. */
 bool rendezvous_offer(struct rendezvous *rendezvous, const char *text);
 

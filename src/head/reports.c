@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/head_address.h"
-#include "common/timer.h"
-#include "common/watch.h"
+#include "proto/head_address.h"
+#include "proto/hook.h"
+#include "util/descriptor.h"
+#include "util/watch.h"
 
 /* Past this the oldest is dropped, so silent strangers hold nobody up. */
 #define CONNECTIONS_MAX 64
@@ -19,42 +19,45 @@
 
 struct connection {
 	TAILQ_ENTRY(connection) entry;
+	struct reports *reports;
 	struct event *input;
 	struct timer *deadline;
 	size_t len;
 	uint8_t bytes[REPORT_MAX];
 };
 
-static struct {
-	struct head *head;
+struct reports {
+	const struct view *view;
 	const char *token;
 	struct event *listener;
 	struct timer *pause;
 	TAILQ_HEAD(, connection) connections;
 	size_t count;
-} reports;
+	report_f *reported;
+	void *arg;
+};
 
 static void drop(void *arg)
 {
 	struct connection *connection = arg;
 
-	TAILQ_REMOVE(&reports.connections, connection, entry);
-	reports.count--;
+	TAILQ_REMOVE(&connection->reports->connections, connection, entry);
+	connection->reports->count--;
 	watch_close(&connection->input);
 	timer_free(connection->deadline);
 	free(connection);
 }
 
-static void take_report(int fd, struct reader in)
+static void take_report(const struct reports *reports, int fd, struct reader in)
 {
-	const char *token = get_text(&in);
-	uint32_t node = get_below(&in, reports.head->job->node_count);
-	const char *why = get_text(&in);
+	struct stepd_report report;
 
-	if (!reader_done(&in) || strlen(token) != HEAD_TOKEN_DIGITS ||
-	    sodium_memcmp(token, reports.token, HEAD_TOKEN_DIGITS))
+	if (!record_decode(in, TYPE_OF(stepd_report), &report,
+			   job_bounds(reports->view->job)) ||
+	    strlen(report.token) != HEAD_TOKEN_DIGITS ||
+	    sodium_memcmp(report.token, reports->token, HEAD_TOKEN_DIGITS))
 		return;
-	head_agent_failed(reports.head, node, why);
+	reports->reported(reports->arg, report.node, report.why);
 	send(fd, "", 1, MSG_NOSIGNAL);
 }
 
@@ -72,43 +75,65 @@ static void on_input(evutil_socket_t fd, short events, void *arg)
 	connection->len += (size_t) MAX(got, 0);
 	in = reader_of(connection->bytes, connection->len);
 	if ((body = get_bytes(&in, &len)))
-		take_report(fd, reader_of(body, len));
+		take_report(connection->reports, fd, reader_of(body, len));
 	if (body || got <= 0)
 		drop(connection);
 }
 
 static void on_connection(evutil_socket_t listener, short events, void *arg)
 {
+	struct reports *reports = arg;
 	int fd = socket_accept(listener);
 	struct connection *connection;
 
 	if (fd < 0) {
-		event_del(reports.listener);
-		timer_start(reports.pause, ACCEPT_PAUSE);
+		event_del(reports->listener);
+		timer_start(reports->pause, ACCEPT_PAUSE);
 		return;
 	}
-	if (reports.count == CONNECTIONS_MAX)
-		drop(TAILQ_FIRST(&reports.connections));
+	if (reports->count == CONNECTIONS_MAX)
+		drop(TAILQ_FIRST(&reports->connections));
 	connection = mem_new(struct connection);
+	connection->reports = reports;
 	connection->input =
-		watch_open(reports.head->base, fd, on_input, connection);
-	connection->deadline = timer_new(reports.head->base, drop, connection);
+		watch_open(reports->view->base, fd, on_input, connection);
+	connection->deadline = timer_new(reports->view->base, drop, connection);
 	timer_start(connection->deadline, CONNECTION_WAIT);
-	TAILQ_INSERT_TAIL(&reports.connections, connection, entry);
-	reports.count++;
+	TAILQ_INSERT_TAIL(&reports->connections, connection, entry);
+	reports->count++;
 }
 
 static void resume(void *arg)
 {
-	event_add(reports.listener, NULL);
+	event_add(((struct reports *) arg)->listener, NULL);
 }
 
-void reports_listen(struct head *head, int listener, const char *token)
+struct reports *reports_create(const struct view *view, int listener,
+			       const char *token, report_f *reported, void *arg)
 {
-	reports.head = head;
-	reports.token = token;
-	TAILQ_INIT(&reports.connections);
-	reports.listener =
-		watch_open(head->base, listener, on_connection, NULL);
-	reports.pause = timer_new(head->base, resume, NULL);
+	struct reports *reports = mem_new(struct reports);
+
+	*reports = (struct reports){
+		.view = view,
+		.token = token,
+		.listener = watch_open(view->base, listener, on_connection,
+				       reports),
+		.pause = timer_new(view->base, resume, reports),
+		.reported = reported,
+		.arg = arg,
+	};
+	TAILQ_INIT(&reports->connections);
+	return reports;
+}
+
+void reports_destroy(struct reports *reports)
+{
+	if (!reports)
+		return;
+	while (!TAILQ_EMPTY(&reports->connections))
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
+		drop(TAILQ_FIRST(&reports->connections));
+	watch_close(&reports->listener);
+	timer_free(reports->pause);
+	free(reports);
 }

@@ -3,9 +3,14 @@
 #ifndef PMIX_FAB_HEAD_REPORTS_H
 #define PMIX_FAB_HEAD_REPORTS_H
 
-#include "head/head.h"
+#include "head/view.h"
+
+typedef void report_f(void *arg, uint32_t node, const char *why);
 
 /* Takes over `listener`. A report must bring `token`. */
-void reports_listen(struct head *head, int listener, const char *token);
+struct reports *reports_create(const struct view *view, int listener,
+			       const char *token, report_f *reported,
+			       void *arg);
+void reports_destroy(struct reports *reports);
 
 #endif

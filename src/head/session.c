@@ -6,15 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/log.h"
-#include "common/timer.h"
+#include "conf/names.h"
 #include "head/rendezvous.h"
-#include "head/router.h"
-#include "head/srun.h"
 #include "hub/hub.h"
 #include "io/listen.h"
-#include "link/post.h"
+#include "util/log.h"
 
 /* Members pick their numbers at random, as nobody could hand them out. */
 #define MEMBER_NUMBERS (UINT32_MAX - 1)
@@ -22,7 +18,8 @@
 #define CLOSE_RETRY_INTERVAL MILLISECONDS(200)
 
 struct session {
-	struct head *head;
+	struct view *view;
+	struct router *router;
 	/* NULL unless we run it. */
 	struct hub *hub;
 	/* To the hub or, if we run it, to the other heads. May be NULL. */
@@ -40,7 +37,7 @@ static void deliver(void *arg, uint32_t peer, const struct envelope *envelope)
 	struct session *session = arg;
 
 	if (peer == HUB_LOCAL_PEER)
-		router_post(session->head->router, envelope);
+		router_post(session->router, envelope);
 	else
 		links_post(session->links, peer, envelope);
 }
@@ -52,8 +49,8 @@ void session_post(struct session *session, const struct envelope *envelope)
 	else if (!session->hub_gone)
 		links_post(session->links, LINK_HEAD, envelope);
 	else if (envelope_wants_reply(envelope))
-		router_reply(session->head->router, &envelope->from,
-			     STATUS_UNREACHABLE, NULL);
+		rpc_refuse(session->view->rpc, &envelope->from,
+			   STATUS_UNREACHABLE);
 }
 
 static void on_message(void *arg, uint32_t peer, uint8_t type,
@@ -66,8 +63,8 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 		return;
 	if (session->hub)
 		hub_post(session->hub, peer, &envelope);
-	else if (!strcmp(envelope.to.nspace, session->head->job->nspace))
-		router_post(session->head->router, &envelope);
+	else if (!strcmp(envelope.to.nspace, session->view->job->nspace))
+		router_post(session->router, &envelope);
 	blob_unref(envelope.body);
 }
 
@@ -81,7 +78,7 @@ static void try_to_end(void *arg)
 	    !rendezvous_try_close(session->rendezvous))
 		timer_start(session->leave_timer, CLOSE_RETRY_INTERVAL);
 	else
-		event_base_loopbreak(session->head->base);
+		event_base_loopbreak(session->view->base);
 }
 
 static void on_joined(void *arg, uint32_t peer)
@@ -102,7 +99,7 @@ static void on_ended(void *arg, uint32_t peer, enum link_end end,
 	} else {
 		session->hub_gone = true;
 		srun_say(
-			session->head->srun,
+			session->view->srun,
 			"warning: the session's first srun cannot be reached (%s), so names and other steps cannot be",
 			why);
 	}
@@ -115,7 +112,7 @@ static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
 {
 	const struct session *session = arg;
 
-	srun_say(session->head->srun,
+	srun_say(session->view->srun,
 		 "warning: between the session's sruns: %s", why);
 }
 
@@ -131,16 +128,16 @@ static void open_links(struct session *session, struct links_config *config,
 	};
 
 	config->node_count = MEMBER_NUMBERS;
-	config->transport = LINK_TRANSPORT_RELAY;
+	config->transport = TRANSPORT_RELAY;
 	memcpy(config->key, invitation->key, sizeof(config->key));
 	invitation_format(invitation, session->invitation);
 	session->links =
-		links_create(session->head->base, config, &ops, session);
+		links_create(session->view->base, config, &ops, session);
 }
 
 const char *session_invitation(struct session *session)
 {
-	const struct step *step = session->head->step;
+	const struct step *step = session->view->step;
 	struct links_config config = { .self = LINK_HEAD };
 	struct invitation invitation = { 0 };
 
@@ -181,12 +178,12 @@ static bool dial_hub(struct session *session, const char *text,
 
 static bool find_or_run_hub(struct session *session)
 {
-	const char *path = session->head->step->settings.text[SETTING_SESSION];
+	const char *path = session->view->step->settings.text[SETTING_SESSION];
 	const char *parent = getenv(PARENT_VARIABLE);
 	char text[INVITATION_BYTES];
 	bool first = true;
 
-	if (parent && session->head->plan)
+	if (parent && session->view->plan)
 		return dial_hub(session, parent, PARENT_VARIABLE);
 	if (path &&
 	    !(session->rendezvous = rendezvous_open(path, &first, text)))
@@ -205,17 +202,28 @@ static bool find_or_run_hub(struct session *session)
 	       rendezvous_offer(session->rendezvous, session->invitation);
 }
 
-struct session *session_create(struct head *head)
+struct session *session_create(struct view *view, struct router *router)
 {
 	struct session *session = mem_new(struct session);
 
-	session->head = head;
-	session->leave_timer = timer_new(head->base, try_to_end, session);
-	head->session = session;
-	if (!find_or_run_hub(session))
-		return NULL;
-	router_tell(head->router, ADDRESS_OF_HUB, CALL_JOIN, NULL);
-	return session;
+	session->view = view;
+	session->leave_timer = timer_new(view->base, try_to_end, session);
+	session->router = router;
+	if (find_or_run_hub(session))
+		return session;
+	session_destroy(session);
+	return NULL;
+}
+
+void session_destroy(struct session *session)
+{
+	if (!session)
+		return;
+	links_destroy(session->links);
+	hub_destroy(session->hub);
+	rendezvous_destroy(session->rendezvous);
+	timer_free(session->leave_timer);
+	free(session);
 }
 
 void session_leave(struct session *session)

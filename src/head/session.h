@@ -6,10 +6,11 @@
 #ifndef PMIX_FAB_HEAD_SESSION_H
 #define PMIX_FAB_HEAD_SESSION_H
 
-#include "head/head.h"
+#include "head/router.h"
 
 /* Call it before the event loop. NULL after logging why. */
-struct session *session_create(struct head *head);
+struct session *session_create(struct view *view, struct router *router);
+void session_destroy(struct session *session);
 
 /* For the hub, or for another job. */
 void session_post(struct session *session, const struct envelope *envelope);

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "head/silence.h"
 
-#include "common/timer.h"
-#include "head/verdict.h"
-
 #define CHECK_INTERVAL MILLISECONDS(250)
 
 struct silence {
-	struct head *head;
+	struct view *view;
+	struct verdict *verdict;
 	/* By node; 0 unless it is watched. */
 	usec_t *limits;
 	struct timer *checker;
@@ -16,13 +14,13 @@ struct silence {
 static void check(void *arg)
 {
 	struct silence *silence = arg;
-	struct head *head = silence->head;
+	struct view *view = silence->view;
 
-	for (uint32_t node = 0; head->links && node < head->job->node_count;
+	for (uint32_t node = 0; view->links && node < view->job->node_count;
 	     node++) {
 		enum tcp_health health =
 			silence->limits[node] ?
-				links_health(head->links, node,
+				links_health(view->links, node,
 					     silence->limits[node]) :
 				TCP_HEALTH_IDLE;
 
@@ -34,15 +32,15 @@ static void check(void *arg)
 		if (health != TCP_HEALTH_SILENT)
 			continue;
 		verdict_report_node(
-			head->verdict, EVENT_FAULT, node,
+			silence->verdict, EVENT_FAULT, node,
 			"the node has stopped answering, while others wait for it: check its power and its network");
-		head_node_lost(head, node);
+		verdict_lose_node(silence->verdict, node);
 	}
 }
 
 void silence_watch(struct silence *silence, uint32_t node, usec_t limit)
 {
-	const struct head_node *watched = &silence->head->nodes[node];
+	const struct view_node *watched = &silence->view->nodes[node];
 
 	if (watched->state != NODE_JOINED || watched->lost)
 		return;
@@ -50,12 +48,22 @@ void silence_watch(struct silence *silence, uint32_t node, usec_t limit)
 	timer_start(silence->checker, CHECK_INTERVAL);
 }
 
-struct silence *silence_create(struct head *head)
+struct silence *silence_create(struct view *view, struct verdict *verdict)
 {
 	struct silence *silence = mem_new(struct silence);
 
-	silence->head = head;
-	silence->limits = mem_alloc(head->job->node_count, sizeof(usec_t));
-	silence->checker = timer_new(head->base, check, silence);
+	silence->view = view;
+	silence->verdict = verdict;
+	silence->limits = mem_alloc(view->job->node_count, sizeof(usec_t));
+	silence->checker = timer_new(view->base, check, silence);
 	return silence;
+}
+
+void silence_destroy(struct silence *silence)
+{
+	if (!silence)
+		return;
+	timer_free(silence->checker);
+	free(silence->limits);
+	free(silence);
 }

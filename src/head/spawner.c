@@ -6,13 +6,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "common/timer.h"
-#include "common/watch.h"
 #include "head/launch.h"
-#include "head/router.h"
-#include "head/session.h"
-#include "head/srun.h"
-#include "head/verdict.h"
+#include "util/process.h"
+#include "util/watch.h"
 
 /* srun cancels its step on SIGTERM; after SIGKILL, its helper process does. */
 #define TERM_WAIT SECONDS(5)
@@ -34,30 +30,27 @@ struct child {
 };
 
 struct spawner {
-	struct head *head;
+	struct view *view;
+	struct verdict *verdict;
+	struct session *session;
 	/* NULL until the first spawn. */
 	struct placement *placement;
 	TAILQ_HEAD(, child) children;
 	uint32_t child_count, last_ticket, refusals;
 	int exit_code;
+	void (*child_ended)(void *arg);
+	void *arg;
 };
-
-struct spawner *spawner_create(struct head *head)
-{
-	struct spawner *spawner = mem_new(struct spawner);
-
-	spawner->head = head;
-	TAILQ_INIT(&spawner->children);
-	return spawner;
-}
 
 static void answer(struct child *child, enum status status)
 {
-	struct writer out = { 0 };
+	struct rpc *rpc = child->spawner->view->rpc;
 
-	put_text(&out, child->nspace);
-	router_reply(child->spawner->head->router, &child->caller, status,
-		     blob_from_writer(&out));
+	if (status == STATUS_OK)
+		rpc_reply(rpc, &child->caller, CALL_SPAWN,
+			  &(struct msg_text){ child->nspace });
+	else
+		rpc_refuse(rpc, &child->caller, status);
 	child->caller.number = 0;
 }
 
@@ -74,7 +67,7 @@ static void signal_child(void *arg)
 
 static void end_child(struct child *child)
 {
-	const struct head *head = child->spawner->head;
+	const struct view *view = child->spawner->view;
 
 	answer(child, STATUS_NOT_STARTED);
 	if (child->killed)
@@ -86,9 +79,9 @@ static void end_child(struct child *child)
 	}
 	/* Its own head gives its ranks SIGTERM and KillWait; its srun would
 	 * not. */
-	router_tell(head->router, address_of(child->nspace, NODE_HEAD),
-		    CALL_END, NULL);
-	timer_start(child->killer, SECONDS(head->step->kill_wait) + TERM_WAIT);
+	rpc_call(view->rpc, &(struct rpc_request){ child->nspace, NODE_HEAD,
+						   REQUEST(CALL_END, NULL) });
+	timer_start(child->killer, SECONDS(view->step->kill_wait) + TERM_WAIT);
 }
 
 static void child_failed(const struct child *child, enum child_news news,
@@ -98,7 +91,7 @@ static void child_failed(const struct child *child, enum child_news news,
 
 	if (*child->nspace && !child->killed)
 		verdict_report(
-			child->spawner->head->verdict,
+			child->spawner->verdict,
 			(struct charge){
 				.incident = { EVENT_CHILD_FAILED, 0,
 					      cancelled ? EXIT_SIGNALLED : 0 },
@@ -107,6 +100,18 @@ static void child_failed(const struct child *child, enum child_news news,
 			},
 			"%s, which this step spawned, %s", child->nspace,
 			cancelled ? "was cancelled" : "has failed");
+}
+
+static void child_destroy(struct child *child)
+{
+	struct spawner *spawner = child->spawner;
+
+	TAILQ_REMOVE(&spawner->children, child, entry);
+	spawner->child_count--;
+	watch_close(&child->exit_watch);
+	timer_free(child->killer);
+	free(child->nodes);
+	free(child);
 }
 
 static void on_child_exit(evutil_socket_t fd, short events, void *arg)
@@ -124,13 +129,8 @@ static void on_child_exit(evutil_socket_t fd, short events, void *arg)
 	answer(child, STATUS_NOT_STARTED);
 
 	placement_give_back(spawner->placement, child->nodes, child->size);
-	TAILQ_REMOVE(&spawner->children, child, entry);
-	spawner->child_count--;
-	watch_close(&child->exit_watch);
-	timer_free(child->killer);
-	free(child->nodes);
-	free(child);
-	head_check_end(spawner->head);
+	child_destroy(child);
+	spawner->child_ended(spawner->arg);
 }
 
 /* Takes over `nodes` on success; else sets errno. */
@@ -154,9 +154,9 @@ static bool start_child(struct spawner *spawner, const struct caller *caller,
 		.size = spawn_plan_size(launch->plan),
 		.nodes = nodes,
 		.pid = pid,
-		.exit_watch = watch_open(spawner->head->base, pidfd,
+		.exit_watch = watch_open(spawner->view->base, pidfd,
 					 on_child_exit, child),
-		.killer = timer_new(spawner->head->base, signal_child, child),
+		.killer = timer_new(spawner->view->base, signal_child, child),
 		.caller = *caller,
 	};
 	TAILQ_INSERT_TAIL(&spawner->children, child, entry);
@@ -167,49 +167,49 @@ static bool start_child(struct spawner *spawner, const struct caller *caller,
 /* The child's srun passes on its own environment anyway. */
 static void drop_inherited_variables(struct spawn_app *app)
 {
-	const char **kept = app->env;
+	uint32_t kept = 0;
 
-	for (const char **variable = app->env; *variable; variable++) {
-		char *name = mem_strdup(*variable), *value = name;
+	for (uint32_t i = 0; i < app->env_count; i++) {
+		char *name = mem_strdup(app->env[i]), *value = name;
 		const char *ours = getenv(strsep(&value, "="));
 
 		if (value && (!ours || strcmp(ours, value) != 0))
-			*kept++ = *variable;
+			app->env[kept++] = app->env[i];
 		free(name);
 	}
-	*kept = NULL;
+	app->env_count = kept;
 }
 
 /* Returns NULL, or why not, for the caller to free. */
 static char *spawn(struct spawner *spawner, const struct caller *caller,
 		   struct spawn_plan *plan)
 {
-	struct head *head = spawner->head;
-	struct launch launch = { .step = head->step, .plan = plan };
+	struct view *view = spawner->view;
+	struct launch launch = { .step = view->step, .plan = plan };
 	char *text, *problem = NULL;
 	uint32_t *nodes;
 
-	if (head->step->detached)
+	if (view->step->detached)
 		return mem_strdup(
 			"a step of `srun --async` has no srun to start another");
 	if (spawner->child_count == CHILDREN_MAX)
 		return mem_printf("%d spawned steps are running already",
 				  CHILDREN_MAX);
 	plan->ticket = ++spawner->last_ticket;
-	plan->universe_size = head->job->universe_size;
+	plan->universe_size = view->job->universe_size;
 	for (uint32_t i = 0; i < plan->app_count; i++)
 		drop_inherited_variables(&plan->apps[i]);
 	if (!spawner->placement)
 		spawner->placement =
-			placement_create(head->step, head->job, head->plan);
+			placement_create(view->step, view->job, view->plan);
 	launch.placement = spawner->placement;
 	launch.nodes = nodes = placement_take(
 		spawner->placement, plan,
-		head_node_name(head, caller->address.node), &problem);
+		view_node_name(view, caller->address.node), &problem);
 	if (!nodes)
 		return problem;
 
-	launch.invitation = session_invitation(head->session);
+	launch.invitation = session_invitation(spawner->session);
 	if (!(launch.plan_text = text = spawn_plan_to_text(plan)))
 		problem = mem_printf(
 			"its arguments and added variables pass %u KiB",
@@ -226,87 +226,79 @@ static char *spawn(struct spawner *spawner, const struct caller *caller,
 	return problem;
 }
 
-static void serve_spawn(struct spawner *spawner, const struct envelope *call)
+static void on_spawn(void *arg, const struct envelope *call)
 {
-	struct head *head = spawner->head;
-	struct spawn_plan *plan = spawn_plan_decode(call->body);
+	struct spawner *spawner = arg;
+	struct view *view = spawner->view;
+	struct spawn_plan *plan = call->message;
 	char *problem;
 
-	if (!plan || verdict_is_near(head->verdict) ||
-	    call->from.address.node >= head->job->node_count) {
-		router_reply(head->router, &call->from, STATUS_BAD_REQUEST,
-			     NULL);
+	if (!spawn_plan_is_sound(plan) || verdict_is_near(spawner->verdict)) {
+		rpc_refuse(view->rpc, &call->from, STATUS_BAD_REQUEST);
 	} else if ((problem = spawn(spawner, &call->from, plan))) {
 		if (spawner->refusals++ < REFUSALS_TOLD_MAX)
-			srun_say(head->srun,
+			srun_say(view->srun,
 				 "rank %u on %s cannot spawn %s: %s",
 				 plan->parent_rank,
-				 head_node_name(head, call->from.address.node),
+				 view_node_name(view, call->from.address.node),
 				 plan->apps[0].program, problem);
-		router_reply(head->router, &call->from, STATUS_NOT_STARTED,
-			     NULL);
+		rpc_refuse(view->rpc, &call->from, STATUS_NOT_STARTED);
 		free(problem);
 	}
-	spawn_plan_destroy(plan);
 }
 
-static void take_news(struct spawner *spawner, const struct envelope *call)
+static void on_news(void *arg, const struct envelope *call)
 {
-	struct reader in = blob_reader(call->body);
-	uint32_t ticket = get_u32(&in);
-	enum child_news news = get_below(&in, CHILD_NEWS_COUNT);
-	int exit_code = (int) get_below(&in, 256);
+	const struct msg_child_news *told = call->message;
+	struct spawner *spawner = arg;
 	struct child *child;
 
 	TAILQ_FOREACH (child, &spawner->children, entry)
-		if (child->ticket == ticket)
+		if (child->ticket == told->ticket)
 			break;
-	if (!child || !reader_done(&in))
+	if (!child)
 		return;
-	if (news == CHILD_STARTED) {
+	if (told->news == CHILD_STARTED) {
 		memcpy(child->nspace, call->from.address.nspace,
 		       sizeof(child->nspace));
 		answer(child, STATUS_OK);
 	} else {
 		answer(child, STATUS_NOT_STARTED);
-		child_failed(child, news, exit_code);
+		child_failed(child, told->news, (int) told->exit_code);
 	}
 }
 
-void spawner_serve(struct spawner *spawner, const struct envelope *call)
+static void on_parent_failed(void *arg, const struct envelope *call)
 {
-	struct child *child;
-
-	if (call->call == CALL_SPAWN)
-		serve_spawn(spawner, call);
-	else if (call->call == CALL_CHILD_NEWS)
-		take_news(spawner, call);
-	else if (call->call == CALL_END)
-		verdict_note(spawner->head->verdict, EVENT_PARENT_FAILED);
-	else
-		TAILQ_FOREACH (child, &spawner->children, entry)
-			if (!memcmp(&child->caller, &call->from,
-				    sizeof(call->from)))
-				end_child(child);
+	verdict_note(((struct spawner *) arg)->verdict, EVENT_PARENT_FAILED);
 }
 
-static void tell_parent(const struct head *head, enum child_news news,
+static void on_withdrawal(void *arg, const struct envelope *call)
+{
+	struct spawner *spawner = arg;
+	struct child *child;
+
+	TAILQ_FOREACH (child, &spawner->children, entry)
+		if (!memcmp(&child->caller, &call->from, sizeof(call->from)))
+			end_child(child);
+}
+
+static void tell_parent(const struct view *view, enum child_news news,
 			int exit_code)
 {
-	struct writer out = { 0 };
-
-	if (!head->plan)
-		return;
-	put_u32(&out, head->plan->ticket);
-	put_u32(&out, news);
-	put_u32(&out, (uint32_t) exit_code);
-	router_tell(head->router, address_of(head->plan->parent, NODE_HEAD),
-		    CALL_CHILD_NEWS, blob_from_writer(&out));
+	if (view->plan)
+		rpc_call(view->rpc,
+			 &(struct rpc_request){
+				 view->plan->parent, NODE_HEAD,
+				 REQUEST(CALL_CHILD_NEWS,
+					 &(struct msg_child_news){
+						 view->plan->ticket, news,
+						 (uint32_t) exit_code }) });
 }
 
 void spawner_step_started(struct spawner *spawner)
 {
-	tell_parent(spawner->head, CHILD_STARTED, 0);
+	tell_parent(spawner->view, CHILD_STARTED, 0);
 }
 
 void spawner_step_failed(struct spawner *spawner, enum child_news how,
@@ -314,7 +306,7 @@ void spawner_step_failed(struct spawner *spawner, enum child_news how,
 {
 	struct child *child;
 
-	tell_parent(spawner->head, how, exit_code);
+	tell_parent(spawner->view, how, exit_code);
 	TAILQ_FOREACH (child, &spawner->children, entry)
 		end_child(child);
 }
@@ -327,4 +319,34 @@ bool spawner_has_children(const struct spawner *spawner)
 int spawner_exit_code(const struct spawner *spawner)
 {
 	return spawner->exit_code;
+}
+
+struct spawner *spawner_create(struct view *view, struct verdict *verdict,
+			       struct session *session,
+			       void (*child_ended)(void *arg), void *arg)
+{
+	struct spawner *spawner = mem_new(struct spawner);
+
+	spawner->view = view;
+	spawner->verdict = verdict;
+	spawner->session = session;
+	spawner->child_ended = child_ended;
+	spawner->arg = arg;
+	rpc_serve(view->rpc, CALL_SPAWN, on_spawn, spawner);
+	rpc_serve(view->rpc, CALL_CHILD_NEWS, on_news, spawner);
+	rpc_serve(view->rpc, CALL_END, on_parent_failed, spawner);
+	rpc_serve(view->rpc, CALL_WITHDRAW, on_withdrawal, spawner);
+	TAILQ_INIT(&spawner->children);
+	return spawner;
+}
+
+void spawner_destroy(struct spawner *spawner)
+{
+	if (!spawner)
+		return;
+	while (!TAILQ_EMPTY(&spawner->children))
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
+		child_destroy(TAILQ_FIRST(&spawner->children));
+	placement_destroy(spawner->placement);
+	free(spawner);
 }

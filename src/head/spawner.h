@@ -7,14 +7,15 @@
 #ifndef PMIX_FAB_HEAD_SPAWNER_H
 #define PMIX_FAB_HEAD_SPAWNER_H
 
-#include "head/head.h"
+#include "head/session.h"
+#include "head/verdict.h"
 
 #define CHILDREN_MAX 4096
 
-struct spawner *spawner_create(struct head *head);
-
-/* CALL_SPAWN, CALL_CHILD_NEWS, CALL_END or CALL_WITHDRAW. */
-void spawner_serve(struct spawner *spawner, const struct envelope *call);
+struct spawner *spawner_create(struct view *view, struct verdict *verdict,
+			       struct session *session,
+			       void (*child_ended)(void *arg), void *arg);
+void spawner_destroy(struct spawner *spawner);
 
 /* All of this step's tasks run. */
 void spawner_step_started(struct spawner *spawner);

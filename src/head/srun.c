@@ -4,10 +4,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/builder.h"
-#include "common/text.h"
-#include "common/timer.h"
-#include "common/watch.h"
+#include "conf/names.h"
+#include "util/builder.h"
+#include "util/text.h"
+#include "util/timer.h"
+#include "util/watch.h"
 
 #define HEARTBEAT_INTERVAL SECONDS(1)
 /* What ranks have logged, and srun's output has yet to take. */
@@ -16,8 +17,8 @@
 #define ESCAPE_GROWTH 4
 #define ESCAPE_SPARE 8
 
-struct record {
-	STAILQ_ENTRY(record) entry;
+struct unsent {
+	STAILQ_ENTRY(unsent) entry;
 	enum control_type type;
 	int value;
 	size_t len;
@@ -27,7 +28,7 @@ struct record {
 struct srun {
 	struct event *input, *output;
 	struct timer *heartbeat;
-	STAILQ_HEAD(, record) unsent;
+	STAILQ_HEAD(, unsent) unsent;
 	size_t backlog;
 	bool dropping, said_bye;
 	void (*print)(void *arg, const char *text);
@@ -38,21 +39,21 @@ struct srun {
 static void flush(evutil_socket_t fd, short events, void *arg)
 {
 	struct srun *srun = arg;
-	struct record *record;
+	struct unsent *unsent;
 
-	while ((record = STAILQ_FIRST(&srun->unsent))) {
-		struct control message = { .type = record->type,
-					   .value = record->value,
-					   .text_len = (uint32_t) record->len };
+	while ((unsent = STAILQ_FIRST(&srun->unsent))) {
+		struct control message = { .type = unsent->type,
+					   .value = unsent->value,
+					   .text_len = (uint32_t) unsent->len };
 
-		memcpy(message.text, record->text, record->len);
+		memcpy(message.text, unsent->text, unsent->len);
 		if (control_write(fd, &message, -1) == -EAGAIN) {
 			event_add(srun->output, NULL);
 			return;
 		}
 		STAILQ_REMOVE_HEAD(&srun->unsent, entry);
-		srun->backlog -= sizeof(*record) + record->len;
-		free(record);
+		srun->backlog -= sizeof(*unsent) + unsent->len;
+		free(unsent);
 	}
 }
 
@@ -65,14 +66,14 @@ static void post(struct srun *srun, enum control_type type, int value,
 		return;
 	do {
 		size_t len = MIN(left, CONTROL_TEXT_MAX);
-		struct record *record = mem_alloc(1, sizeof(*record) + len);
+		struct unsent *unsent = mem_alloc(1, sizeof(*unsent) + len);
 
-		record->type = type;
-		record->value = value;
-		record->len = len;
-		memcpy(record->text, text, len);
-		STAILQ_INSERT_TAIL(&srun->unsent, record, entry);
-		srun->backlog += sizeof(*record) + len;
+		unsent->type = type;
+		unsent->value = value;
+		unsent->len = len;
+		memcpy(unsent->text, text, len);
+		STAILQ_INSERT_TAIL(&srun->unsent, unsent, entry);
+		srun->backlog += sizeof(*unsent) + len;
 		text += len;
 		left -= len;
 	} while (left);
@@ -119,6 +120,19 @@ struct srun *srun_create(struct event_base *base, const struct srun_ops *ops,
 	srun->ops = ops;
 	srun->arg = arg;
 	return srun;
+}
+
+void srun_destroy(struct srun *srun)
+{
+	if (!srun)
+		return;
+	for (struct unsent *unsent; (unsent = STAILQ_FIRST(&srun->unsent));
+	     free(unsent))
+		STAILQ_REMOVE_HEAD(&srun->unsent, entry);
+	event_free(srun->output);
+	watch_close(&srun->input);
+	timer_free(srun->heartbeat);
+	free(srun);
 }
 
 void srun_ready(struct srun *srun, const char *head_address)

@@ -4,9 +4,10 @@
 #define PMIX_FAB_HEAD_SRUN_H
 
 #include <event2/event.h>
+#include <stdbool.h>
 
-#include "common/control.h"
-#include "common/util.h"
+#include "proto/control.h"
+#include "util/macros.h"
 
 struct srun;
 
@@ -20,11 +21,11 @@ struct srun_ops {
 /* Takes over CONTROL_FD. */
 struct srun *srun_create(struct event_base *base, const struct srun_ops *ops,
 			 void *arg);
+void srun_destroy(struct srun *srun);
 
 void srun_ready(struct srun *srun, const char *head_address);
 
-/* One line on stderr, with our prefix, and with any control character escaped.
- */
+/* One line on stderr, with our prefix, and control characters escaped. */
 void srun_say(struct srun *srun, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* A rank's text, line by line, and likewise escaped. */

@@ -2,84 +2,105 @@
 #include "head/stats.h"
 
 #include <inttypes.h>
-
-#include "head/srun.h"
+#include <stdlib.h>
 
 struct stats {
-	uint64_t totals[STAT_COUNT];
-	/* By node. */
-	bool *is_due;
-	uint32_t due_count, node_count, fabric_node_count;
+	const struct view *view;
+	struct msg_stats totals;
+	uint32_t node_count, fabric_node_count;
 	char *provider;
 	/* The node that comes last to collectives waits least in them. */
 	uint32_t slowest;
 	uint64_t least_wait, most_wait;
+
+	/* NULL once it has been called. */
+	void (*done)(void *arg);
+	void *arg;
 };
 
-struct stats *stats_create(uint32_t node_count)
+static void on_figures(void *arg, const struct envelope *reply)
+{
+	const struct msg_stats *figures = reply->message;
+	struct stats *stats = arg;
+
+	if (!figures)
+		return;
+	stats->totals.fences += figures->fences;
+	stats->totals.fabric_bytes += figures->fabric_bytes;
+	stats->totals.tcp_bytes += figures->tcp_bytes;
+	stats->totals.relayed_bytes += figures->relayed_bytes;
+	stats->totals.fallbacks += figures->fallbacks;
+	if (figures->provider && !stats->fabric_node_count++)
+		stats->provider = mem_strdup(figures->provider);
+	if (!stats->node_count++ || figures->waited < stats->least_wait) {
+		stats->slowest = reply->from.address.node;
+		stats->least_wait = figures->waited;
+	}
+	stats->most_wait = MAX(stats->most_wait, figures->waited);
+}
+
+static void on_done(void *arg)
+{
+	struct stats *stats = arg;
+	void (*done)(void *arg) = stats->done;
+
+	stats->done = NULL;
+	done(stats->arg);
+}
+
+struct stats *stats_create(const struct view *view, void (*done)(void *arg),
+			   void *arg)
 {
 	struct stats *stats = mem_new(struct stats);
 
-	stats->is_due = mem_alloc(node_count, sizeof(*stats->is_due));
+	*stats = (struct stats){ .view = view, .done = done, .arg = arg };
+	rpc_gather(view->rpc, NULL, view->job->node_count,
+		   &(struct rpc_request){
+			   REQUEST(CALL_STATS, NULL),
+			   /* The head's own end bounds it. */
+			   .timeout = RPC_NO_TIMEOUT,
+			   .reply = on_figures,
+			   .done = on_done,
+			   .arg = stats,
+		   });
 	return stats;
 }
 
-void stats_set_due(struct stats *stats, uint32_t node, bool is_due)
+void stats_destroy(struct stats *stats)
 {
-	stats->due_count -= stats->is_due[node];
-	stats->due_count += is_due;
-	stats->is_due[node] = is_due;
+	if (stats)
+		free(stats->provider);
+	free(stats);
 }
 
 bool stats_are_due(const struct stats *stats)
 {
-	return stats->due_count;
+	return stats->done;
 }
 
-bool stats_take(struct stats *stats, uint32_t node, struct reader *in)
+void stats_print(const struct stats *stats)
 {
-	uint64_t values[STAT_COUNT];
-	const char *provider;
-
-	stats_set_due(stats, node, false);
-	for (size_t i = 0; i < STAT_COUNT; i++) {
-		values[i] = get_u64(in);
-		stats->totals[i] += values[i];
-	}
-	provider = get_text(in);
-	if (*provider && !stats->fabric_node_count++)
-		stats->provider = mem_strdup(provider);
-
-	if (!stats->node_count++ || values[STAT_WAITED] < stats->least_wait) {
-		stats->slowest = node;
-		stats->least_wait = values[STAT_WAITED];
-	}
-	stats->most_wait = MAX(stats->most_wait, values[STAT_WAITED]);
-	return reader_done(in);
-}
-
-void stats_print(const struct stats *stats, const struct head *head)
-{
-	uint32_t node_count = head->job->node_count;
-	const uint64_t *totals = stats->totals;
-	struct srun *srun = head->srun;
+	const struct view *view = stats->view;
+	const struct msg_stats *totals = &stats->totals;
+	uint32_t node_count = view->job->node_count;
+	struct srun *srun = view->srun;
 
 	srun_say(srun, "provider: %s",
 		 stats->provider ? stats->provider : "none");
 	if (stats->provider && stats->fabric_node_count < node_count)
 		srun_say(srun, "nodes with an open endpoint: %u of %u",
 			 stats->fabric_node_count, node_count);
-	srun_say(srun, "fences: %" PRIu64, totals[STAT_FENCES]);
+	srun_say(srun, "fences: %" PRIu64, totals->fences);
 	srun_say(srun,
 		 "bytes: fabric %" PRIu64 ", tcp %" PRIu64 ", relayed %" PRIu64,
-		 totals[STAT_FABRIC_BYTES], totals[STAT_TCP_BYTES],
-		 totals[STAT_RELAYED_BYTES]);
-	srun_say(srun, "fallbacks: %" PRIu64, totals[STAT_FALLBACKS]);
+		 totals->fabric_bytes, totals->tcp_bytes,
+		 totals->relayed_bytes);
+	srun_say(srun, "fallbacks: %u", totals->fallbacks);
 	if (stats->most_wait)
 		srun_say(
 			srun,
 			"slowest node: %s (others waited up to %.1f ms longer)",
-			head_node_name(head, stats->slowest),
+			view_node_name(view, stats->slowest),
 			(double) (stats->most_wait - stats->least_wait) / 1000);
 	else
 		srun_say(srun,

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "head/trouble.h"
 
-#include "common/timer.h"
 #include "head/node_set.h"
-#include "head/srun.h"
-#include "head/verdict.h"
 
 #define GATHER_WAIT MILLISECONDS(500)
 /* Nodes start and load libfabric at their own pace, and this can wait. */
@@ -21,7 +18,8 @@ struct complaint {
 };
 
 struct troubles {
-	struct head *head;
+	struct view *view;
+	struct verdict *verdict;
 	struct complaint fabric, tcp;
 	struct timer *gathering;
 	bool warned;
@@ -50,33 +48,34 @@ static char *describe(const struct complaint *complaint, const struct job *job)
 	return text;
 }
 
-static void tell(struct head *head, struct complaint *complaint,
+static void tell(const struct troubles *troubles, struct complaint *complaint,
 		 const char *instead)
 {
+	const struct view *view = troubles->view;
 	char *text;
 
 	if (!complaint->why || complaint->told ||
-	    verdict_is_made(head->verdict))
+	    verdict_is_made(troubles->verdict))
 		return;
 	complaint->told = true;
-	text = describe(complaint, head->job);
+	text = describe(complaint, view->job);
 	if (complaint->fatal)
 		verdict_report(
-			head->verdict,
+			troubles->verdict,
 			(struct charge){ .incident.event = EVENT_IMPAIRED,
 					 .node = complaint->first_reporter,
 					 .exit_code = EXIT_FAILURE },
 			"%s. The transport `fabric` allows no fallback; `auto` does",
 			text);
 	else
-		srun_say(head->srun, "warning: %s. %s", text, instead);
+		srun_say(view->srun, "warning: %s. %s", text, instead);
 	free(text);
 }
 
 void troubles_flush(struct troubles *troubles)
 {
-	tell(troubles->head, &troubles->fabric, "Using TCP instead");
-	tell(troubles->head, &troubles->tcp, "Relaying through srun instead");
+	tell(troubles, &troubles->fabric, "Using TCP instead");
+	tell(troubles, &troubles->tcp, "Relaying through srun instead");
 }
 
 static void on_gathered(void *arg)
@@ -84,13 +83,11 @@ static void on_gathered(void *arg)
 	troubles_flush(arg);
 }
 
-struct troubles *troubles_create(struct head *head)
+static void complaint_clear(struct complaint *complaint)
 {
-	struct troubles *troubles = mem_new(struct troubles);
-
-	troubles->head = head;
-	troubles->gathering = timer_new(head->base, on_gathered, troubles);
-	return troubles;
+	free(complaint->why);
+	node_set_clear(&complaint->reporters);
+	node_set_clear(&complaint->peers);
 }
 
 static void add(struct complaint *complaint, const struct job *job,
@@ -111,43 +108,62 @@ static void add(struct complaint *complaint, const struct job *job,
 	node_set_add(&complaint->peers, job, peer);
 }
 
-bool troubles_take(struct troubles *troubles, uint32_t node, struct reader *in)
+static void on_trouble(void *arg, const struct envelope *call)
 {
-	struct head *head = troubles->head;
-	enum link_trouble kind = get_below(in, LINK_TROUBLE_FATAL + 1);
-	bool fatal = get_u8(in);
-	uint32_t peer = get_u32(in);
-	const char *why = get_text(in);
-	struct complaint *complaint = kind == LINK_TROUBLE_TCP_PEER ?
+	const struct msg_trouble *told = call->message;
+	uint32_t node = call->from.address.node;
+	struct troubles *troubles = arg;
+	const struct job *job = troubles->view->job;
+	struct complaint *complaint = told->kind == LINK_TROUBLE_TCP_PEER ?
 					      &troubles->tcp :
 					      &troubles->fabric;
 
-	if (!reader_done(in))
-		return false;
-	if (kind == LINK_TROUBLE_FATAL) {
-		verdict_report_node(head->verdict, EVENT_IMPAIRED, node, why);
-	} else if (peer < head->job->node_count) {
-		add(complaint, head->job, kind, node, peer, why);
-		complaint->fatal |= fatal;
-		complaint->told &= !fatal;
+	if (told->kind == LINK_TROUBLE_FATAL) {
+		verdict_report_node(troubles->verdict, EVENT_IMPAIRED, node,
+				    told->why);
+	} else if (told->peer < job->node_count) {
+		add(complaint, job, told->kind, node, told->peer, told->why);
+		complaint->fatal |= told->ends_step;
+		complaint->told &= !told->ends_step;
 		timer_start(troubles->gathering,
-			    kind == LINK_TROUBLE_NO_FABRIC && !fatal ?
+			    told->kind == LINK_TROUBLE_NO_FABRIC &&
+					    !told->ends_step ?
 				    NO_FABRIC_GATHER_WAIT :
 				    GATHER_WAIT);
 	}
-	return true;
 }
 
-bool troubles_take_warning(struct troubles *troubles, uint32_t node,
-			   struct reader *in)
+static void on_warning(void *arg, const struct envelope *call)
 {
-	const char *text = get_text(in);
+	const struct msg_text *warning = call->message;
+	struct troubles *troubles = arg;
 
-	if (!reader_done(in))
-		return false;
 	if (!troubles->warned)
-		srun_say(troubles->head->srun, "warning: %s: %s",
-			 head_node_name(troubles->head, node), text);
+		srun_say(
+			troubles->view->srun, "warning: %s: %s",
+			view_node_name(troubles->view, call->from.address.node),
+			warning->text);
 	troubles->warned = true;
-	return true;
+}
+
+struct troubles *troubles_create(struct view *view, struct verdict *verdict)
+{
+	struct troubles *troubles = mem_new(struct troubles);
+
+	troubles->view = view;
+	troubles->verdict = verdict;
+	rpc_serve(view->rpc, CALL_TROUBLE, on_trouble, troubles);
+	rpc_serve(view->rpc, CALL_WARNING, on_warning, troubles);
+	troubles->gathering = timer_new(view->base, on_gathered, troubles);
+	return troubles;
+}
+
+void troubles_destroy(struct troubles *troubles)
+{
+	if (!troubles)
+		return;
+	timer_free(troubles->gathering);
+	complaint_clear(&troubles->fabric);
+	complaint_clear(&troubles->tcp);
+	free(troubles);
 }

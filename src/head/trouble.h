@@ -3,14 +3,10 @@
 #ifndef PMIX_FAB_HEAD_TROUBLE_H
 #define PMIX_FAB_HEAD_TROUBLE_H
 
-#include "head/head.h"
+#include "head/verdict.h"
 
-struct troubles *troubles_create(struct head *head);
-
-/* They handle MESSAGE_TROUBLE and MESSAGE_WARNING; false if malformed. */
-bool troubles_take(struct troubles *troubles, uint32_t node, struct reader *in);
-bool troubles_take_warning(struct troubles *troubles, uint32_t node,
-			   struct reader *in);
+struct troubles *troubles_create(struct view *view, struct verdict *verdict);
+void troubles_destroy(struct troubles *troubles);
 
 /* Say what is being held for more to come in. */
 void troubles_flush(struct troubles *troubles);

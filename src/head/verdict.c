@@ -5,13 +5,9 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "common/log.h"
-#include "common/timer.h"
-#include "head/inquiry.h"
 #include "head/node_set.h"
-#include "head/silence.h"
-#include "head/spawner.h"
-#include "head/srun.h"
+#include "proto/control.h"
+#include "util/log.h"
 
 /* For other nodes' reports, or for the answers that explain a timeout. */
 #define GATHER_WAIT MILLISECONDS(150)
@@ -19,12 +15,11 @@
 #define FAILURES_TOLD_MAX 3
 
 struct verdict {
-	struct head *head;
+	struct view *view;
 	enum step_state state;
 	struct timer *limit;
 
-	/* The incident that is held. `nodes` is empty unless it is about nodes.
-	 */
+	/* The incident that is held, and the nodes if it is about those. */
 	struct charge held;
 	char *text;
 	struct node_set nodes;
@@ -32,6 +27,9 @@ struct verdict {
 	bool code_hidden, warned;
 	unsigned failures_told;
 	int exit_code;
+
+	const struct verdict_ops *ops;
+	void *arg;
 };
 
 /* How long a state may last, or 0 for no limit. */
@@ -55,21 +53,21 @@ static usec_t time_in(enum step_state state, const struct step *step)
 
 static struct step_facts gather_facts(const struct verdict *verdict)
 {
-	const struct head *head = verdict->head;
-	uint32_t node = verdict->held.node, count = head->job->node_count;
+	const struct view *view = verdict->view;
+	uint32_t node = verdict->held.node, count = view->job->node_count;
 
 	return (struct step_facts){
-		.recovery = head->step->settings.number[SETTING_RECOVERY],
-		.in_use = head->in_use,
-		.others_wait = head->links && head->idle_count < count,
-		.bad_exit = head->bad_exit,
-		.cancelled = head->cancelled,
+		.recovery = view->step->settings.number[SETTING_RECOVERY],
+		.in_use = view->in_use,
+		.others_wait = view->links && view->idle_count < count,
+		.bad_exit = view->bad_exit,
+		.cancelled = view->cancelled,
 		.wrapped = verdict->held.incident.flags & EXIT_WRAPPED,
 		.node_runs =
-			node < count && head->nodes[node].state != NODE_ENDED,
+			node < count && view->nodes[node].state != NODE_ENDED,
 		.code_hidden = verdict->code_hidden,
-		.any_lost = head->lost_count,
-		.only_lost_left = head->lost_count && head->over_count == count,
+		.any_lost = view->lost_count,
+		.only_lost_left = view->lost_count && view->over_count == count,
 	};
 }
 
@@ -85,14 +83,14 @@ static void hold(struct verdict *verdict, const struct charge *charge,
 static void say_held(struct verdict *verdict, const char *before,
 		     const char *after)
 {
-	struct head *head = verdict->head;
-	char *nodes = node_set_format(&verdict->nodes, head->job);
+	struct view *view = verdict->view;
+	char *nodes = node_set_format(&verdict->nodes, view->job);
 	char *line = mem_printf("%s%s%s%s%s", before, nodes, *nodes ? ": " : "",
 				verdict->text, after);
 
-	inquiries_flush(head->inquiries);
-	srun_say(head->srun, "%s", line);
-	head_trace(head, verdict->held.node, line);
+	verdict->ops->speaking(verdict->arg);
+	srun_say(view->srun, "%s", line);
+	view_send_text(view, verdict->held.node, CALL_TRACE, line);
 	free(line);
 	free(nodes);
 }
@@ -122,26 +120,25 @@ static void say(struct verdict *verdict, unsigned actions)
 static void tell_of_death(struct verdict *verdict, unsigned actions,
 			  const struct charge *charge, const char *text)
 {
-	struct head *head = verdict->head;
-	struct writer out = { 0 };
+	struct view *view = verdict->view;
 
 	if (actions & STEP_TELL_USER &&
 	    verdict->failures_told++ < FAILURES_TOLD_MAX)
-		srun_say(head->srun, "%s; the others go on", text);
+		srun_say(view->srun, "%s; the others go on", text);
 	if (actions & STEP_TELL_USER)
-		head_trace(head, charge->node, text);
+		view_send_text(view, charge->node, CALL_TRACE, text);
 	if (!(actions & STEP_TELL_SURVIVORS))
 		return;
-	head->death_count++;
-	put_u32(&out, charge->rank);
-	put_u32(&out, (uint32_t) charge->incident.wait_status);
-	head_broadcast(head, MESSAGE_RANK_DIED, &out);
+	view->death_count++;
+	rpc_tell(view->rpc, NODE_ALL, CALL_RANK_DIED,
+		 &(struct msg_death){ charge->rank,
+				      charge->incident.wait_status });
 }
 
 /* `left` is the state that has led to them. */
 static void act(struct verdict *verdict, unsigned actions, enum step_state left)
 {
-	struct head *head = verdict->head;
+	struct view *view = verdict->view;
 	bool failed = left == STEP_ABORTING || left >= STEP_FAILING ||
 		      actions & STEP_TERMINATE;
 
@@ -149,22 +146,21 @@ static void act(struct verdict *verdict, unsigned actions, enum step_state left)
 	if (actions & STEP_SET_CODE && !verdict->exit_code)
 		verdict->exit_code = verdict->held.exit_code;
 	if (actions & STEP_SPARE)
-		head_broadcast(head, MESSAGE_SPARE, &(struct writer){ 0 });
+		rpc_tell(view->rpc, NODE_ALL, CALL_SPARE, NULL);
 	if (actions & STEP_TERMINATE) {
-		srun_signal_step(head->srun, CONTROL_TERMINATE,
+		srun_signal_step(view->srun, CONTROL_TERMINATE,
 				 verdict->exit_code);
-		head_broadcast(head, MESSAGE_END, &(struct writer){ 0 });
-		for (uint32_t node = 0; node < head->job->node_count; node++)
-			silence_watch(head->silence, node, SILENCE_WHEN_NEEDED);
+		rpc_tell(view->rpc, NODE_ALL, CALL_END_TASKS, NULL);
+		verdict->ops->terminating(verdict->arg);
 	}
 	if (actions & (STEP_KILL | STEP_ABANDON))
-		srun_signal_step(head->srun,
+		srun_signal_step(view->srun,
 				 actions & STEP_KILL ? CONTROL_KILL :
 						       CONTROL_ABANDON,
 				 verdict->exit_code);
 	if (actions & STEP_END_FAMILY)
-		spawner_step_failed(
-			head->spawner, failed ? CHILD_FAILED : CHILD_CANCELLED,
+		verdict->ops->family_ends(
+			verdict->arg, failed ? CHILD_FAILED : CHILD_CANCELLED,
 			failed ? verdict->held.exit_code : 128 + SIGKILL);
 }
 
@@ -174,12 +170,12 @@ static void decide(struct verdict *verdict, const struct charge *charge,
 	enum step_state left = verdict->state;
 	struct step_decision decision =
 		step_decide(left, charge->incident, gather_facts(verdict));
-	usec_t span = time_in(decision.next, verdict->head->step);
+	usec_t span = time_in(decision.next, verdict->view->step);
 
 	if (decision.actions & STEP_HOLD)
 		hold(verdict, charge, text);
 	if (about_node && verdict->text && !strcmp(verdict->text, text))
-		node_set_add(&verdict->nodes, verdict->head->job, charge->node);
+		node_set_add(&verdict->nodes, verdict->view->job, charge->node);
 	if (decision.next != left) {
 		log_debug("the step goes from state %d to %d on event %d", left,
 			  decision.next, charge->incident.event);
@@ -235,18 +231,37 @@ void verdict_note(struct verdict *verdict, enum step_event event)
 	     "", false);
 }
 
+void verdict_lose_node(struct verdict *verdict, uint32_t node)
+{
+	view_lose_node(verdict->view, node);
+	verdict_note(verdict, EVENT_CHANGE);
+}
+
 static void on_time_up(void *arg)
 {
 	verdict_note(arg, EVENT_TIME_UP);
 }
 
-struct verdict *verdict_create(struct head *head)
+struct verdict *verdict_create(struct view *view, const struct verdict_ops *ops,
+			       void *arg)
 {
 	struct verdict *verdict = mem_new(struct verdict);
 
-	verdict->head = head;
-	verdict->limit = timer_new(head->base, on_time_up, verdict);
+	verdict->view = view;
+	verdict->limit = timer_new(view->base, on_time_up, verdict);
+	verdict->ops = ops;
+	verdict->arg = arg;
 	return verdict;
+}
+
+void verdict_destroy(struct verdict *verdict)
+{
+	if (!verdict)
+		return;
+	timer_free(verdict->limit);
+	node_set_clear(&verdict->nodes);
+	free(verdict->text);
+	free(verdict);
 }
 
 bool verdict_is_near(const struct verdict *verdict)

@@ -6,8 +6,8 @@
 #ifndef PMIX_FAB_HEAD_VERDICT_H
 #define PMIX_FAB_HEAD_VERDICT_H
 
-#include "head/head.h"
 #include "head/policy.h"
+#include "head/view.h"
 
 struct charge {
 	struct incident incident;
@@ -19,7 +19,18 @@ struct charge {
 	int exit_code;
 };
 
-struct verdict *verdict_create(struct head *head);
+struct verdict_ops {
+	/* The user is about to be told, and should first hear the cause. */
+	void (*speaking)(void *arg);
+	/* The tasks are getting SIGTERM, so every node is needed. */
+	void (*terminating)(void *arg);
+	/* The steps that this one has spawned, and its parent, end with it. */
+	void (*family_ends)(void *arg, enum child_news how, int exit_code);
+};
+
+struct verdict *verdict_create(struct view *view, const struct verdict_ops *ops,
+			       void *arg);
+void verdict_destroy(struct verdict *verdict);
 
 void verdict_report(struct verdict *verdict, struct charge charge,
 		    const char *format, ...) PRINTF_LIKE(3, 4);
@@ -27,6 +38,9 @@ void verdict_report(struct verdict *verdict, struct charge charge,
 /* Nodes that fail alike at about the same time are named in one message. */
 void verdict_report_node(struct verdict *verdict, enum step_event event,
 			 uint32_t node, const char *why);
+
+/* Slurm will not report the end of its tasks. */
+void verdict_lose_node(struct verdict *verdict, uint32_t node);
 
 /* An event that needs no words. */
 void verdict_note(struct verdict *verdict, enum step_event event);

@@ -7,7 +7,6 @@
 
 #include <string.h>
 
-#include "common/text.h"
 #include "host/description.h"
 #include "host/infos.h"
 #include "host/job_info.h"
@@ -16,6 +15,7 @@
 #include "host/openpmix/pairs.h"
 #include "host/server.h"
 #include "host/values.h"
+#include "util/text.h"
 
 /* In seconds: for a running rank on this node, as OpenPMIx has it. */
 #define LOCAL_WAIT 2
@@ -40,8 +40,7 @@ static const struct blob *values_for(const struct read *read)
 static void answer(const struct read *read)
 {
 	const struct node *node = server.node;
-	/* Clients never ask where a rank is, so it goes with whatever they do.
-	 */
+	/* Clients never ask where a rank is, so it goes with any answer. */
 	bool unplaced = !description_is_full() &&
 			!node_rank(node, read->rank) && !read->is_refresh;
 
@@ -93,8 +92,7 @@ static bool has_qualifier(const struct question *question)
 	return false;
 }
 
-/* Without a timeout, a remote rank's first commit counts: MPIs probe for keys.
- */
+/* Without a timeout, a remote rank's first commit counts, as MPIs probe. */
 static void await_values(const struct question *question,
 			 const struct read *read)
 {
@@ -197,8 +195,7 @@ static bool answer_for_job(const struct question *question,
 		response_take(response, PMIX_RANK_WILDCARD,
 			      description_of_node_list());
 	} else if (node < job->node_count && node != server.node->self) {
-		/* OpenPMIx 4.2 deadlocks if a success does not bring the key.
-		 */
+		/* OpenPMIx 4.2 deadlocks on a success without the key. */
 		found = !key || job_info_is_of_any_node(key);
 		response_take(response, PMIX_RANK_WILDCARD,
 			      description_of_node(node));
@@ -241,7 +238,7 @@ static void on_changed(uint32_t rank)
 static void on_commit(uint32_t rank, struct blob *local, struct blob *remote)
 {
 	values_commit(rank, local, remote);
-	modex_committed(rank);
+	modex_rank_changed(rank);
 }
 
 static void fill_shared(void)

@@ -6,13 +6,13 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "common/timer.h"
 #include "host/group.h"
 #include "host/openpmix/trackers.h"
 #include "host/registry.h"
 #include "host/server.h"
 #include "host/values.h"
 #include "node/meeting.h"
+#include "util/timer.h"
 
 /* Under a second, the least timeout, so as to come before OpenPMIx's timer. */
 #define SCAN_INTERVAL MILLISECONDS(400)
@@ -72,7 +72,8 @@ static struct blob *take_values(const struct collective *collective,
 		struct blob *values = blob_slice(
 			all, bytes ? (size_t) (bytes - all->data) : 0, len);
 
-		values_take(values, collective->is_whole_job);
+		values_take(blob_reader(values),
+			    collective->is_whole_job ? values : NULL);
 		blob_unref(values);
 		if ((bytes = get_bytes(&in, &len)))
 			put_raw(&for_group, bytes, len);
@@ -86,8 +87,7 @@ static struct blob *give_values(const struct party *party,
 	struct writer out = { 0 };
 	uint32_t len;
 
-	/* Its length comes first, but the values are too large to copy twice.
-	 */
+	/* Its length comes first, but it is too large to copy twice. */
 	put_u32(&out, 0);
 	values_put_party(&out, party);
 	len = htonl((uint32_t) (out.len - sizeof(len)));

@@ -8,9 +8,9 @@
 
 #include <pmix_server.h>
 
-#include "common/log.h"
-#include "common/util.h"
 #include "host/infos.h"
+#include "util/log.h"
+#include "util/macros.h"
 
 /* Older headers lack it, though a newer library may be the one that runs. */
 #define GROUP_INFO_ARRAY "pmix.grp.infoarray"
@@ -76,8 +76,7 @@ struct blob *group_contribution(const struct tracker_view *view)
 	return blob_from_writer(&out);
 }
 
-/* OpenPMIx does this before it acts on the group's result, which comes later.
- */
+/* OpenPMIx does this before it acts on the group's result. */
 static void store_committed(struct infos *committed)
 {
 	struct infos *kept = infos_keep(committed);

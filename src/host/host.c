@@ -4,9 +4,7 @@
 
 #include <string.h>
 
-#include "common/control.h"
-#include "common/log.h"
-#include "common/text.h"
+#include "conf/names.h"
 #include "host/answers.h"
 #include "host/description.h"
 #include "host/modex.h"
@@ -17,10 +15,9 @@
 #include "host/server.h"
 #include "io/owner.h"
 #include "node/lineage.h"
-
-#define BACKLOG_MAX ((size_t) 256 << 20)
-
-struct server server;
+#include "proto/hook.h"
+#include "util/log.h"
+#include "util/text.h"
 
 static struct aborter {
 	struct aborter *next;
@@ -33,8 +30,7 @@ static struct aborter {
 
 /* For OpenPMIx in the agent, unless PMIxEnv says otherwise. */
 static const char *const server_variables[][2] = {
-	/* Else it loads the user's own parameters and components from ~/.pmix.
-	 */
+	/* Else it loads the user's parameters and components from ~/.pmix. */
 	{ "HOME", "/nonexistent" },
 	/* guard.c has the kernel vouch for a client. Old scripts ask for
 	   native. */
@@ -65,36 +61,7 @@ void host_prepare_environment(void)
 	setenv("PMIX_MCA_gds", "hash", true);
 }
 
-struct rank *server_rank(const pmix_proc_t *proc)
-{
-	if (!proc || strcmp(proc->nspace, server.node->job->nspace) != 0)
-		return NULL;
-	return node_rank(server.node, proc->rank);
-}
-
-bool server_is_flooded(void)
-{
-	return server.node->links &&
-	       links_backlog(server.node->links) > BACKLOG_MAX;
-}
-
-bool server_check(pmix_status_t status, const char *what)
-{
-	char *text;
-
-	if (status == PMIX_SUCCESS || status == PMIX_OPERATION_SUCCEEDED)
-		return true;
-	text = mem_printf(
-		"OpenPMIx could not %s: %s; set PMIxDebug=1 and see slurmd's log",
-		what, PMIx_Error_string(status));
-	server.node->ops->failure(server.node->arg, FAILURE_NODE, NULL, 0,
-				  text);
-	free(text);
-	return false;
-}
-
-/* Looking takes longer than all the rest of a connection, so only if need be.
- */
+/* Looking takes longer than the rest of a connection, so only if need be. */
 static pid_t find_program(const struct rank *rank, int fd)
 {
 	struct tcp_owner owner;
@@ -363,17 +330,6 @@ static struct {
 static void on_job_deregistered(pmix_status_t status, void *arg)
 {
 	finishing.done(finishing.arg);
-}
-
-static void ignore_status(pmix_status_t status, void *arg)
-{
-}
-
-void server_deregister(const struct rank *rank)
-{
-	pmix_proc_t proc = proc_of(server.node->job->nspace, rank->rank);
-
-	PMIx_server_deregister_client(&proc, ignore_status, NULL);
 }
 
 void host_finish(void (*done)(void *arg), void *arg)

@@ -25,14 +25,8 @@ struct event_base *host_start(const struct step *step, const char *directory,
 /* Register the job. */
 void host_attach(struct node *node);
 
-/* Register where the local ranks run, as far as known; then they may start. */
-void host_place_ranks(void (*ready)(void *arg), void *arg);
-
 /* Adds variables, as a hook's answer has them. False on failure. */
 bool host_put_environment(const struct rank *rank, struct writer *out);
-
-/* A local task has exited: what it has not committed, it never will. */
-void host_rank_exited(const struct rank *rank);
 
 /* Let the ranks that wait in PMIx_Abort return from it. */
 void host_release_aborters(void);

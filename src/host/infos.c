@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "host/infos.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static pmix_info_t *append(struct infos *infos, const char *key)

@@ -5,8 +5,8 @@
 
 #include <pmix.h>
 
-#include "common/blob.h"
-#include "common/protocol.h"
+#include "proto/messages.h"
+#include "util/blob.h"
 
 /* A growing array. Starts zeroed. */
 struct infos {
@@ -39,8 +39,7 @@ void infos_release_after(pmix_status_t status, void *kept);
 
 bool info_is(const pmix_info_t *info, const char *key);
 
-/* These look a key up in an array. NULL, false or `absent` if it is not there.
- */
+/* These look a key up in an array. NULL, false or `absent` if missing. */
 const pmix_value_t *info_find(const pmix_info_t *info, size_t count,
 			      const char *key);
 const char *info_text(const pmix_info_t *info, size_t count, const char *key);
@@ -51,8 +50,7 @@ int64_t info_number(const pmix_info_t *info, size_t count, const char *key,
 /* PMIX_TIMEOUT in seconds, or 0. */
 uint32_t info_timeout(const pmix_info_t *info, size_t count);
 
-/* Whether all that is marked as required is in `known`, which ends with NULL.
- */
+/* Whether all that are marked required are in `known`, which ends with NULL. */
 bool info_is_supported(const pmix_info_t *info, size_t count,
 		       const char *const *known);
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/builder.h"
 #include "host/openpmix/openpmix.h"
 #include "pmi/mapping.h"
+#include "util/builder.h"
 
 #define MAPPING_BYTES_MAX 65536
 

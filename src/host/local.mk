@@ -19,12 +19,13 @@ libhost_a_SOURCES = \
 	src/host/openpmix/private_api.h \
 	src/host/openpmix/release.c \
 	src/host/openpmix/response.c src/host/openpmix/response.h \
+	src/host/openpmix/response_private.h \
 	src/host/openpmix/trackers.c src/host/openpmix/trackers.h \
 	src/host/ping.c src/host/ping.h \
 	src/host/publish.c \
 	src/host/query.c \
 	src/host/registry.c src/host/registry.h \
-	src/host/server.h \
+	src/host/server.c src/host/server.h \
 	src/host/spawn.c \
 	src/host/topology.c src/host/topology.h \
 	src/host/values.c src/host/values.h

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "host/locality.h"
 
-#include <string.h>
-
-#include "host/host.h"
 #include "host/openpmix/openpmix.h"
 #include "host/registry.h"
 #include "host/server.h"
@@ -140,7 +137,7 @@ static void on_parent_sought(void *arg, enum status status,
 	registry_find(server.node->job->nspace, on_job_registered, NULL);
 }
 
-void host_place_ranks(void (*ready)(void *arg), void *arg)
+void locality_place_ranks(void (*ready)(void *arg), void *arg)
 {
 	placing.ready = ready;
 	placing.arg = arg;

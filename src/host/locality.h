@@ -6,8 +6,10 @@
 #include "host/infos.h"
 #include "node/node.h"
 
-/* Adds nothing before host_place_ranks() is done, or if its CPUs are unknown.
- */
+/* Register them, as far as known; then the ranks may start. */
+void locality_place_ranks(void (*ready)(void *arg), void *arg);
+
+/* Adds nothing before that is done, or if its CPUs are unknown. */
 void locality_add(struct infos *infos, const struct rank *rank,
 		  bool with_distances);
 

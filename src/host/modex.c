@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "host/modex.h"
 
-#include "common/map.h"
-#include "host/host.h"
 #include "host/openpmix/pairs.h"
 #include "host/registry.h"
 #include "host/server.h"
 #include "host/values.h"
-#include "node/deadline.h"
-#include "node/rpc.h"
+#include "util/map.h"
 
 struct wait {
 	TAILQ_ENTRY(wait) entry;
@@ -86,18 +83,13 @@ static void end_if_due(struct wait *wait)
 		wait_end(waits_for(request->rank), wait, STATUS_NOT_FOUND);
 }
 
-void modex_committed(uint32_t rank)
+void modex_rank_changed(uint32_t rank)
 {
 	struct wait *wait, *next;
 
-	TAILQ_FOREACH_SAFE (wait, waits_for(rank), entry, next)
-		end_if_due(wait);
-}
-
-void host_rank_exited(const struct rank *rank)
-{
 	if (local_waits)
-		modex_committed(rank->rank);
+		TAILQ_FOREACH_SAFE (wait, waits_for(rank), entry, next)
+			end_if_due(wait);
 }
 
 static void on_overdue(void *arg)
@@ -120,38 +112,36 @@ static void await_local(const struct modex_request *request, bool from_afar)
 }
 
 static void call_owner(const struct job *job,
-		       const struct modex_request *request, rpc_reply_f *reply,
-		       void *arg)
+		       const struct modex_request *request,
+		       envelope_handler_f *reply, void *arg)
 {
-	struct writer out = { 0 };
+	struct msg_modex asked = { request->rank, request->key,
+				   request->at_once, request->timeout };
 
-	put_u32(&out, request->rank);
-	put_text(&out, request->key);
-	put_u8(&out, request->at_once);
-	put_u32(&out, request->timeout);
 	rpc_call(server.node->rpc,
 		 &(struct rpc_request){
-			 .to = address_of(job->nspace,
-					  job->rank_node[request->rank]),
-			 .call = CALL_MODEX,
-			 .body = blob_from_writer(&out),
+			 .nspace = job->nspace,
+			 .node = job->rank_node[request->rank],
+			 REQUEST(CALL_MODEX, &asked),
 			 .timeout = request->timeout,
 			 .reply = reply,
 			 .arg = arg,
 		 });
 }
 
-static void on_fetched(void *arg, enum status status, struct blob *body)
+static void on_fetched(void *arg, const struct envelope *reply)
 {
+	const struct msg_bytes *values = reply->message;
 	struct fetch *fetch = arg;
 
 	if (map_get(&fetches, &fetch->rank, sizeof(fetch->rank)) == fetch)
 		map_remove(&fetches, &fetch->rank, sizeof(fetch->rank));
-	if (status == STATUS_OK)
-		values_take(body, false);
+	if (values)
+		values_take(reader_of(values->data, values->data_len), NULL);
 	while (!TAILQ_EMPTY(&fetch->waits))
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
-		wait_end(&fetch->waits, TAILQ_FIRST(&fetch->waits), status);
+		wait_end(&fetch->waits, TAILQ_FIRST(&fetch->waits),
+			 reply->status);
 	free(fetch);
 }
 
@@ -184,47 +174,50 @@ static void answer_caller(void *arg, enum status status)
 {
 	struct remote_caller *remote = arg;
 	struct writer out = { 0 };
-	struct blob *body;
 
-	if (status == STATUS_OK)
+	if (status == STATUS_OK) {
 		values_put_rank(&out, remote->rank);
-	body = blob_from_writer(&out);
-	rpc_reply(server.node->rpc, &remote->caller, status, body);
-	blob_unref(body);
+		if (out.failed)
+			mem_exhausted();
+		rpc_reply(server.node->rpc, &remote->caller, CALL_MODEX,
+			  &(struct msg_bytes){ out.data, out.len });
+	} else {
+		rpc_refuse(server.node->rpc, &remote->caller, status);
+	}
+	free(out.data);
 	free(remote);
 }
 
 static void serve(void *arg, const struct envelope *call)
 {
-	struct reader in = blob_reader(call->body);
-	struct modex_request request = { .rank = get_u32(&in),
+	const struct msg_modex *asked = call->message;
+	struct modex_request request = { asked->rank, asked->key,
+					 asked->at_once, asked->timeout,
 					 .done = answer_caller };
-	struct remote_caller remote = { call->from, request.rank };
-	const char *key = get_text(&in);
+	struct remote_caller remote = { call->from, asked->rank };
 
-	request.key = *key ? key : NULL;
-	request.at_once = get_u8(&in);
-	request.timeout = get_u32(&in);
-	if (!reader_done(&in) || !node_rank(server.node, request.rank)) {
-		rpc_reply(server.node->rpc, &call->from, STATUS_BAD_REQUEST,
-			  NULL);
+	if (!node_rank(server.node, asked->rank)) {
+		rpc_reject(server.node->rpc, call);
 		return;
 	}
 	request.arg = mem_copy(&remote, sizeof(remote));
 	await_local(&request, true);
 }
 
-static void end_errand(void *arg, enum status status, struct blob *body)
+static void end_errand(void *arg, const struct envelope *reply)
 {
+	const struct msg_bytes *values = reply->message;
 	struct errand *errand = arg;
 	struct writer packed = { 0 };
-	struct reader in = body ? values_unwrap(body) : reader_of(NULL, 0);
+	struct reader in = values ? values_unwrap(reader_of(values->data,
+							    values->data_len)) :
+				    reader_of(NULL, 0);
 	struct pair pair;
 
 	map_remove(&errands, &errand->arg, sizeof(errand->arg));
 	while (pairs_next(&in, &pair))
 		put_raw(&packed, pair.packed, pair.len);
-	errand->done(status_to_pmix(status), (const char *) packed.data,
+	errand->done(status_to_pmix(reply->status), (const char *) packed.data,
 		     packed.len, errand->arg, free, packed.data);
 	free(errand);
 }
@@ -237,9 +230,10 @@ static void on_job_found(void *arg, enum status status, const struct job *job)
 
 	/* The wildcard asks for the job's data, which OpenPMIx now has. */
 	if (status != STATUS_OK || request.rank == PMIX_RANK_WILDCARD)
-		end_errand(errand, status, NULL);
+		end_errand(errand, &(struct envelope){ .status = status });
 	else if (request.rank >= job->rank_count)
-		end_errand(errand, STATUS_NOT_FOUND, NULL);
+		end_errand(errand,
+			   &(struct envelope){ .status = STATUS_NOT_FOUND });
 	else
 		call_owner(job, &request, end_errand, errand);
 }
@@ -250,8 +244,7 @@ static pmix_status_t on_direct_modex(const pmix_proc_t *proc,
 {
 	struct errand *errand;
 
-	/* OpenPMIx repeats its open requests whenever their job is registered.
-	 */
+	/* OpenPMIx repeats its open requests as their job is registered. */
 	if (map_get(&errands, &arg, sizeof(arg)))
 		return PMIX_SUCCESS;
 	errand = mem_new(struct errand);

@@ -21,7 +21,7 @@ struct modex_request {
 void modex_attach(void);
 void modex_await(const struct modex_request *request);
 
-/* A local rank has committed. */
-void modex_committed(uint32_t rank);
+/* A local rank has committed, or its task has exited. */
+void modex_rank_changed(uint32_t rank);
 
 #endif

@@ -5,15 +5,13 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "common/log.h"
 #include "host/infos.h"
 #include "host/registry.h"
 #include "host/server.h"
-#include "node/rpc.h"
+#include "util/log.h"
 
 #define EVENT_BYTES_MAX ((size_t) 1 << 20)
 #define LOG_BYTES_MAX ((size_t) 1 << 20)
-#define EVENT_INFOS_MAX 4096
 /* OpenPMIx adds this key to every event that a client raises. */
 #define RAISED_BY_CLIENT "pmix.srvr.internal.notify"
 
@@ -35,7 +33,6 @@ static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
 			      size_t count, pmix_op_cbfunc_t done,
 			      void *done_arg)
 {
-	const char *nspace = server.node->job->nspace;
 	struct writer out = { 0 };
 	pmix_status_t status;
 
@@ -43,27 +40,25 @@ static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
 	    range == PMIX_RANGE_LOCAL || range == PMIX_RANGE_PROC_LOCAL)
 		return PMIX_OPERATION_SUCCEEDED;
 
-	put_u32(&out, (uint32_t) code);
-	put_u32(&out, source->rank);
-	put_u8(&out, range);
-	put_u32(&out, (uint32_t) count);
 	status = put_packed(&out, info, count, PMIX_INFO);
 	if (count > EVENT_INFOS_MAX || out.len > EVENT_BYTES_MAX ||
 	    server_is_flooded())
 		status = PMIX_ERR_OUT_OF_RESOURCE;
-	if (status != PMIX_SUCCESS) {
-		free(out.data);
-		return status;
-	}
-	rpc_call(server.node->rpc,
-		 &(struct rpc_request){
-			 .to = address_of(
-				 range == PMIX_RANGE_NAMESPACE ? nspace : "",
-				 NODE_ALL),
-			 .call = CALL_EVENT,
-			 .body = blob_from_writer(&out),
-		 });
-	return PMIX_OPERATION_SUCCEEDED;
+	if (status == PMIX_SUCCESS)
+		rpc_call(server.node->rpc,
+			 &(struct rpc_request){
+				 .nspace = range == PMIX_RANGE_NAMESPACE ?
+						   NULL :
+						   NSPACE_HUB,
+				 .node = NODE_ALL,
+				 REQUEST(CALL_EVENT,
+					 &(struct msg_event){
+						 code, source->rank, range,
+						 (uint32_t) count, out.data,
+						 out.len }),
+			 });
+	free(out.data);
+	return status == PMIX_SUCCESS ? PMIX_OPERATION_SUCCEEDED : status;
 }
 
 static void release_notice(pmix_status_t status, void *arg)
@@ -93,16 +88,15 @@ static void tell_ranks(pmix_status_t code, const pmix_proc_t *source,
 
 static void on_remote_event(void *arg, const struct envelope *call)
 {
-	struct reader in = blob_reader(call->body);
-	pmix_status_t code = (pmix_status_t) get_u32(&in);
-	pmix_proc_t source = proc_of(call->from.address.nspace, get_u32(&in));
-	pmix_data_range_t range = get_u8(&in);
-	struct infos infos = { .count = get_below(&in, EVENT_INFOS_MAX + 1) };
+	const struct msg_event *event = call->message;
+	struct reader in = reader_of(event->infos, event->infos_len);
+	pmix_proc_t source = proc_of(call->from.address.nspace, event->rank);
+	struct infos infos = { .count = event->info_count };
 
 	infos.items = mem_alloc(infos.count, sizeof(*infos.items));
 	if (get_packed(&in, infos.items, infos.count, PMIX_INFO) ==
 	    PMIX_SUCCESS)
-		tell_ranks(code, &source, range, &infos);
+		tell_ranks(event->code, &source, event->range, &infos);
 	else
 		log_debug("an event from %s cannot be read", source.nspace);
 	infos_free(&infos);
@@ -164,7 +158,6 @@ static void on_lost_connection(size_t handler, pmix_status_t code,
 static pmix_status_t forward_log(const pmix_info_t *entry)
 {
 	bool to_stdout = info_is(entry, PMIX_LOG_STDOUT);
-	struct writer out = { 0 };
 
 	if (entry->value.type != PMIX_STRING || !entry->value.data.string ||
 	    !(to_stdout || info_is(entry, PMIX_LOG_STDERR)))
@@ -172,9 +165,8 @@ static pmix_status_t forward_log(const pmix_info_t *entry)
 	if (strlen(entry->value.data.string) > LOG_BYTES_MAX ||
 	    server_is_flooded())
 		return PMIX_ERR_OUT_OF_RESOURCE;
-	put_u8(&out, to_stdout);
-	put_text(&out, entry->value.data.string);
-	node_send(server.node, LINK_HEAD, MESSAGE_OUTPUT, &out);
+	rpc_tell(server.node->rpc, NODE_HEAD, CALL_OUTPUT,
+		 &(struct msg_output){ to_stdout, entry->value.data.string });
 	return PMIX_SUCCESS;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Answers the query that common/ping.h describes. */
+/* Answers the query that is PING_QUERY. */
 #ifndef PMIX_FAB_HOST_PING_H
 #define PMIX_FAB_HOST_PING_H
 

@@ -2,7 +2,6 @@
 /* Publish, lookup and unpublish. The names are kept by the session's hub. */
 #include <string.h>
 
-#include "common/text.h"
 #include "host/infos.h"
 #include "host/server.h"
 #include "node/names.h"
@@ -102,13 +101,11 @@ static pmix_status_t decode_name(pmix_pdata_t *data, const struct name *name)
 	return get_packed(&in, &data->value, 1, PMIX_VALUE);
 }
 
-static void answer_lookup(const struct reply *reply, const struct blob *body)
+static void answer_lookup(const struct reply *reply, const struct name *names,
+			  uint32_t count)
 {
-	struct reader in = blob_reader(body);
-	uint32_t count;
-	struct name *names = get_names(&in, &count);
 	pmix_pdata_t *found = mem_alloc(count, sizeof(*found));
-	pmix_status_t status = reader_done(&in) ? PMIX_SUCCESS : PMIX_ERROR;
+	pmix_status_t status = PMIX_SUCCESS;
 
 	for (uint32_t i = 0; status == PMIX_SUCCESS && i < count; i++)
 		status = decode_name(&found[i], &names[i]);
@@ -117,19 +114,20 @@ static void answer_lookup(const struct reply *reply, const struct blob *body)
 	for (uint32_t i = 0; i < count; i++)
 		PMIx_Value_destruct(&found[i].value);
 	free(found);
-	free(names);
 }
 
-static void on_reply(void *arg, enum status status, struct blob *body)
+static void on_reply(void *arg, const struct envelope *answer)
 {
+	pmix_status_t status = status_to_pmix(answer->status);
+	const struct msg_names *found = answer->message;
 	struct reply *reply = arg;
 
 	if (reply->with_status)
-		reply->with_status(status_to_pmix(status), reply->arg);
-	else if (status == STATUS_OK)
-		answer_lookup(reply, body);
+		reply->with_status(status, reply->arg);
+	else if (found)
+		answer_lookup(reply, found->names, found->count);
 	else
-		reply->with_data(status_to_pmix(status), NULL, 0, reply->arg);
+		reply->with_data(status, NULL, 0, reply->arg);
 	free(reply);
 }
 

@@ -2,13 +2,11 @@
 /* Queries about namespaces, processes and process sets. */
 #include <string.h>
 
-#include "common/builder.h"
-#include "common/ping.h"
 #include "host/job_info.h"
 #include "host/ping.h"
 #include "host/registry.h"
 #include "host/server.h"
-#include "node/rpc.h"
+#include "util/builder.h"
 
 /* Older headers lack them. */
 #define QUERY_RESOLVE_PEERS "pmix.qry.peers"
@@ -60,16 +58,15 @@ static void question_end(struct question *question)
 	free(question);
 }
 
-static void on_job_list(void *arg, enum status status, struct blob *body)
+static void on_job_list(void *arg, const struct envelope *reply)
 {
+	const struct msg_jobs *jobs = reply->message;
 	struct question *question = arg;
-	struct reader in = blob_reader(body);
-	uint32_t count = get_count(&in, WIRE_TEXT_MIN);
 	struct writer list = { 0 };
 
-	for (uint32_t i = 0; i < count; i++)
-		builder_add(&list, "%s%s", i ? "," : "", get_text(&in));
-	if (count)
+	for (uint32_t i = 0; jobs && i < jobs->count; i++)
+		builder_add(&list, "%s%s", i ? "," : "", jobs->nspaces[i]);
+	if (list.len)
 		infos_take_text(&question->inquiry->results, question->key,
 				builder_finish(&list));
 	question_end(question);
@@ -79,15 +76,16 @@ static void ask_namespaces(struct inquiry *inquiry, const char *key,
 			   const pmix_query_t *query)
 {
 	rpc_call(server.node->rpc, &(struct rpc_request){
-					   .to = ADDRESS_OF_HUB,
-					   .call = CALL_LIST_JOBS,
+					   .nspace = NSPACE_HUB,
+					   .node = NODE_HEAD,
+					   REQUEST(CALL_LIST_JOBS, NULL),
 					   .reply = on_job_list,
 					   .arg = question_create(inquiry, key),
 				   });
 }
 
-static pmix_proc_info_t get_process(struct reader *in, const struct job *job,
-				    uint32_t rank)
+static pmix_proc_info_t describe_process(struct process_entry entry,
+					 const struct job *job, uint32_t rank)
 {
 	static const pmix_proc_state_t states[] = {
 		[PROCESS_NOT_STARTED] = PMIX_PROC_STATE_LAUNCH_UNDERWAY,
@@ -96,37 +94,34 @@ static pmix_proc_info_t get_process(struct reader *in, const struct job *job,
 		[PROCESS_DIED] = PMIX_PROC_STATE_TERM_WO_SYNC,
 	};
 	const char *command = job->apps[job->rank_app[rank]].command;
-	pmix_proc_info_t process = {
+
+	return (pmix_proc_info_t){
 		.proc = proc_of(job->nspace, rank),
 		.hostname = mem_strdup(job->node_names[job->rank_node[rank]]),
 		.executable_name =
 			mem_check(strndup(command, strcspn(command, " "))),
-		.pid = (pid_t) get_u32(in),
+		.pid = (pid_t) entry.pid,
+		.state = states[entry.state],
 	};
-
-	process.state = states[get_below(in, ARRAY_SIZE(states))];
-	return process;
 }
 
-static void on_processes(void *arg, enum status status, struct blob *body)
+static void on_processes(void *arg, const struct envelope *reply)
 {
+	const struct msg_processes *processes = reply->message;
 	struct question *question = arg;
 	const struct job *job = question->job;
 	bool local_only = !strcmp(question->key, PMIX_QUERY_LOCAL_PROC_TABLE);
-	struct reader in = blob_reader(body);
 	pmix_proc_info_t *table;
 	size_t count = 0;
 
-	if (status == STATUS_OK) {
+	if (processes && processes->count == job->rank_count) {
 		table = mem_alloc(job->rank_count, sizeof(*table));
-		for (uint32_t rank = 0; rank < job->rank_count; rank++) {
-			if (local_only &&
-			    strcmp(job->node_names[job->rank_node[rank]],
-				   node_name(server.node)) != 0)
-				get_u64(&in);
-			else
-				table[count++] = get_process(&in, job, rank);
-		}
+		for (uint32_t rank = 0; rank < job->rank_count; rank++)
+			if (!local_only ||
+			    !strcmp(job->node_names[job->rank_node[rank]],
+				    node_name(server.node)))
+				table[count++] = describe_process(
+					processes->by_rank[rank], job, rank);
 		infos_take_array(&question->inquiry->results, question->key,
 				 table, count, PMIX_PROC_INFO);
 	}
@@ -143,8 +138,9 @@ static void on_job_found(void *arg, enum status status, const struct job *job)
 	else
 		rpc_call(server.node->rpc,
 			 &(struct rpc_request){
-				 .to = address_of(job->nspace, NODE_HEAD),
-				 .call = CALL_PROCESSES,
+				 .nspace = job->nspace,
+				 .node = NODE_HEAD,
+				 REQUEST(CALL_PROCESSES, NULL),
 				 .reply = on_processes,
 				 .arg = question,
 			 });

@@ -8,10 +8,9 @@
 
 #include <string.h>
 
-#include "common/map.h"
 #include "host/job_info.h"
 #include "host/server.h"
-#include "node/rpc.h"
+#include "util/map.h"
 
 #define RANKS_PER_BATCH 1024
 
@@ -125,21 +124,12 @@ static void register_job(struct known_job *known, const struct job *job)
 
 void registry_introduce(const struct job *job)
 {
-	struct writer out = { 0 };
-
-	job_encode(job, &out);
-	rpc_call(server.node->rpc,
-		 &(struct rpc_request){
-			 .to = address_of(server.node->job->nspace, NODE_ALL),
-			 .call = CALL_INTRODUCE,
-			 .body = blob_from_writer(&out),
-		 });
+	rpc_tell(server.node->rpc, NODE_ALL, CALL_INTRODUCE, job);
 }
 
 static void on_introduction(void *arg, const struct envelope *call)
 {
-	struct reader in = blob_reader(call->body);
-	struct job *job = job_decode(&in);
+	struct job *job = job_adopt(call->message);
 
 	if (job && !map_get(&known_jobs, job->nspace, strlen(job->nspace)))
 		register_job(known_job_create(job->nspace), job);
@@ -172,11 +162,10 @@ void registry_recount(void)
 	register_count(server.node->job->nspace, server.node->rank_count);
 }
 
-static void on_description(void *arg, enum status status, struct blob *body)
+static void on_description(void *arg, const struct envelope *reply)
 {
 	struct known_job *known = arg;
-	struct reader in = blob_reader(body);
-	struct job *job = status == STATUS_OK ? job_decode(&in) : NULL;
+	struct job *job = reply->message ? job_adopt(reply->message) : NULL;
 
 	if (job) {
 		register_job(known, job);
@@ -189,7 +178,8 @@ static void on_description(void *arg, enum status status, struct blob *body)
 	register_count(known->nspace, 0);
 	/* It may yet join the session, so the next to ask tries again. */
 	map_remove(&known_jobs, known->nspace, strlen(known->nspace));
-	tell_finders(known, status == STATUS_OK ? STATUS_BAD_REQUEST : status);
+	tell_finders(known,
+		     reply->message ? STATUS_BAD_REQUEST : reply->status);
 	free(known);
 }
 
@@ -205,13 +195,13 @@ void registry_find(const char *nspace, registry_found_f *found, void *arg)
 	}
 	if (!known) {
 		known = known_job_create(nspace);
-		rpc_call(server.node->rpc,
-			 &(struct rpc_request){
-				 .to = address_of(nspace, NODE_HEAD),
-				 .call = CALL_DESCRIBE,
-				 .reply = on_description,
-				 .arg = known,
-			 });
+		rpc_call(server.node->rpc, &(struct rpc_request){
+						   .nspace = nspace,
+						   .node = NODE_HEAD,
+						   REQUEST(CALL_DESCRIBE, NULL),
+						   .reply = on_description,
+						   .arg = known,
+					   });
 	}
 	finder = mem_new(struct finder);
 	*finder = (struct finder){ .found = found, .arg = arg };

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Spawn: the head starts the new step, and the caller learns its name. */
-#include <string.h>
 
-#include "common/spawn_plan.h"
 #include "host/registry.h"
 #include "host/server.h"
-#include "node/rpc.h"
 
 struct reply {
 	pmix_spawn_cbfunc_t done;
@@ -80,19 +77,21 @@ static char **add_variables(char **next, const pmix_info_t *info, size_t count)
 	return next;
 }
 
-static const char **environment(const struct directives *from)
+static void plan_environment(struct spawn_app *planned,
+			     const struct directives *from)
 {
 	const pmix_app_t *app = from->app;
 	size_t given = count_words(app->env);
-	char **env = mem_alloc(given + from->common_count + app->ninfo + 1,
-			       sizeof(*env));
+	char **env = mem_alloc(given + from->common_count + app->ninfo,
+			       sizeof(*env)),
+	     **end;
 
 	for (size_t i = 0; i < given; i++)
 		env[i] = mem_strdup(app->env[i]);
-	add_variables(
-		add_variables(env + given, from->common, from->common_count),
-		app->info, app->ninfo);
-	return (const char **) env;
+	end = add_variables(env + given, from->common, from->common_count);
+	end = add_variables(end, app->info, app->ninfo);
+	planned->env = (const char **) env;
+	planned->env_count = (uint32_t) (end - env);
 }
 
 static void plan_app(struct spawn_app *planned, const struct directives *from)
@@ -103,40 +102,25 @@ static void plan_app(struct spawn_app *planned, const struct directives *from)
 	*planned = (struct spawn_app){
 		.size = (uint32_t) MAX(app->maxprocs, 0),
 		.program = app->cmd || !argc ? app->cmd : app->argv[0],
-		.argv = mem_alloc(argc + 2, sizeof(*planned->argv)),
-		.env = environment(from),
+		.argv = mem_alloc(argc + 1, sizeof(*planned->argv)),
+		.argc = (uint32_t) MAX(argc, 1),
 		.cwd = working_directory(from),
 		.hosts = directive_text(from, PMIX_HOST),
 	};
 	planned->argv[0] = planned->program;
 	for (size_t i = 0; i < argc; i++)
 		planned->argv[i] = app->argv[i];
+	plan_environment(planned, from);
 }
 
-static struct blob *encode_plan(const pmix_proc_t *parent,
-				const pmix_info_t *info, size_t info_count,
-				const pmix_app_t *apps, size_t app_count)
+static void free_plan(struct spawn_plan *plan)
 {
-	struct spawn_plan *plan = mem_new(struct spawn_plan);
-	struct blob *encoded;
-
-	plan->parent = parent->nspace;
-	plan->parent_rank = parent->rank;
-	plan->app_count = (uint32_t) app_count;
-	plan->apps = mem_alloc(app_count, sizeof(*plan->apps));
-	for (size_t i = 0; i < app_count; i++)
-		plan_app(&plan->apps[i],
-			 &(struct directives){ &apps[i], info, info_count });
-	encoded = spawn_plan_encode(plan);
-
-	for (size_t i = 0; i < app_count; i++) {
-		for (const char **variable = plan->apps[i].env; *variable;
-		     variable++)
-			free((char *) *variable);
+	for (uint32_t i = 0; i < plan->app_count; i++) {
+		for (uint32_t j = 0; j < plan->apps[i].env_count; j++)
+			free((char *) plan->apps[i].env[j]);
 		free((char *) plan->apps[i].cwd);
 	}
-	spawn_plan_destroy(plan);
-	return encoded;
+	record_free(TYPE_OF(spawn_plan), plan);
 }
 
 /* OpenPMIx sends the caller the new job's data with the reply. */
@@ -151,14 +135,14 @@ static void on_job_found(void *arg, enum status status, const struct job *job)
 	free(reply);
 }
 
-static void on_spawned(void *arg, enum status status, struct blob *body)
+static void on_spawned(void *arg, const struct envelope *reply)
 {
-	struct reader in = blob_reader(body);
+	const struct msg_text *child = reply->message;
 
-	if (status == STATUS_OK)
-		registry_find(get_text(&in), on_job_found, arg);
+	if (child)
+		registry_find(child->text, on_job_found, arg);
 	else
-		on_job_found(arg, status, NULL);
+		on_job_found(arg, reply->status, NULL);
 }
 
 static pmix_status_t on_spawn(const pmix_proc_t *proc, const pmix_info_t info[],
@@ -167,6 +151,9 @@ static pmix_status_t on_spawn(const pmix_proc_t *proc, const pmix_info_t info[],
 			      void *arg)
 {
 	struct reply reply = { done, arg };
+	struct spawn_plan plan = { .parent = proc->nspace,
+				   .parent_rank = proc->rank,
+				   .app_count = (uint32_t) app_count };
 	bool supported = info_is_supported(info, info_count, known);
 
 	for (size_t i = 0; i < app_count; i++)
@@ -175,16 +162,19 @@ static pmix_status_t on_spawn(const pmix_proc_t *proc, const pmix_info_t info[],
 	if (!supported || !server_rank(proc))
 		return PMIX_ERR_NOT_SUPPORTED;
 
+	plan.apps = mem_alloc(app_count, sizeof(*plan.apps));
+	for (size_t i = 0; i < app_count; i++)
+		plan_app(&plan.apps[i],
+			 &(struct directives){ &apps[i], info, info_count });
 	rpc_call(server.node->rpc,
 		 &(struct rpc_request){
-			 .to = address_of(server.node->job->nspace, NODE_HEAD),
-			 .call = CALL_SPAWN,
-			 .body = encode_plan(proc, info, info_count, apps,
-					     app_count),
+			 .node = NODE_HEAD,
+			 REQUEST(CALL_SPAWN, &plan),
 			 .timeout = info_timeout(info, info_count),
 			 .reply = on_spawned,
 			 .arg = mem_copy(&reply, sizeof(reply)),
 		 });
+	free_plan(&plan);
 	return PMIX_SUCCESS;
 }
 

@@ -17,10 +17,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/mem.h"
+#include "util/descriptor.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/mem.h"
 
 #define DISCOVERY_SECONDS_MAX 50
 /* Devices can come and go without a trace in the stamp. */

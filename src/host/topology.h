@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The node's hwloc topology: found once, kept in a cache, and given to ranks.
- */
+/* The node's hwloc topology: found once, cached, and given to ranks. */
 #ifndef PMIX_FAB_HOST_TOPOLOGY_H
 #define PMIX_FAB_HOST_TOPOLOGY_H
 

@@ -104,9 +104,8 @@ void values_put_party(struct writer *out, const struct party *party)
 			put_entry(out, node->ranks[i].rank);
 }
 
-struct reader values_unwrap(const struct blob *put)
+struct reader values_unwrap(struct reader in)
 {
-	struct reader in = blob_reader(put);
 	const void *pairs;
 	size_t len;
 
@@ -141,15 +140,13 @@ static void take_entry(struct reader *in, const char *nspace,
 	}
 }
 
-void values_take(struct blob *collected, bool of_all)
+void values_take(struct reader in, struct blob *whole)
 {
-	struct reader in = blob_reader(collected);
-
 	while (in.left && !in.failed) {
 		const char *nspace = get_text(&in);
 
 		for (uint32_t left = get_count(&in, 3 * sizeof(uint32_t)); left;
 		     left--)
-			take_entry(&in, nspace, of_all ? collected : NULL);
+			take_entry(&in, nspace, whole);
 	}
 }

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_HOST_VALUES_H
 #define PMIX_FAB_HOST_VALUES_H
 
-#include "common/party.h"
+#include "job/party.h"
 #include "node/node.h"
 
 /* `changed` gets each rank whose pairs differ from before. */
@@ -20,12 +20,12 @@ void values_put_rank(struct writer *out, uint32_t rank);
 void values_put_party(struct writer *out, const struct party *party);
 
 /*
- * Any number of those, of any jobs. With `of_all`, they stand for all our
- * ranks, so that keeping `collected` costs less than copies would.
+ * Any number of those, of any jobs. If they stand for all our ranks, pass the
+ * blob that they lie in, as keeping that costs less than copies would.
  */
-void values_take(struct blob *collected, bool of_all);
+void values_take(struct reader in, struct blob *whole);
 
 /* The pairs in what values_put_rank() wrote. */
-struct reader values_unwrap(const struct blob *put);
+struct reader values_unwrap(struct reader in);
 
 #endif

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "common/map.h"
 #include "hub/meet.h"
 #include "hub/name_store.h"
+#include "util/map.h"
 
 struct hub_job {
 	TAILQ_ENTRY(hub_job) entry;
@@ -18,6 +18,7 @@ struct hub_job {
 struct hub {
 	TAILQ_HEAD(, hub_job) jobs;
 	struct map by_nspace;
+	struct rpc *rpc;
 	struct name_store *names;
 	struct meets *meets;
 	hub_deliver_f *deliver;
@@ -29,16 +30,13 @@ static struct hub_job *find_job(const struct hub *hub, const char *nspace)
 	return map_get(&hub->by_nspace, nspace, strlen(nspace));
 }
 
-static void reply(void *arg, const struct caller *caller, enum status status,
-		  struct blob *body)
+static void on_post(void *arg, uint32_t peer, const struct envelope *reply)
 {
 	struct hub *hub = arg;
-	const struct hub_job *job = find_job(hub, caller->address.nspace);
-	struct address self = ADDRESS_OF_HUB;
-	struct envelope envelope = envelope_reply(caller, &self, status, body);
+	const struct hub_job *job = find_job(hub, reply->to.nspace);
 
-	if (job && caller->number)
-		hub->deliver(hub->arg, job->peer, &envelope);
+	if (job)
+		hub->deliver(hub->arg, job->peer, reply);
 }
 
 static bool is_running(void *arg, const char *nspace)
@@ -46,27 +44,6 @@ static bool is_running(void *arg, const char *nspace)
 	const struct hub_job *job = find_job(arg, nspace);
 
 	return job && !job->retired;
-}
-
-struct hub *hub_create(hub_deliver_f *deliver, void *arg)
-{
-	struct hub *hub = mem_new(struct hub);
-	struct replier replier = { reply, hub };
-
-	TAILQ_INIT(&hub->jobs);
-	hub->names = name_store_create(replier);
-	hub->meets = meets_create(replier, is_running);
-	hub->deliver = deliver;
-	hub->arg = arg;
-	return hub;
-}
-
-void hub_destroy(struct hub *hub)
-{
-	name_store_destroy(hub->names);
-	meets_destroy(hub->meets);
-	map_clear(&hub->by_nspace, free);
-	free(hub);
 }
 
 /* A head has one job. What is for another, it would send back for ever. */
@@ -94,53 +71,31 @@ static void retire(struct hub *hub, struct hub_job *job)
 	meets_job_ended(hub->meets, job->head.nspace);
 }
 
-static void list_jobs(struct hub *hub, const struct caller *caller)
+static void on_retire(void *hub, const struct envelope *call)
 {
-	struct writer out = { 0 };
-	const struct hub_job *job;
-	uint32_t count = 0;
-	struct blob *body;
-
-	TAILQ_FOREACH (job, &hub->jobs, entry)
-		count += !job->retired;
-	put_u32(&out, count);
-	TAILQ_FOREACH (job, &hub->jobs, entry)
-		if (!job->retired)
-			put_text(&out, job->head.nspace);
-	body = blob_from_writer(&out);
-	reply(hub, caller, STATUS_OK, body);
-	blob_unref(body);
+	retire(hub, find_job(hub, call->from.address.nspace));
 }
 
-static void serve(struct hub *hub, uint32_t peer, const struct envelope *call)
+static void on_list_jobs(void *arg, const struct envelope *call)
 {
-	switch (call->call) {
-	case CALL_JOIN:
-		join(hub, peer, &call->from.address);
-		break;
-	case CALL_RETIRE:
-		retire(hub, find_job(hub, call->from.address.nspace));
-		break;
-	case CALL_LIST_JOBS:
-		list_jobs(hub, &call->from);
-		break;
-	case CALL_MEET:
-		meets_enter(hub->meets, call);
-		break;
-	case CALL_WITHDRAW:
-		meets_withdraw(hub->meets, &call->from);
-		name_store_withdraw(hub->names, &call->from);
-		break;
-	case CALL_PUBLISH:
-	case CALL_LOOKUP:
-	case CALL_UNPUBLISH:
-	case CALL_FORGET:
-		name_store_serve(hub->names, call);
-		break;
-	default:
-		if (envelope_wants_reply(call))
-			reply(hub, &call->from, STATUS_BAD_REQUEST, NULL);
-	}
+	struct hub *hub = arg;
+	const char **nspaces = mem_alloc(hub->by_nspace.count, sizeof(char *));
+	struct msg_jobs list = { nspaces, 0 };
+	const struct hub_job *job;
+
+	TAILQ_FOREACH (job, &hub->jobs, entry)
+		if (!job->retired)
+			nspaces[list.count++] = job->head.nspace;
+	rpc_reply(hub->rpc, &call->from, CALL_LIST_JOBS, &list);
+	free(nspaces);
+}
+
+static void on_withdrawal(void *arg, const struct envelope *call)
+{
+	struct hub *hub = arg;
+
+	meets_withdraw(hub->meets, &call->from);
+	name_store_withdraw(hub->names, &call->from);
 }
 
 static void broadcast(const struct hub *hub, const struct envelope *envelope)
@@ -163,10 +118,12 @@ void hub_post(struct hub *hub, uint32_t peer, const struct envelope *envelope)
 		hub->deliver(hub->arg, job->peer, envelope);
 	else if (!*envelope->to.nspace && envelope->to.node == NODE_ALL)
 		broadcast(hub, envelope);
+	else if (!*envelope->to.nspace && envelope->call == CALL_JOIN)
+		join(hub, peer, &envelope->from.address);
 	else if (!*envelope->to.nspace)
-		serve(hub, peer, envelope);
+		rpc_receive(hub->rpc, envelope);
 	else if (envelope_wants_reply(envelope))
-		reply(hub, &envelope->from, STATUS_NOT_FOUND, NULL);
+		rpc_refuse(hub->rpc, &envelope->from, STATUS_NOT_FOUND);
 }
 
 void hub_peer_ended(struct hub *hub, uint32_t peer)
@@ -182,4 +139,35 @@ void hub_peer_ended(struct hub *hub, uint32_t peer)
 		TAILQ_REMOVE(&hub->jobs, job, entry);
 		free(job);
 	}
+}
+
+struct hub *hub_create(hub_deliver_f *deliver, void *arg)
+{
+	static const struct job no_job = { .nspace = NSPACE_HUB };
+	static const struct rpc_ops ops = { .post = on_post };
+	struct hub *hub = mem_new(struct hub);
+
+	TAILQ_INIT(&hub->jobs);
+	hub->rpc = rpc_create(
+		&(struct rpc_config){ .job = &no_job, .self = NODE_HEAD }, &ops,
+		hub);
+	rpc_serve(hub->rpc, CALL_RETIRE, on_retire, hub);
+	rpc_serve(hub->rpc, CALL_LIST_JOBS, on_list_jobs, hub);
+	rpc_serve(hub->rpc, CALL_WITHDRAW, on_withdrawal, hub);
+	hub->names = name_store_create(hub->rpc);
+	hub->meets = meets_create(hub->rpc, is_running, hub);
+	hub->deliver = deliver;
+	hub->arg = arg;
+	return hub;
+}
+
+void hub_destroy(struct hub *hub)
+{
+	if (!hub)
+		return;
+	name_store_destroy(hub->names);
+	meets_destroy(hub->meets);
+	rpc_destroy(hub->rpc);
+	map_clear(&hub->by_nspace, free);
+	free(hub);
 }

@@ -7,7 +7,7 @@
 #ifndef PMIX_FAB_HUB_HUB_H
 #define PMIX_FAB_HUB_HUB_H
 
-#include "common/envelope.h"
+#include "proto/envelope.h"
 
 /* Stands for the job whose head runs the hub. */
 #define HUB_LOCAL_PEER UINT32_MAX
@@ -21,7 +21,7 @@ typedef void hub_deliver_f(void *arg, uint32_t peer,
 struct hub *hub_create(hub_deliver_f *deliver, void *arg);
 void hub_destroy(struct hub *hub);
 
-/* Serve it, or pass it to the jobs that it is for. Its body is not NULL. */
+/* Serve it, or pass it to the jobs that it is for. */
 void hub_post(struct hub *hub, uint32_t peer, const struct envelope *envelope);
 
 void hub_peer_ended(struct hub *hub, uint32_t peer);

@@ -3,17 +3,16 @@
 
 #include <string.h>
 
-#include "common/map.h"
-#include "common/party.h"
+#include "util/map.h"
 
 /* One job's part in a collective. */
 struct share {
 	TAILQ_ENTRY(share) entry, of_meet;
 	struct meet *meet;
 	struct caller caller;
-	struct blob *call, *data;
-	/* The list of the other jobs, within `call`. */
-	struct reader others;
+	/* Its data lies within `call`. */
+	struct msg_meet brought;
+	struct blob *call;
 };
 
 struct meet {
@@ -23,26 +22,14 @@ struct meet {
 };
 
 struct meets {
-	struct replier replier;
+	struct rpc *rpc;
 	bool (*is_running)(void *arg, const char *nspace);
+	void *arg;
 	TAILQ_HEAD(, share) shares;
 	struct map by_name, by_caller;
 	size_t bytes;
 	uint32_t next_context;
 };
-
-struct meets *meets_create(struct replier replier,
-			   bool (*is_running)(void *arg, const char *nspace))
-{
-	struct meets *meets = mem_new(struct meets);
-
-	meets->replier = replier;
-	meets->is_running = is_running;
-	TAILQ_INIT(&meets->shares);
-	/* Downwards, away from the ids that an MPI library makes up itself. */
-	meets->next_context = UINT32_MAX;
-	return meets;
-}
 
 static size_t share_cost(const struct blob *call)
 {
@@ -61,7 +48,7 @@ static void share_destroy(struct meets *meets, struct share *share)
 		free(map_remove(&meets->by_name, meet->name,
 				sizeof(meet->name)));
 	blob_unref(share->call);
-	blob_unref(share->data);
+	free(share->brought.others);
 	free(share);
 }
 
@@ -74,38 +61,40 @@ void meets_destroy(struct meets *meets)
 	free(meets);
 }
 
-static void answer(struct meets *meets, struct share *share, enum status status,
-		   struct blob *body)
+static void fail(struct meets *meets, struct share *share)
 {
-	meets->replier.reply(meets->replier.arg, &share->caller, status, body);
+	rpc_refuse(meets->rpc, &share->caller, STATUS_UNREACHABLE);
 	share_destroy(meets, share);
 }
 
 static void complete(struct meets *meets, struct meet *meet)
 {
-	struct writer out = { 0 };
+	struct msg_met met = { .context = meets->next_context--,
+			       .shares = mem_alloc(meet->share_count,
+						   sizeof(*met.shares)) };
 	struct share *share, *next;
 	struct blob *body;
 
-	put_u32(&out, meets->next_context--);
 	TAILQ_FOREACH (share, &meet->shares, of_meet)
-		put_raw(&out, share->data->data, share->data->len);
-	body = blob_from_writer(&out);
-	TAILQ_FOREACH_SAFE (share, &meet->shares, of_meet, next)
-		answer(meets, share, STATUS_OK, body);
+		met.shares[met.count++] =
+			(struct msg_bytes){ share->brought.data,
+					    share->brought.data_len };
+	body = blob_from_record(TYPE_OF(msg_met), &met);
+	free(met.shares);
+	TAILQ_FOREACH_SAFE (share, &meet->shares, of_meet, next) {
+		rpc_answer(meets->rpc, &share->caller, STATUS_OK, body);
+		share_destroy(meets, share);
+	}
 	blob_unref(body);
 }
 
-/* Reads the list of other jobs to its end. */
-static bool others_are_running(const struct meets *meets, struct reader *in,
-			       uint32_t *count)
+static bool others_are_running(const struct meets *meets,
+			       const struct msg_meet *brought)
 {
-	bool running = true;
-
-	*count = get_count(in, WIRE_TEXT_MIN);
-	for (uint32_t i = 0; i < *count; i++)
-		running &= meets->is_running(meets->replier.arg, get_text(in));
-	return running;
+	for (uint32_t i = 0; i < brought->other_count; i++)
+		if (!meets->is_running(meets->arg, brought->others[i]))
+			return false;
+	return true;
 }
 
 /* If a job's mediating node is lost, another brings the same share. */
@@ -119,7 +108,7 @@ static void drop_earlier_share(struct meets *meets, const void *name,
 		return;
 	TAILQ_FOREACH (share, &meet->shares, of_meet) {
 		if (!strcmp(share->caller.address.nspace, nspace)) {
-			answer(meets, share, STATUS_UNREACHABLE, NULL);
+			fail(meets, share);
 			return;
 		}
 	}
@@ -138,41 +127,36 @@ static struct meet *meet_named(struct meets *meets, const void *name)
 	return meet;
 }
 
-void meets_enter(struct meets *meets, const struct envelope *call)
+static void on_meet(void *arg, const struct envelope *call)
 {
-	struct reader in = blob_reader(call->body);
-	const void *name = get_raw(&in, PARTY_NAME_BYTES);
-	struct reader others = in;
-	uint32_t other_count;
-	bool running = others_are_running(meets, &in, &other_count);
+	struct meets *meets = arg;
+	struct msg_meet *brought = call->message;
+	bool running = others_are_running(meets, brought);
 	struct share *share;
 
 	meets_withdraw(meets, &call->from);
-	if (in.failed || !running ||
+	if (!running ||
 	    meets->bytes + share_cost(call->body) > MEET_BYTES_MAX) {
-		meets->replier.reply(meets->replier.arg, &call->from,
-				     in.failed ? STATUS_BAD_REQUEST :
-				     running   ? STATUS_LIMIT :
-						 STATUS_UNREACHABLE,
-				     NULL);
+		rpc_refuse(meets->rpc, &call->from,
+			   running ? STATUS_LIMIT : STATUS_UNREACHABLE);
 		return;
 	}
-	drop_earlier_share(meets, name, call->from.address.nspace);
+	drop_earlier_share(meets, brought->name, call->from.address.nspace);
 
 	share = mem_new(struct share);
 	*share = (struct share){
-		.meet = meet_named(meets, name),
+		.meet = meet_named(meets, brought->name),
 		.caller = call->from,
 		.call = blob_ref(call->body),
-		.data = blob_rest(call->body, &in),
-		.others = others,
+		.brought = *brought,
 	};
+	brought->others = NULL;
 	meets->bytes += share_cost(call->body);
 	map_put(&meets->by_caller, &share->caller, sizeof(share->caller),
 		share);
 	TAILQ_INSERT_TAIL(&meets->shares, share, entry);
 	TAILQ_INSERT_TAIL(&share->meet->shares, share, of_meet);
-	if (++share->meet->share_count > other_count)
+	if (++share->meet->share_count > brought->other_count)
 		complete(meets, share->meet);
 }
 
@@ -190,11 +174,24 @@ void meets_job_ended(struct meets *meets, const char *nspace)
 	struct share *share, *next;
 
 	TAILQ_FOREACH_SAFE (share, &meets->shares, entry, next) {
-		struct reader others = share->others;
-		uint32_t count;
-
 		if (!strcmp(share->caller.address.nspace, nspace) ||
-		    !others_are_running(meets, &others, &count))
-			answer(meets, share, STATUS_UNREACHABLE, NULL);
+		    !others_are_running(meets, &share->brought))
+			fail(meets, share);
 	}
+}
+
+struct meets *meets_create(struct rpc *rpc,
+			   bool (*is_running)(void *arg, const char *nspace),
+			   void *arg)
+{
+	struct meets *meets = mem_new(struct meets);
+
+	meets->rpc = rpc;
+	meets->arg = arg;
+	meets->is_running = is_running;
+	TAILQ_INIT(&meets->shares);
+	/* Downwards, away from the ids that an MPI library makes up itself. */
+	meets->next_context = UINT32_MAX;
+	rpc_serve(rpc, CALL_MEET, on_meet, meets);
+	return meets;
 }

@@ -3,19 +3,19 @@
 #ifndef PMIX_FAB_HUB_MEET_H
 #define PMIX_FAB_HUB_MEET_H
 
-#include "hub/replier.h"
+#include "rpc/rpc.h"
 
 /* What the hub holds for all collectives that wait for a job. */
 #define MEET_BYTES_MAX ((size_t) 2048 << 20)
 
 struct meets;
 
-/* `is_running` gets replier.arg. */
-struct meets *meets_create(struct replier replier,
-			   bool (*is_running)(void *arg, const char *nspace));
+/* Serves CALL_MEET. */
+struct meets *meets_create(struct rpc *rpc,
+			   bool (*is_running)(void *arg, const char *nspace),
+			   void *arg);
 void meets_destroy(struct meets *meets);
 
-void meets_enter(struct meets *meets, const struct envelope *call);
 void meets_withdraw(struct meets *meets, const struct caller *caller);
 
 /* Fails those that it is part of. */

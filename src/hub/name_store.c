@@ -8,8 +8,7 @@
 
 #include <string.h>
 
-#include "common/map.h"
-#include "common/name_request.h"
+#include "util/map.h"
 
 /* About what the structures around a name or an awaited key take. */
 #define ITEM_COST 256
@@ -61,7 +60,7 @@ struct lookup {
 };
 
 struct name_store {
-	struct replier replier;
+	struct rpc *rpc;
 	LIST_HEAD(, owner) owners;
 	struct map slots, by_process, by_caller;
 	size_t bytes;
@@ -218,24 +217,19 @@ static uint32_t collect(const struct name_store *store,
 }
 
 static void reply_with(const struct name_store *store,
-		       const struct caller *caller, const struct name *found,
+		       const struct caller *caller, struct name *found,
 		       uint32_t count)
 {
-	struct writer out = { 0 };
-	struct blob *body;
 	size_t bytes = 0;
 
 	for (uint32_t i = 0; i < count; i++)
 		bytes += found[i].value_len;
-	if (bytes <= NAME_STORE_BYTES_MAX)
-		put_names(&out, found, count);
-	body = blob_from_writer(&out);
-	store->replier.reply(store->replier.arg, caller,
-			     !count    ? STATUS_NOT_FOUND :
-			     body->len ? STATUS_OK :
-					 STATUS_LIMIT,
-			     body);
-	blob_unref(body);
+	if (!count || bytes > NAME_STORE_BYTES_MAX)
+		rpc_refuse(store->rpc, caller,
+			   count ? STATUS_LIMIT : STATUS_NOT_FOUND);
+	else
+		rpc_reply(store->rpc, caller, CALL_LOOKUP,
+			  &(struct msg_names){ found, count });
 }
 
 /* Returns whether it found enough, and so has answered. */
@@ -387,8 +381,7 @@ static void owner_ended(struct name_store *store, struct owner *owner,
 	struct lookup *lookup, *next_lookup;
 
 	TAILQ_FOREACH_SAFE (lookup, &owner->lookups, entry, next_lookup) {
-		store->replier.reply(store->replier.arg, &lookup->caller,
-				     STATUS_UNREACHABLE, NULL);
+		rpc_refuse(store->rpc, &lookup->caller, STATUS_UNREACHABLE);
 		lookup_destroy(store, lookup);
 	}
 	TAILQ_FOREACH_SAFE (name, &owner->names, of_owner, next_name)
@@ -403,15 +396,25 @@ static void owner_ended(struct name_store *store, struct owner *owner,
 	free(owner);
 }
 
-static void forget(struct name_store *store, const struct envelope *call)
+static void on_forget(void *arg, const struct envelope *call)
 {
-	struct reader in = blob_reader(call->body);
-	struct process process = process_of(&call->from, get_u32(&in));
+	struct name_store *store = arg;
+	const struct msg_forget *ended = call->message;
+	struct process process = process_of(&call->from, ended->rank);
 	struct owner *owner =
 		map_get(&store->by_process, &process, sizeof(process));
 
-	if (owner && reader_done(&in))
+	if (owner)
 		owner_ended(store, owner, false);
+}
+
+static bool is_sound(const struct name_request *request)
+{
+	for (uint32_t i = 0; i < request->count; i++)
+		if (!*request->names[i].key ||
+		    strlen(request->names[i].key) > NAME_KEY_MAX)
+			return false;
+	return request->wait_for <= request->count;
 }
 
 /* STATUS_COUNT if it has been answered, or will be later. */
@@ -435,22 +438,15 @@ static enum status serve(struct name_store *store, const struct envelope *call,
 	return STATUS_COUNT;
 }
 
-void name_store_serve(struct name_store *store, const struct envelope *call)
+static void on_request(void *arg, const struct envelope *call)
 {
-	struct name_request request;
-	enum status status;
+	struct name_store *store = arg;
+	enum status status = is_sound(call->message) ?
+				     serve(store, call, call->message) :
+				     STATUS_BAD_REQUEST;
 
-	if (call->call == CALL_FORGET) {
-		forget(store, call);
-		return;
-	}
-	status = name_request_decode(&request, call->body) ?
-			 serve(store, call, &request) :
-			 STATUS_BAD_REQUEST;
 	if (status != STATUS_COUNT)
-		store->replier.reply(store->replier.arg, &call->from, status,
-				     NULL);
-	free(request.names);
+		rpc_answer(store->rpc, &call->from, status, NULL);
 }
 
 void name_store_withdraw(struct name_store *store, const struct caller *caller)
@@ -473,11 +469,15 @@ void name_store_job_ended(struct name_store *store, const char *nspace)
 	}
 }
 
-struct name_store *name_store_create(struct replier replier)
+struct name_store *name_store_create(struct rpc *rpc)
 {
 	struct name_store *store = mem_new(struct name_store);
 
-	store->replier = replier;
+	store->rpc = rpc;
+	rpc_serve(rpc, CALL_PUBLISH, on_request, store);
+	rpc_serve(rpc, CALL_LOOKUP, on_request, store);
+	rpc_serve(rpc, CALL_UNPUBLISH, on_request, store);
+	rpc_serve(rpc, CALL_FORGET, on_forget, store);
 	return store;
 }
 

@@ -3,18 +3,16 @@
 #ifndef PMIX_FAB_HUB_NAME_STORE_H
 #define PMIX_FAB_HUB_NAME_STORE_H
 
-#include "hub/replier.h"
+#include "rpc/rpc.h"
 
 /* For names and waiting lookups together, with their bookkeeping. */
 #define NAME_STORE_BYTES_MAX ((size_t) 1024 << 20)
 
 struct name_store;
 
-struct name_store *name_store_create(struct replier replier);
+/* Serves CALL_PUBLISH, CALL_LOOKUP, CALL_UNPUBLISH and CALL_FORGET. */
+struct name_store *name_store_create(struct rpc *rpc);
 void name_store_destroy(struct name_store *store);
-
-/* CALL_PUBLISH, CALL_LOOKUP, CALL_UNPUBLISH or CALL_FORGET. */
-void name_store_serve(struct name_store *store, const struct envelope *call);
 
 void name_store_withdraw(struct name_store *store, const struct caller *caller);
 

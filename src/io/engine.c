@@ -32,12 +32,11 @@ struct engine {
 	struct event_base *base;
 	const struct engine_ops *ops;
 	void *arg;
-	enum engine_state state;
+	bool is_shut;
 	int error;
+	/* -1 until it is attached, and once it is shut. */
 	int fd;
 	struct event *readable, *writable;
-	/* Counts sockets, so that a loop sees a callback replace its own. */
-	unsigned attachment;
 
 	size_t header_len, header_filled;
 	uint8_t header[ENGINE_HEADER_MAX];
@@ -79,59 +78,37 @@ static void complete(struct engine *engine, struct outgoing *message, int error)
 	free(message);
 }
 
-static void fail_queue(struct engine *engine, int error)
+static void shut(struct engine *engine, int error)
 {
 	struct outgoing *message, *next;
 
-	TAILQ_FOREACH_SAFE (message, &engine->queue, entry, next)
-		complete(engine, message, error);
-}
-
-int engine_detach(struct engine *engine)
-{
-	int fd = engine->fd;
-
-	if (engine->state != ENGINE_OPERATING)
-		return -1;
-	event_free(engine->readable);
-	event_free(engine->writable);
+	if (engine->fd >= 0) {
+		event_free(engine->readable);
+		event_free(engine->writable);
+		close(engine->fd);
+	}
 	blob_unref(engine->payload);
 	engine->payload = NULL;
-	engine->header_filled = engine->written = 0;
-	engine->pushed_back = false;
+	engine->written = 0;
 	engine->fd = -1;
-	engine->attachment++;
-	engine->state = ENGINE_INITIALISED;
-	return fd;
-}
-
-static void shut(struct engine *engine, enum engine_state state, int error)
-{
-	int fd = engine_detach(engine);
-
-	if (fd >= 0)
-		close(fd);
-	engine->state = state;
-	fail_queue(engine, error);
+	engine->is_shut = true;
+	TAILQ_FOREACH_SAFE (message, &engine->queue, entry, next)
+		complete(engine, message, error);
 }
 
 /* `error` is 0 at the end of the stream. */
 static void fail(struct engine *engine, int error)
 {
-	bool by_peer;
-
 	if (!engine->error)
 		engine->error = error;
 	error = engine->error;
-	by_peer = !error || error == ECONNRESET || error == EPIPE;
-	shut(engine, by_peer ? ENGINE_PEER_CLOSED : ENGINE_FINALISED,
-	     error ? error : EPIPE);
+	shut(engine, error ? error : EPIPE);
 	engine->ops->closed(engine->arg, error);
 }
 
 void engine_finalise(struct engine *engine)
 {
-	shut(engine, ENGINE_FINALISED, ECANCELED);
+	shut(engine, ECANCELED);
 }
 
 void engine_destroy(struct engine *engine)
@@ -154,10 +131,9 @@ static void deliver(struct engine *engine)
 
 static void begin_payload(struct engine *engine)
 {
-	unsigned attachment = engine->attachment;
 	ssize_t len = engine->ops->measure(engine->arg, engine->header);
 
-	if (attachment != engine->attachment)
+	if (engine->is_shut)
 		return;
 	if (len < 0) {
 		fail(engine, (int) -len);
@@ -204,7 +180,6 @@ static size_t consume(struct engine *engine, const uint8_t *data, size_t len)
 static bool read_once(struct engine *engine)
 {
 	uint8_t ahead[READ_AHEAD];
-	unsigned attachment = engine->attachment;
 	size_t direct = payload_missing(engine), got, used;
 	struct iovec parts[] = { { NULL, direct }, { ahead, sizeof(ahead) } };
 	struct msghdr request = { .msg_iov = parts, .msg_iovlen = 2 };
@@ -233,10 +208,10 @@ static bool read_once(struct engine *engine)
 	used = MIN(got, direct);
 	if (used)
 		advance_payload(engine, used);
-	while (used < got && attachment == engine->attachment)
+	while (used < got && !engine->is_shut)
 		used += consume(engine, ahead + (used - direct), got - used);
 
-	return attachment == engine->attachment &&
+	return !engine->is_shut &&
 	       (got == direct + parts[1].iov_len || engine->error);
 }
 
@@ -334,7 +309,7 @@ static void watch(struct engine *engine, struct event *event)
 
 void engine_flush(struct engine *engine)
 {
-	if (engine->state != ENGINE_OPERATING || engine->pushed_back)
+	if (engine->fd < 0 || engine->pushed_back)
 		return;
 	engine->pushed_back = write_queue(engine);
 	if (engine->pushed_back)
@@ -343,9 +318,7 @@ void engine_flush(struct engine *engine)
 
 void engine_attach(struct engine *engine, int fd)
 {
-	assert(engine->state == ENGINE_INITIALISED);
-	engine->state = ENGINE_OPERATING;
-	engine->error = 0;
+	assert(engine->fd < 0 && !engine->is_shut);
 	engine->fd = fd;
 	engine->readable = mem_check(event_new(
 		engine->base, fd, EV_READ | EV_PERSIST, on_readable, engine));
@@ -391,28 +364,17 @@ void engine_queue(struct engine *engine, const struct engine_message *message)
 	else
 		TAILQ_INSERT_TAIL(&engine->queue, out, entry);
 
-	if (engine->state == ENGINE_PEER_CLOSED ||
-	    engine->state == ENGINE_FINALISED)
+	if (engine->is_shut)
 		complete(engine, out, engine->error ? engine->error : EPIPE);
 }
 
 void engine_expect(struct engine *engine)
 {
-	if (engine->state == ENGINE_OPERATING)
+	if (engine->fd >= 0)
 		event_active(engine->readable, EV_READ, 0);
 }
 
 size_t engine_backlog(const struct engine *engine)
 {
 	return engine->backlog;
-}
-
-enum engine_state engine_state(const struct engine *engine)
-{
-	return engine->state;
-}
-
-int engine_error(const struct engine *engine)
-{
-	return engine->error;
 }

@@ -9,7 +9,7 @@
 #include <event2/event.h>
 #include <sys/types.h>
 
-#include "common/blob.h"
+#include "util/blob.h"
 
 #define ENGINE_HEADER_MAX 80
 
@@ -20,16 +20,6 @@ struct span {
 	struct blob *blob;
 	const uint8_t *data;
 	size_t len;
-};
-
-enum engine_state {
-	/* No socket yet; messages are queued. */
-	ENGINE_INITIALISED,
-	ENGINE_OPERATING,
-	/* The other end closed or reset the connection. */
-	ENGINE_PEER_CLOSED,
-	/* Closed on this side, by the owner or after an error. */
-	ENGINE_FINALISED,
 };
 
 /*
@@ -70,12 +60,6 @@ void engine_destroy(struct engine *engine);
 /* Takes over a non-blocking socket, and starts on what is queued. */
 void engine_attach(struct engine *engine, int fd);
 
-/*
- * Gives the socket back, or -1 if there is none. A message that was partly
- * sent starts afresh on the next socket; one partly received is dropped.
- */
-int engine_detach(struct engine *engine);
-
 /* Closes the socket, and fails what is queued with ECANCELED. */
 void engine_finalise(struct engine *engine);
 
@@ -90,10 +74,5 @@ void engine_expect(struct engine *engine);
 
 /* Back-pressure: the bytes of messages that the socket has yet to take. */
 size_t engine_backlog(const struct engine *engine);
-
-enum engine_state engine_state(const struct engine *engine);
-
-/* The first error, which is kept; or 0. */
-int engine_error(const struct engine *engine);
 
 #endif

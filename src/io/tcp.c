@@ -5,13 +5,12 @@
 #include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/util.h"
+#include "util/descriptor.h"
+#include "util/macros.h"
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define KEEPALIVE_PROBES 5
@@ -151,14 +150,6 @@ enum tcp_health tcp_check(int fd, usec_t limit)
 void tcp_fall_silent(int fd)
 {
 	set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 1);
-}
-
-void tcp_address_set_port(struct sockaddr_storage *address, uint16_t port)
-{
-	if (address->ss_family == AF_INET)
-		((struct sockaddr_in *) address)->sin_port = htons(port);
-	else if (address->ss_family == AF_INET6)
-		((struct sockaddr_in6 *) address)->sin6_port = htons(port);
 }
 
 struct tcp_address_text

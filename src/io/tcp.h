@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
-#include "common/clock.h"
+#include "util/clock.h"
 
 struct tcp_address_text {
 	char text[INET6_ADDRSTRLEN + sizeof("[]:65535")];
@@ -47,7 +47,6 @@ enum tcp_health tcp_check(int fd, usec_t limit);
 /* Stop sending again, which a peer that still hears us would take for life. */
 void tcp_fall_silent(int fd);
 
-void tcp_address_set_port(struct sockaddr_storage *address, uint16_t port);
 struct tcp_address_text
 tcp_address_format(const struct sockaddr_storage *address);
 

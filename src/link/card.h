@@ -5,7 +5,7 @@
 
 #include <sys/socket.h>
 
-#include "common/blob.h"
+#include "util/blob.h"
 
 #define CARD_BYTES_MAX 8192
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "io/tcp.h"
+#include "link/mesh.h"
 #include "link/peer.h"
 
 /* A listener that strangers crowd may drop a connection before its hello. */
@@ -34,7 +35,7 @@ bool dial_is_possible(const struct peer *peer)
 		return false;
 	return peer->id == LINK_HEAD ||
 	       (peer->listens &&
-		peer->mesh->config.transport != LINK_TRANSPORT_RELAY);
+		peer->mesh->config.transport != TRANSPORT_RELAY);
 }
 
 static struct sockaddr_storage address_of(const struct peer *peer)
@@ -73,7 +74,7 @@ void dial_expire(struct peer *peer)
 static void close_conn(struct peer *peer, struct conn **slot)
 {
 	if (*slot)
-		peer->mesh->io->close(peer->mesh->io_arg, *slot);
+		peer->mesh->io->close(*slot);
 	*slot = NULL;
 	if (!peer->dialled)
 		peer->dial_is_ready = false;
@@ -255,7 +256,7 @@ void mesh_conn_closed(struct mesh *mesh, struct conn *conn, int error)
 	bool was_in_use, was_dialled;
 
 	if (!peer) {
-		mesh->io->close(mesh->io_arg, conn);
+		mesh->io->close(conn);
 		return;
 	}
 	was_in_use = conn == dial_conn(peer);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "link/directory.h"
 
-#include "common/map.h"
+#include "util/map.h"
 
 struct watch {
 	SLIST_ENTRY(watch) entry;

@@ -7,7 +7,7 @@
 #ifndef PMIX_FAB_DIRECTORY_H
 #define PMIX_FAB_DIRECTORY_H
 
-#include "link/links.h"
+#include "link/types.h"
 
 struct directory;
 

@@ -4,7 +4,7 @@
 #define PMIX_FAB_FRAME_H
 
 #include "io/engine.h"
-#include "link/links.h"
+#include "link/types.h"
 
 #define FRAME_VERSION 1
 #define FRAME_HEADER_BYTES 72

@@ -5,8 +5,9 @@
  */
 #include <errno.h>
 
-#include "common/log.h"
+#include "link/mesh.h"
 #include "link/peer.h"
+#include "util/log.h"
 
 /* An acknowledgement waits this long for a message to ride on... */
 #define ACK_DELAY MILLISECONDS(200)
@@ -222,7 +223,7 @@ static void take_hello(struct mesh *mesh, struct conn *conn,
 	     (peer->has_joined || mesh->phase >= MESH_SAID_GOODBYE))) {
 		log_debug("refused a connection that claims to be from node %u",
 			  arrival->frame.source);
-		mesh->io->close(mesh->io_arg, conn);
+		mesh->io->close(conn);
 		return;
 	}
 	replay_filter_admit(&peer->filters[LINK_WAY_TCP], nonce);

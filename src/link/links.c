@@ -6,16 +6,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "fabric/device.h"
+#include "fabric/fabric.h"
 #include "io/listen.h"
 #include "link/sockets.h"
+#include "util/descriptor.h"
+#include "util/timer.h"
 
 struct links {
 	struct event_base *base;
 	struct mesh *mesh;
 	struct sockets *sockets;
-	struct event *timer, *deferred;
+	struct timer *timer;
+	struct event *deferred;
 
-	bool expects_fabric, fabric_is_open, is_busy, is_leaving;
+	enum link_way best_way;
+	bool fabric_is_open, is_busy, is_leaving;
 	struct fabric_config fabric_config;
 	struct fabric *fabric;
 };
@@ -29,10 +35,9 @@ static void io_set_timer(void *arg, usec_t when)
 {
 	struct links *links = arg;
 	usec_t now = clock_now();
-	struct timeval timeout = clock_timeval(when > now ? when - now : 0);
 
-	if (evtimer_add(links->timer, &timeout))
-		mem_exhausted();
+	timer_stop(links->timer);
+	timer_start(links->timer, when > now ? when - now : 0);
 }
 
 static void io_defer(void *arg)
@@ -50,27 +55,11 @@ static struct conn *io_dial(void *arg, const struct sockaddr_storage *address,
 	return sockets_dial(links->sockets, address, is_head);
 }
 
-static void io_queue(void *arg, struct conn *conn,
-		     const struct engine_message *frame)
-{
-	sockets_queue(conn, frame);
-}
-
-static void io_flush(void *arg, struct conn *conn)
-{
-	sockets_flush(conn);
-}
-
 static size_t io_backlog(void *arg, const struct conn *conn)
 {
 	const struct links *links = arg;
 
 	return sockets_backlog(links->sockets, conn);
-}
-
-static void io_close(void *arg, struct conn *conn)
-{
-	sockets_close(conn);
 }
 
 static int io_fabric_add_peer(void *arg, const void *name, size_t len,
@@ -94,15 +83,15 @@ static const struct mesh_io real_io = {
 	.set_timer = io_set_timer,
 	.defer = io_defer,
 	.dial = io_dial,
-	.queue = io_queue,
-	.flush = io_flush,
+	.queue = sockets_queue,
+	.flush = sockets_flush,
 	.backlog = io_backlog,
-	.close = io_close,
+	.close = sockets_close,
 	.fabric_add_peer = io_fabric_add_peer,
 	.fabric_send = io_fabric_send,
 };
 
-static void on_timer(evutil_socket_t fd, short what, void *arg)
+static void on_timer(void *arg)
 {
 	struct links *links = arg;
 
@@ -165,15 +154,6 @@ static void on_fabric_peer_failed(void *arg, fabric_addr_t peer,
 	mesh_fabric_peer_failed(links->mesh, peer, why);
 }
 
-static bool calls_for_fabric(const struct links_config *config)
-{
-	if (config->self == LINK_HEAD || config->node_count < 2)
-		return false;
-	return config->transport == LINK_TRANSPORT_FABRIC ||
-	       (config->transport == LINK_TRANSPORT_AUTO &&
-		(config->provider || fabric_device_present()));
-}
-
 static char *copy_setting(const char *text)
 {
 	return text ? mem_strdup(text) : NULL;
@@ -186,34 +166,40 @@ struct links *links_create(struct event_base *base,
 	struct links *links = mem_new(struct links);
 	bool is_head = config->self == LINK_HEAD;
 	int listener = config->listener;
-	struct mesh_config mesh = { .self = config->self,
-				    .node_count = config->node_count,
-				    .transport = config->transport,
-				    .head = config->head,
-				    .expects_fabric =
-					    calls_for_fabric(config) };
+	struct mesh_config mesh = {
+		.self = config->self,
+		.node_count = config->node_count,
+		.transport = config->transport,
+		.head = config->head,
+		.expects_fabric =
+			!is_head && config->node_count > 1 &&
+			fabric_is_wanted(config->transport, config->provider)
+	};
 
 	if (listener >= 0 && !is_head) {
-		if (config->transport == LINK_TRANSPORT_RELAY) {
+		if (config->transport == TRANSPORT_RELAY) {
 			close(listener);
 			listener = -1;
 		} else {
 			mesh.address = config->address;
-			tcp_address_set_port(&mesh.address, tcp_port(listener));
+			address_set_port(&mesh.address, tcp_port(listener));
 		}
 	}
 
 	links->base = base;
-	links->timer = mem_check(evtimer_new(base, on_timer, links));
+	links->timer = timer_new(base, on_timer, links);
 	links->deferred = mem_check(evtimer_new(base, on_deferred, links));
-	links->expects_fabric = mesh.expects_fabric;
+	links->best_way = mesh.expects_fabric ? LINK_WAY_FABRIC :
+			  config->transport == TRANSPORT_RELAY ?
+						LINK_WAY_RELAY :
+						LINK_WAY_TCP;
 	links->fabric_config = (struct fabric_config){
 		.provider = copy_setting(config->provider),
 		.domain = copy_setting(config->domain),
 		.source = config->address,
 		.peer_count = config->node_count,
 	};
-	tcp_address_set_port(&links->fabric_config.source, 0);
+	address_set_port(&links->fabric_config.source, 0);
 
 	links->sockets =
 		sockets_create(base,
@@ -235,7 +221,7 @@ void links_destroy(struct links *links)
 	sockets_destroy(links->sockets);
 	fabric_close(links->fabric);
 	mesh_destroy(links->mesh);
-	event_free(links->timer);
+	timer_free(links->timer);
 	event_free(links->deferred);
 	free((char *) links->fabric_config.provider);
 	free((char *) links->fabric_config.domain);
@@ -252,7 +238,7 @@ void links_open_fabric(struct links *links)
 		.peer_failed = on_fabric_peer_failed,
 	};
 
-	if (links->expects_fabric && !links->fabric)
+	if (links->best_way == LINK_WAY_FABRIC && !links->fabric)
 		links->fabric = fabric_open(links->base, &links->fabric_config,
 					    &ops, links);
 }
@@ -298,6 +284,11 @@ void links_set_busy(struct links *links, bool busy)
 size_t links_backlog(const struct links *links)
 {
 	return mesh_backlog(links->mesh);
+}
+
+enum link_way links_best_way(const struct links *links)
+{
+	return links->best_way;
 }
 
 enum link_way links_way(const struct links *links, uint32_t peer)

@@ -1,4 +1,3 @@
-# Programs link liblink.a, then libio.a, libfab.a and libcommon.a.
 noinst_LIBRARIES += liblink.a
 liblink_a_SOURCES = \
 	src/link/card.c src/link/card.h \
@@ -10,10 +9,11 @@ liblink_a_SOURCES = \
 	src/link/inbound.c \
 	src/link/links.c src/link/links.h \
 	src/link/mesh.c src/link/mesh.h \
+	src/link/mesh_io.h \
 	src/link/outbound.c \
 	src/link/peer.h \
-	src/link/post.h \
 	src/link/probe.c src/link/probe.h \
 	src/link/reach.c \
 	src/link/relay.c \
-	src/link/sockets.c src/link/sockets.h
+	src/link/sockets.c src/link/sockets.h \
+	src/link/types.h

@@ -7,9 +7,10 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "common/log.h"
 #include "link/directory.h"
+#include "link/mesh.h"
 #include "link/peer.h"
+#include "util/log.h"
 
 /* Deadlines are rounded up to this, so that many share one wake-up. */
 #define TIMER_GRAIN MILLISECONDS(25)
@@ -315,8 +316,7 @@ void mesh_prepare(struct mesh *mesh, const uint32_t *nodes, size_t count)
 		if (!mesh_is_other_node(mesh, nodes[i]))
 			continue;
 		peer = mesh_peer(mesh, nodes[i]);
-		peer->dial_due =
-			mesh->config.transport != LINK_TRANSPORT_FABRIC;
+		peer->dial_due = mesh->config.transport != TRANSPORT_FABRIC;
 		peer_want(peer, false);
 		peer_touch(peer);
 	}

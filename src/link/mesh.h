@@ -6,56 +6,7 @@
 #ifndef PMIX_FAB_MESH_H
 #define PMIX_FAB_MESH_H
 
-#include "fabric/fabric.h"
-#include "link/frame.h"
-
-struct mesh;
-struct peer;
-
-/* A connection's part that is the mesh's. It starts zeroed. */
-struct conn {
-	/* NULL until a hello has shown who dialled it. */
-	struct peer *peer;
-};
-
-/* None of these may call a mesh_ function. */
-struct mesh_io {
-	/* Never 0. */
-	usec_t (*now)(void *arg);
-	/* Call mesh_expire() at that time, instead of any set before. */
-	void (*set_timer)(void *arg, usec_t when);
-	/* Call mesh_settle() once the events at hand have been dealt with. */
-	void (*defer)(void *arg);
-
-	/* mesh_conn_ready() or mesh_conn_closed() follows. */
-	struct conn *(*dial)(void *arg, const struct sockaddr_storage *address,
-			     bool is_head);
-	void (*queue)(void *arg, struct conn *conn,
-		      const struct engine_message *frame);
-	void (*flush)(void *arg, struct conn *conn);
-	/* Bytes that wait for `conn`, or for all connections if it is NULL. */
-	size_t (*backlog)(void *arg, const struct conn *conn);
-	/* The mesh hears no more of it. */
-	void (*close)(void *arg, struct conn *conn);
-
-	/* As in fabric.h. */
-	int (*fabric_add_peer)(void *arg, const void *name, size_t len,
-			       fabric_addr_t *peer);
-	int (*fabric_send)(void *arg, fabric_addr_t peer,
-			   const struct iovec *parts, size_t count);
-};
-
-struct mesh_config {
-	uint32_t self;
-	uint32_t node_count;
-	uint8_t key[LINK_KEY_BYTES];
-	enum link_transport transport;
-	struct sockaddr_storage head;
-	/* With the port; AF_UNSPEC without a listener. */
-	struct sockaddr_storage address;
-	/* Whether mesh_fabric_opened() or mesh_fabric_failed() is to come. */
-	bool expects_fabric;
-};
+#include "link/mesh_io.h"
 
 struct mesh *mesh_create(const struct mesh_config *config,
 			 const struct mesh_io *io, void *io_arg,

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "link/mesh.h"
 #include "link/peer.h"
 
 /* Bytes of one lane in flight. The head holds those that it relays. */
@@ -42,7 +43,7 @@ static enum link_way plain_way(const struct peer *peer)
 static bool is_fabric_only(const struct peer *peer)
 {
 	return peer_is_fellow(peer) &&
-	       peer->mesh->config.transport == LINK_TRANSPORT_FABRIC;
+	       peer->mesh->config.transport == TRANSPORT_FABRIC;
 }
 
 enum link_way outbound_way(const struct peer *peer)
@@ -115,7 +116,7 @@ static bool queue_on_conn(struct peer *peer, struct conn *conn,
 	if (!conn)
 		return false;
 	seal(peer, frame, header, spans, count);
-	peer->mesh->io->queue(peer->mesh->io_arg, conn, &message);
+	peer->mesh->io->queue(conn, &message);
 	return true;
 }
 
@@ -159,7 +160,7 @@ static void flush(struct peer *peer, enum link_way way)
 	struct conn *conn = conn_of_way(peer, way);
 
 	if (conn)
-		peer->mesh->io->flush(peer->mesh->io_arg, conn);
+		peer->mesh->io->flush(conn);
 }
 
 /*

@@ -16,11 +16,11 @@
 #ifndef PMIX_FAB_PEER_H
 #define PMIX_FAB_PEER_H
 
-#include "common/map.h"
 #include "link/card.h"
 #include "link/channel.h"
-#include "link/mesh.h"
+#include "link/mesh_io.h"
 #include "link/probe.h"
+#include "util/map.h"
 
 #define WAYS (LINK_WAY_FABRIC + 1)
 #define WAY_BIT(way) (1U << (way))
@@ -52,8 +52,7 @@ struct peer {
 	uint64_t nonces[WAYS];
 	struct replay_filter filters[WAYS];
 
-	/* Data that we have yet to acknowledge, and the ways that it came by.
-	 */
+	/* Data that we have yet to acknowledge, and the ways it came by. */
 	size_t owed_bytes;
 	uint32_t owed_chunks;
 	unsigned acks_owed;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "link/probe.h"
 
-#include "common/util.h"
+#include "util/macros.h"
 
 /* Well above the time for which a receiver holds an acknowledgement back. */
 #define QUIET_LIMIT SECONDS(1)

@@ -13,7 +13,7 @@
 
 #include <stdbool.h>
 
-#include "common/clock.h"
+#include "util/clock.h"
 
 enum probe_state {
 	PROBE_UNTRIED,

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include <string.h>
 
-#include "common/log.h"
+#include "link/mesh.h"
 #include "link/peer.h"
+#include "util/log.h"
 
 /* A fence brings every node's card, and few of those nodes become peers. */
 struct spare_card {
@@ -114,7 +115,7 @@ void reach_use_spare_card(struct peer *peer)
 
 static bool is_fabric_only(const struct mesh *mesh)
 {
-	return mesh->config.transport == LINK_TRANSPORT_FABRIC;
+	return mesh->config.transport == TRANSPORT_FABRIC;
 }
 
 /* Act on what the probe has made of an event. */

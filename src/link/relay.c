@@ -72,8 +72,8 @@ void relay_forward(struct peer *sender, const struct frame *frame,
 		hold_up(target, sender);
 		return;
 	}
-	mesh->io->queue(mesh->io_arg, conn, &message);
-	mesh->io->flush(mesh->io_arg, conn);
+	mesh->io->queue(conn, &message);
+	mesh->io->flush(conn);
 }
 
 void relay_resume(struct peer *target)

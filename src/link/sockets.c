@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "io/tcp.h"
+#include "util/timer.h"
 
 /* Long enough for a lost SYN to be sent again. Then the head relays. */
 #define NODE_DIAL_LIMIT MILLISECONDS(1500)
@@ -40,7 +41,8 @@ struct sockets {
 	usec_t silence_limit;
 	bool is_head;
 	int listener;
-	struct event *acceptable, *resume, *audit, *sweep;
+	struct event *acceptable, *sweep;
+	struct timer *resume, *audit;
 	/* Each stream is in one of these. */
 	struct stream_list strangers, idle, sending, closed;
 	size_t stranger_count;
@@ -50,14 +52,6 @@ struct sockets {
 static struct stream *stream_of(const struct conn *conn)
 {
 	return (struct stream *) conn;
-}
-
-static void add_timer(struct event *event, usec_t span)
-{
-	struct timeval timeout = clock_timeval(span);
-
-	if (event_add(event, &timeout))
-		mem_exhausted();
 }
 
 static void stream_move(struct stream *stream, struct stream_list *list)
@@ -73,9 +67,8 @@ static void stream_move(struct stream *stream, struct stream_list *list)
 	TAILQ_INSERT_TAIL(list, stream, entry);
 	stream->list = list;
 
-	if ((list == &sockets->strangers || list == &sockets->sending) &&
-	    !evtimer_pending(sockets->audit, NULL))
-		add_timer(sockets->audit, AUDIT_PERIOD);
+	if (list == &sockets->strangers || list == &sockets->sending)
+		timer_start(sockets->audit, AUDIT_PERIOD);
 }
 
 static ssize_t on_measure(void *arg, const uint8_t *header)
@@ -199,6 +192,9 @@ static void on_dialled(evutil_socket_t fd, short what, void *arg)
 struct conn *sockets_dial(struct sockets *sockets,
 			  const struct sockaddr_storage *address, bool is_head)
 {
+	struct timeval limit = clock_timeval(
+		is_head ? MIN(sockets->silence_limit, HEAD_DIAL_LIMIT) :
+			  NODE_DIAL_LIMIT);
 	int fd = tcp_connect(address);
 	struct stream *stream = stream_create(sockets, fd, is_head);
 
@@ -208,10 +204,8 @@ struct conn *sockets_dial(struct sockets *sockets,
 				    fd < 0 ? 0 : EV_WRITE, on_dialled, stream));
 	if (fd < 0)
 		event_active(stream->dial, 0, 0);
-	else
-		add_timer(stream->dial, is_head ? MIN(sockets->silence_limit,
-						      HEAD_DIAL_LIMIT) :
-						  NODE_DIAL_LIMIT);
+	else if (event_add(stream->dial, &limit))
+		mem_exhausted();
 	return &stream->conn;
 }
 
@@ -268,7 +262,7 @@ static void audit_sending(struct sockets *sockets)
 	}
 }
 
-static void on_audit(evutil_socket_t fd, short what, void *arg)
+static void on_audit(void *arg)
 {
 	struct sockets *sockets = arg;
 	usec_t now = clock_now();
@@ -279,7 +273,7 @@ static void on_audit(evutil_socket_t fd, short what, void *arg)
 		sockets_close(&stream->conn);
 	audit_sending(sockets);
 	if (sockets->stranger_count || !TAILQ_EMPTY(&sockets->sending))
-		add_timer(sockets->audit, AUDIT_PERIOD);
+		timer_start(sockets->audit, AUDIT_PERIOD);
 }
 
 static void drop_oldest_stranger(struct sockets *sockets)
@@ -303,11 +297,11 @@ static void admit_stranger(struct sockets *sockets, int fd)
 static void pause_accepting(struct sockets *sockets, int error)
 {
 	event_del(sockets->acceptable);
-	add_timer(sockets->resume, ACCEPT_PAUSE);
+	timer_start(sockets->resume, ACCEPT_PAUSE);
 	mesh_accept_failed(sockets->mesh, error);
 }
 
-static void on_resume(evutil_socket_t fd, short what, void *arg)
+static void on_resume(void *arg)
 {
 	struct sockets *sockets = arg;
 
@@ -355,8 +349,8 @@ struct sockets *sockets_create(struct event_base *base, usec_t silence_limit,
 	sockets->silence_limit = silence_limit;
 	sockets->is_head = is_head;
 	sockets->listener = -1;
-	sockets->resume = mem_check(evtimer_new(base, on_resume, sockets));
-	sockets->audit = mem_check(evtimer_new(base, on_audit, sockets));
+	sockets->resume = timer_new(base, on_resume, sockets);
+	sockets->audit = timer_new(base, on_audit, sockets);
 	sockets->sweep = mem_check(evtimer_new(base, on_sweep, sockets));
 	TAILQ_INIT(&sockets->strangers);
 	TAILQ_INIT(&sockets->idle);
@@ -375,7 +369,7 @@ void sockets_serve(struct sockets *sockets, struct mesh *mesh, int listener)
 	sockets->acceptable = mem_check(event_new(sockets->base, listener,
 						  EV_READ | EV_PERSIST,
 						  on_acceptable, sockets));
-	on_resume(-1, 0, sockets);
+	on_resume(sockets);
 }
 
 void sockets_destroy(struct sockets *sockets)
@@ -388,8 +382,8 @@ void sockets_destroy(struct sockets *sockets)
 	destroy_streams(&sockets->idle);
 	destroy_streams(&sockets->sending);
 	destroy_streams(&sockets->closed);
-	event_free(sockets->resume);
-	event_free(sockets->audit);
+	timer_free(sockets->resume);
+	timer_free(sockets->audit);
 	event_free(sockets->sweep);
 	free(sockets);
 }

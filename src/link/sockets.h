@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A mesh's connections, as TCP sockets: the listener, dials and their health.
- */
+/* A mesh's connections as TCP sockets: listener, dials and health. */
 #ifndef PMIX_FAB_SOCKETS_H
 #define PMIX_FAB_SOCKETS_H
 

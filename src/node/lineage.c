@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/file.h"
-#include "common/text.h"
+#include "util/file.h"
+#include "util/text.h"
 
 #define PATH_BYTES 64
 /* Of one task; a search takes about 20 microseconds for each. */
@@ -182,7 +182,6 @@ struct rank *lineage_find_rank(const struct node *node, uint32_t inode,
 	/* Podman's containers, for one, are no task's descendants. */
 	if ((*holder = search_machine(&search)))
 		return rank_in_environment(node, *holder);
-	/* Nobody that we can see holds it, so a program that hides is believed.
-	 */
+	/* Nobody that we can see holds it, so one that hides is believed. */
 	return hindered ? claimed : NULL;
 }

@@ -1,11 +1,8 @@
 noinst_LIBRARIES += libnode.a
 libnode_a_SOURCES = \
-	src/node/deadline.c src/node/deadline.h \
 	src/node/lineage.c src/node/lineage.h \
 	src/node/meeting.c src/node/meeting.h \
 	src/node/meeting_private.h \
 	src/node/names.c src/node/names.h \
 	src/node/node.c src/node/node.h \
-	src/node/paused.c src/node/paused.h \
-	src/node/rpc.c src/node/rpc.h \
 	src/node/stall.c

@@ -4,12 +4,11 @@
  * a context id is due, its root takes what it gathered to the hub, and the
  * hub's reply becomes the result.
  */
-#include "node/meeting_private.h"
+#include "node/meeting.h"
 
-#include <errno.h>
 #include <string.h>
 
-#include "node/rpc.h"
+#include "node/meeting_private.h"
 
 /* In smaller steps, nodes are each other's neighbours or ask the head. */
 #define CARD_EXCHANGE_NODES_MIN 33
@@ -56,6 +55,7 @@ void meeting_drop(struct meeting *meeting)
 		rpc_cancel(meetings->node->rpc, meeting->hub_call);
 	deadline_stop(&meeting->watch);
 	TAILQ_REMOVE(&meetings->open, meeting, entry);
+	meetings->node->entered_count -= meeting->entered;
 	blob_unref(meeting->gathered);
 	party_free(&meeting->party);
 	free(meeting);
@@ -165,17 +165,18 @@ static void on_complete(void *arg, void *cookie, enum coll_status status,
 			});
 }
 
-static void on_hub_reply(void *arg, enum status status, struct blob *body)
+static void on_hub_reply(void *arg, const struct envelope *reply)
 {
+	const struct msg_met *met = reply->message;
 	struct meeting *meeting = arg;
-	struct reader in = blob_reader(body);
 	struct coll_id id = meeting->id;
 	struct writer out = { 0 };
 	struct blob *result;
 
-	put_u32(&out, status);
-	put_u32(&out, get_u32(&in));
-	put_raw(&out, in.next, in.left);
+	put_u32(&out, reply->status);
+	put_u32(&out, met ? met->context : 0);
+	for (uint32_t i = 0; met && i < met->count; i++)
+		put_raw(&out, met->shares[i].data, met->shares[i].data_len);
 	if (meeting->gathered)
 		put_raw(&out, meeting->gathered->data, meeting->gathered->len);
 	result = blob_from_writer(&out);
@@ -190,27 +191,26 @@ static void on_gathered(void *arg, void *cookie, struct blob *all)
 	struct meeting *meeting = cookie;
 	const struct party *party = &meeting->party;
 	struct meetings *meetings = arg;
-	struct writer out = { 0 };
-
-	put_raw(&out, party->name, sizeof(party->name));
-	put_u32(&out, party->other_count);
-	for (uint32_t i = 0; i < party->other_count; i++)
-		put_text(&out, party->others[i]);
 	/* Only other jobs need the data to go through the hub. */
+	struct msg_meet meet = { .others = party->others,
+				 .other_count = party->other_count,
+				 .data = all->data,
+				 .data_len =
+					 party->other_count ? all->len : 0 };
+
+	memcpy(meet.name, party->name, sizeof(meet.name));
 	blob_unref(meeting->gathered);
 	meeting->gathered = party->other_count ? NULL : blob_ref(all);
-	if (party->other_count)
-		put_raw(&out, all->data, all->len);
 
 	rpc_cancel(meetings->node->rpc, meeting->hub_call);
 	meeting->hub_call = rpc_call(
 		meetings->node->rpc,
 		&(struct rpc_request){
-			.to = ADDRESS_OF_HUB,
-			.call = CALL_MEET,
-			.body = blob_from_writer(&out),
+			.nspace = NSPACE_HUB,
+			.node = NODE_HEAD,
+			REQUEST(CALL_MEET, &meet),
 			/* The meeting's own deadline cancels the call. */
-			.timeout = UINT32_MAX,
+			.timeout = RPC_NO_TIMEOUT,
 			.reply = on_hub_reply,
 			.arg = meeting,
 		});
@@ -269,6 +269,7 @@ void meeting_enter(struct meeting *meeting, struct blob *data)
 		if (is_whole_job(party))
 			exchange_cards(meetings);
 		meeting->entered = true;
+		node->entered_count++;
 		meeting->entered_at = deadlines_now(node->deadlines);
 		node_update_busy(node);
 		colls_enter(meetings->colls, &request, &meeting->id);
@@ -289,7 +290,23 @@ struct meetings *meetings_create(struct node *node)
 	meetings->colls =
 		colls_create(node->self, node->job->node_count, &ops, meetings);
 	TAILQ_INIT(&meetings->open);
+	stall_serve(meetings);
 	return meetings;
+}
+
+void meetings_destroy(struct meetings *meetings)
+{
+	struct meeting *meeting, *next;
+
+	if (!meetings)
+		return;
+	/* Those that were entered end as their collectives are cancelled. */
+	TAILQ_FOREACH_SAFE (meeting, &meetings->open, entry, next)
+		meeting_disown(meeting);
+	colls_destroy(meetings->colls);
+	map_clear(&meetings->told_slow, NULL);
+	free(meetings->dead);
+	free(meetings);
 }
 
 void meetings_set_refresh(struct meetings *meetings, void (*refresh)(void *arg),
@@ -315,15 +332,9 @@ void meetings_prepare(struct meetings *meetings)
 }
 
 int meetings_receive(struct meetings *meetings, uint32_t peer,
-		     enum message_type type, struct blob *message)
+		     struct blob *message)
 {
-	struct reader in = blob_reader(message);
-
-	if (type == MESSAGE_COLLECTIVE)
-		return colls_receive(meetings->colls, peer, message);
-	if (type == MESSAGE_INQUIRE)
-		return stall_answer_inquiry(meetings, &in) ? 0 : -EPROTO;
-	return stall_stand_in(meetings, &in) ? 0 : -EPROTO;
+	return colls_receive(meetings->colls, peer, message);
 }
 
 static struct meeting *first_entered(const struct meetings *meetings)
@@ -365,19 +376,14 @@ void meetings_node_lost(struct meetings *meetings, uint32_t node)
 	colls_node_lost(meetings->colls, node);
 }
 
-bool meetings_are_open(const struct meetings *meetings)
-{
-	return first_entered(meetings);
-}
-
 bool meetings_needed(const struct meetings *meetings)
 {
 	return colls_needed(meetings->colls);
 }
 
 void meetings_get_stats(const struct meetings *meetings,
-			uint64_t stats[STAT_COUNT])
+			struct msg_stats *stats)
 {
-	stats[STAT_FENCES] = meetings->fences;
-	stats[STAT_WAITED] = meetings->waited;
+	stats->fences = meetings->fences;
+	stats->waited = meetings->waited;
 }

@@ -9,7 +9,7 @@
 #ifndef PMIX_FAB_NODE_MEETING_H
 #define PMIX_FAB_NODE_MEETING_H
 
-#include "common/party.h"
+#include "job/party.h"
 #include "node/node.h"
 
 struct meeting;
@@ -53,6 +53,8 @@ const struct party *meeting_party(const struct meeting *meeting);
 /* The rest is for the agent. */
 
 struct meetings *meetings_create(struct node *node);
+/* Makes no callback. */
+void meetings_destroy(struct meetings *meetings);
 
 /* For a front end that must be asked which meetings it has open. */
 void meetings_set_refresh(struct meetings *meetings, void (*refresh)(void *arg),
@@ -66,7 +68,7 @@ void meetings_prepare(struct meetings *meetings);
 
 /* Returns 0, or -errno as colls_receive() does. */
 int meetings_receive(struct meetings *meetings, uint32_t peer,
-		     enum message_type type, struct blob *message);
+		     struct blob *message);
 
 /* With LINK_HEAD, all that need another node fail. */
 void meetings_peer_ended(struct meetings *meetings, uint32_t peer);
@@ -75,13 +77,11 @@ void meetings_peer_ended(struct meetings *meetings, uint32_t peer);
 void meetings_rank_died(struct meetings *meetings, uint32_t rank);
 void meetings_node_lost(struct meetings *meetings, uint32_t node);
 
-bool meetings_are_open(const struct meetings *meetings);
-
 /* Whether other nodes may still need this one to pass something on. */
 bool meetings_needed(const struct meetings *meetings);
 
-/* Sets STAT_FENCES and STAT_WAITED. */
+/* Sets `fences` and `waited`. */
 void meetings_get_stats(const struct meetings *meetings,
-			uint64_t stats[STAT_COUNT]);
+			struct msg_stats *stats);
 
 #endif

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What meeting.c, which runs meetings, shares with stall.c, which watches them.
- */
+/* What meeting.c shares with stall.c, which watches its meetings. */
 #ifndef PMIX_FAB_NODE_MEETING_PRIVATE_H
 #define PMIX_FAB_NODE_MEETING_PRIVATE_H
 
 #include "coll/colls.h"
-#include "common/map.h"
-#include "node/deadline.h"
-#include "node/meeting.h"
+#include "node/node.h"
+#include "util/map.h"
 
 _Static_assert(PARTY_NAME_BYTES == COLL_NAME_BYTES,
 	       "a party's name names its collectives");
@@ -22,8 +20,7 @@ struct meeting {
 
 	bool entered;
 	struct coll_id id;
-	/* On the node that mediates: its call to the hub, and what it gathered.
-	 */
+	/* If this node mediates: its call to the hub, and what it gathered. */
 	uint32_t hub_call;
 	struct blob *gathered;
 
@@ -65,8 +62,7 @@ void stall_watch(struct meeting *meeting);
 /* Have the head explain the wait and, for the graver reasons, cancel it. */
 void stall_report(struct meeting *meeting, enum stall_reason reason);
 
-/* They handle MESSAGE_INQUIRE and MESSAGE_STAND_IN; false if malformed. */
-bool stall_answer_inquiry(struct meetings *meetings, struct reader *in);
-bool stall_stand_in(struct meetings *meetings, struct reader *in);
+/* Serves CALL_INQUIRE and CALL_STAND_IN. */
+void stall_serve(struct meetings *meetings);
 
 #endif

@@ -1,42 +1,35 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "node/names.h"
 
+#include <string.h>
+
 bool names_call(struct node *node, struct rank *rank, enum call call,
 		struct name_request request, uint32_t timeout,
-		rpc_reply_f *reply, void *arg)
+		envelope_handler_f *reply, void *arg)
 {
-	struct blob *body;
+	size_t bytes = 0;
 
+	for (uint32_t i = 0; i < request.count; i++)
+		bytes += strlen(request.names[i].key) +
+			 request.names[i].value_len;
+	if (bytes > NAME_REQUEST_MAX)
+		return false;
 	request.rank = rank->rank;
 	request.host = node_name(node);
-	body = name_request_encode(&request);
-	if (body->len > NAME_REQUEST_MAX) {
-		blob_unref(body);
-		return false;
-	}
 	rank->used_names = true;
-	rpc_call(node->rpc, &(struct rpc_request){
-				    .to = ADDRESS_OF_HUB,
-				    .call = call,
-				    .body = body,
-				    .timeout = timeout,
-				    .reply = reply,
-				    .arg = arg,
-			    });
+	rpc_call(node->rpc,
+		 &(struct rpc_request){ NSPACE_HUB, NODE_HEAD, call, &request,
+					timeout, reply, .arg = arg });
 	return true;
 }
 
 void names_rank_ended(struct node *node, struct rank *rank)
 {
-	struct writer out = { 0 };
-
-	if (!rank->used_names)
-		return;
+	if (rank->used_names)
+		rpc_call(node->rpc,
+			 &(struct rpc_request){
+				 NSPACE_HUB, NODE_HEAD,
+				 REQUEST(CALL_FORGET,
+					 &(struct msg_forget){ rank->rank }) });
 	rank->used_names = false;
-	put_u32(&out, rank->rank);
-	rpc_call(node->rpc, &(struct rpc_request){
-				    .to = ADDRESS_OF_HUB,
-				    .call = CALL_FORGET,
-				    .body = blob_from_writer(&out),
-			    });
 }

@@ -3,13 +3,12 @@
 #ifndef PMIX_FAB_NODE_NAMES_H
 #define PMIX_FAB_NODE_NAMES_H
 
-#include "common/name_request.h"
-#include "node/rpc.h"
+#include "node/node.h"
 
 /* `call` is CALL_PUBLISH, CALL_LOOKUP or CALL_UNPUBLISH. False if too large. */
 bool names_call(struct node *node, struct rank *rank, enum call call,
 		struct name_request request, uint32_t timeout,
-		rpc_reply_f *reply, void *arg);
+		envelope_handler_f *reply, void *arg);
 
 /* Drops the names that were to last as long as it did. */
 void names_rank_ended(struct node *node, struct rank *rank);

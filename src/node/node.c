@@ -4,15 +4,68 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/log.h"
-#include "node/deadline.h"
-#include "node/meeting.h"
-#include "node/rpc.h"
+#include "util/log.h"
+#include "util/paused.h"
+
+static bool tasks_are_paused(void *arg)
+{
+	const struct node *node = arg;
+	bool any = false;
+
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		const struct rank *rank = &node->ranks[i];
+
+		if (rank->exited || !rank->pid)
+			continue;
+		if (!process_is_paused(rank->pid))
+			return false;
+		any = true;
+	}
+	return any;
+}
+
+static void on_post(void *arg, uint32_t peer, const struct envelope *envelope)
+{
+	const struct node *node = arg;
+
+	if (!node->headless)
+		links_post(node->links, peer, envelope);
+}
+
+void node_note_nonsense(struct node *node, uint32_t peer)
+{
+	char *text = mem_printf(
+		"%s sent a message that makes no sense here: install the same pmix_fab everywhere",
+		peer < node->job->node_count ? node->job->node_names[peer] :
+					       "srun");
+
+	node->ops->failure(node->arg, FAILURE_NODE, NULL, 0, text);
+	free(text);
+}
+
+static void on_nonsense(void *arg, uint32_t peer)
+{
+	node_note_nonsense(arg, peer);
+}
+
+static void on_calls_changed(void *arg)
+{
+	node_update_busy(arg);
+}
+
+static void on_stranded(void *arg)
+{
+	const struct node *node = arg;
+
+	node->ops->stranded(node->arg);
+}
 
 void node_init(struct node *node, struct event_base *base,
 	       const struct step *step, const struct job *job,
 	       const struct node_ops *ops, void *arg)
 {
+	static const struct rpc_ops rpc_ops = { on_post, on_nonsense,
+						on_calls_changed, on_stranded };
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(job, step->node, &count);
 
@@ -28,9 +81,18 @@ void node_init(struct node *node, struct event_base *base,
 	};
 	for (uint32_t i = 0; i < count; i++)
 		node->ranks[i].rank = ranks[i];
-	node->deadlines = deadlines_create(node);
-	node->rpc = rpc_create(node);
-	node->meetings = meetings_create(node);
+	node->deadlines = deadlines_create(base, tasks_are_paused, node);
+	node->rpc = rpc_create(&(struct rpc_config){ base, node->deadlines, job,
+						     node->self,
+						     node_timeout(node, 0) },
+			       &rpc_ops, node);
+}
+
+void node_fini(struct node *node)
+{
+	rpc_destroy(node->rpc);
+	deadlines_destroy(node->deadlines);
+	free(node->ranks);
 }
 
 struct rank *node_rank(const struct node *node, uint32_t rank)
@@ -70,7 +132,6 @@ void node_rank_parted(struct node *node, struct rank *rank, bool finalised)
 
 void node_refused(struct node *node, const char *server, int64_t owner)
 {
-	struct writer out = { 0 };
 	char *text;
 
 	if (owner == -EMFILE) {
@@ -87,11 +148,10 @@ void node_refused(struct node *node, const char *server, int64_t owner)
 			"the %s server turned away a process, as the kernel did not name its owner (%s); load the tcp_diag module",
 			server, strerror((int) -owner));
 	log_debug("%s", text);
-	put_text(&out, text);
 	if (!node->warned_of_stranger)
-		node_send(node, LINK_HEAD, MESSAGE_WARNING, &out);
+		rpc_tell(node->rpc, NODE_HEAD, CALL_WARNING,
+			 &(struct msg_text){ text });
 	node->warned_of_stranger = true;
-	free(out.data);
 	free(text);
 }
 
@@ -113,20 +173,6 @@ uint32_t node_timeout(const struct node *node, uint32_t seconds)
 void node_update_busy(struct node *node)
 {
 	if (node->links)
-		links_set_busy(node->links,
-			       rpc_is_waiting(node->rpc) ||
-				       meetings_are_open(node->meetings));
-}
-
-void node_send(struct node *node, uint32_t peer, enum message_type type,
-	       struct writer *message)
-{
-	struct blob *blob = blob_from_writer(message);
-	bool urgent = type == MESSAGE_FAILURE || type == MESSAGE_ACTIVITY;
-
-	/* A failure must not wait behind data that the head relays. */
-	if (!node->headless)
-		(urgent ? links_send_urgent : links_send)(node->links, peer,
-							  type, &blob, 1);
-	blob_unref(blob);
+		links_set_busy(node->links, rpc_is_waiting(node->rpc) ||
+						    node->entered_count);
 }

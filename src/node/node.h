@@ -6,8 +6,7 @@
 #ifndef PMIX_FAB_NODE_NODE_H
 #define PMIX_FAB_NODE_NODE_H
 
-#include "common/envelope.h"
-#include "link/links.h"
+#include "rpc/rpc.h"
 
 #define OUT_OF_FILES_TEXT \
 	"the agent is out of file descriptors: raise slurmd's limit on open files"
@@ -68,7 +67,7 @@ struct node {
 
 	/* NULL if the step was launched without a head. */
 	struct links *links;
-	bool headless;
+	bool headless, head_answered;
 	/* The step is ending, so nobody needs this node any more. */
 	bool failing;
 	/* A rank has failed, and the head has yet to say what follows. */
@@ -77,15 +76,22 @@ struct node {
 	struct deadlines *deadlines;
 	struct rpc *rpc;
 	struct meetings *meetings;
+	/* The meetings that this node has entered, and that are not over. */
+	uint32_t entered_count;
 
 	const struct node_ops *ops;
 	void *arg;
 };
 
-/* Sets up all but the links, which the caller adds before any use. */
+/* The caller adds the links and the meetings, and destroys them first. */
 void node_init(struct node *node, struct event_base *base,
 	       const struct step *step, const struct job *job,
 	       const struct node_ops *ops, void *arg);
+
+void node_fini(struct node *node);
+
+/* A peer, or LINK_HEAD, has sent what no sound one sends. */
+void node_note_nonsense(struct node *node, uint32_t peer);
 
 /* NULL unless it is on this node. */
 struct rank *node_rank(const struct node *node, uint32_t rank);
@@ -108,9 +114,5 @@ uint32_t node_timeout(const struct node *node, uint32_t seconds);
 
 /* Tell the links whether messages are expected, after that may have changed. */
 void node_update_busy(struct node *node);
-
-/* Takes over what was written. Without a head, nothing is sent. */
-void node_send(struct node *node, uint32_t peer, enum message_type type,
-	       struct writer *message);
 
 #endif

@@ -8,7 +8,8 @@
 
 #include <string.h>
 
-#include "node/paused.h"
+#include "node/meeting.h"
+#include "util/paused.h"
 
 #define SLOW_AFTER MILLISECONDS(300)
 /* How long a meeting that has timed out waits for the head to cancel it. */
@@ -21,34 +22,28 @@ static enum status status_for(enum stall_reason reason)
 					 STATUS_LIMIT;
 }
 
-static void put_collective(struct writer *out, const struct meeting *meeting)
+static struct coll_id id_of(const struct party *party, uint32_t generation)
 {
-	party_encode(&meeting->party, out);
-	put_u32(out, meeting_id(meeting).generation);
-}
+	struct coll_id id = { .generation = generation };
 
-/* Call party_free() whether it succeeds or not. */
-static bool get_collective(struct reader *in, const struct job *job,
-			   struct party *party, struct coll_id *id)
-{
-	party_decode(party, job, in);
-	memcpy(id->name, party->name, sizeof(id->name));
-	id->generation = get_u32(in);
-	return reader_done(in);
+	memcpy(id.name, party->name, sizeof(id.name));
+	return id;
 }
 
 void stall_report(struct meeting *meeting, enum stall_reason reason)
 {
 	struct node *node = meeting->meetings->node;
-	struct writer out = { 0 };
+	struct msg_stall stall = {
+		.reason = reason,
+		.seconds = reason == STALL_NOTICE ?
+				   node->step->settings.number[SETTING_NOTICE] :
+				   meeting->timeout,
+		.callers_timeout = meeting->timeout_is_callers,
+		.party = meeting->party,
+		.generation = meeting_id(meeting).generation,
+	};
 
-	put_u32(&out, reason);
-	put_u32(&out, reason == STALL_NOTICE ?
-			      node->step->settings.number[SETTING_NOTICE] :
-			      meeting->timeout);
-	put_u8(&out, meeting->timeout_is_callers);
-	put_collective(&out, meeting);
-	node_send(node, LINK_HEAD, MESSAGE_STALLED, &out);
+	rpc_tell(node->rpc, NODE_HEAD, CALL_STALLED, &stall);
 	if (reason >= STALL_TIMEOUT) {
 		meeting->failure = status_for(reason);
 		meeting->stalled_at = deadlines_now(node->deadlines);
@@ -104,14 +99,13 @@ static void watch_awaited(void *arg, uint32_t peer)
 {
 	struct meeting *meeting = arg;
 	struct node *node = meeting->meetings->node;
-	struct writer out = { 0 };
 
 	links_watch(node->links, peer);
 	/* Its other ranks keep it in the step, but none will enter this. */
-	if (meeting->party.ranks && members_are_dead(meeting, peer)) {
-		put_collective(&out, meeting);
-		node_send(node, peer, MESSAGE_STAND_IN, &out);
-	}
+	if (meeting->party.ranks && members_are_dead(meeting, peer))
+		rpc_tell(node->rpc, peer, CALL_STAND_IN,
+			 &(struct msg_stand_in){ meeting->party,
+						 meeting->id.generation });
 }
 
 static void note_slowness(struct meeting *meeting)
@@ -200,8 +194,10 @@ static enum absence absence_of(const struct rank *rank)
 					       ABSENCE_RUNNING;
 }
 
-static void put_absent(struct writer *out, const struct meetings *meetings,
-		       const struct party *party, const struct meeting *meeting)
+static void find_absent(struct msg_absent *absent,
+			const struct meetings *meetings,
+			const struct party *party,
+			const struct meeting *meeting)
 {
 	const struct node *node = meetings->node;
 	const struct rank *named[ABSENT_NAMED_MAX];
@@ -212,24 +208,22 @@ static void put_absent(struct writer *out, const struct meetings *meetings,
 
 		if (!is_absent(meetings, party, meeting, rank->rank))
 			continue;
-		/* One that cannot come explains more than those that may yet.
-		 */
+		/* One that cannot come explains more than the rest. */
 		if (count < ABSENT_NAMED_MAX)
 			named[count] = rank;
 		else if (rank->exited || rank->state != RANK_INITIALIZED)
 			named[ABSENT_NAMED_MAX - 1] = rank;
 		count++;
 	}
-	put_u32(out, count);
-	put_u32(out, MIN(count, ABSENT_NAMED_MAX));
-	for (uint32_t i = 0; i < MIN(count, ABSENT_NAMED_MAX); i++) {
+	absent->count = count;
+	absent->named_count = MIN(count, ABSENT_NAMED_MAX);
+	for (uint32_t i = 0; i < absent->named_count; i++) {
 		enum absence absence = absence_of(named[i]);
 
 		if (absence == ABSENCE_RUNNING && count > 1 &&
 		    meetings->hidden[party->kind])
 			absence = ABSENCE_UNCERTAIN;
-		put_u32(out, named[i]->rank);
-		put_u32(out, absence);
+		absent->named[i] = (struct absentee){ named[i]->rank, absence };
 	}
 }
 
@@ -246,56 +240,57 @@ static struct meeting *find(const struct meetings *meetings,
 	return NULL;
 }
 
-bool stall_answer_inquiry(struct meetings *meetings, struct reader *in)
+static void on_inquiry(void *arg, const struct envelope *call)
 {
-	uint32_t number = get_u32(in);
-	enum stall_reason reason = get_below(in, STALL_REASON_COUNT);
-	struct writer out = { 0 };
+	struct meetings *meetings = arg;
+	struct msg_stall *stall = call->message;
+	struct coll_id id = id_of(&stall->party, stall->generation);
+	struct absentee named[ABSENT_NAMED_MAX];
+	struct msg_absent absent = { .named = named };
 	struct meeting *meeting;
-	struct party party;
-	struct coll_id id;
 
-	if (!get_collective(in, meetings->node->job, &party, &id)) {
-		party_free(&party);
-		return false;
+	if (!party_restore(&stall->party, meetings->node->job)) {
+		rpc_reject(meetings->node->rpc, call);
+		return;
 	}
 	if (meetings->refresh)
 		meetings->refresh(meetings->refresh_arg);
 	meeting = find(meetings, &id);
-
-	put_u32(&out, number);
-	if (colls_entered(meetings->colls, &id) ||
-	    (meeting && meeting->entered))
-		put_u64(&out, 0); /* No rank, and an empty list. */
-	else
-		put_absent(&out, meetings, &party, meeting);
-	node_send(meetings->node, LINK_HEAD, MESSAGE_ABSENT, &out);
+	if (!colls_entered(meetings->colls, &id) &&
+	    !(meeting && meeting->entered))
+		find_absent(&absent, meetings, &stall->party, meeting);
+	rpc_reply(meetings->node->rpc, &call->from, CALL_INQUIRE, &absent);
+	if (stall->reason < STALL_TIMEOUT)
+		return;
 
 	/* The head forgets that the party is needed, so it must hear again. */
-	if (reason >= STALL_TIMEOUT)
-		map_remove(&meetings->told_slow, party.name,
-			   sizeof(party.name));
-	if (reason >= STALL_TIMEOUT && meeting)
-		meeting_fail(meeting, status_for(reason));
-	else if (reason >= STALL_TIMEOUT)
+	map_remove(&meetings->told_slow, id.name, sizeof(id.name));
+	if (meeting)
+		meeting_fail(meeting, status_for(stall->reason));
+	else
 		colls_cancel(meetings->colls, &id);
-	party_free(&party);
-	return true;
 }
 
-bool stall_stand_in(struct meetings *meetings, struct reader *in)
+static void on_stand_in(void *arg, const struct envelope *call)
 {
-	struct party party;
-	struct coll_id id;
-	bool sound = get_collective(in, meetings->node->job, &party, &id);
-	bool member = false;
+	struct meetings *meetings = arg;
+	const struct node *node = meetings->node;
+	struct msg_stand_in *asked = call->message;
+	bool sound = party_restore(&asked->party, node->job), member = false;
 
-	for (uint32_t i = 0; sound && i < meetings->node->rank_count; i++)
-		member |= party_has(&party, meetings->node->ranks[i].rank);
-	if (member &&
-	    colls_next_id(meetings->colls, id.name).generation == id.generation)
-		meeting_enter(meeting_open(meetings, &party, 0, NULL, NULL),
-			      NULL);
-	party_free(&party);
-	return member;
+	for (uint32_t i = 0; sound && i < node->rank_count; i++)
+		member |= party_has(&asked->party, node->ranks[i].rank);
+	if (!member)
+		rpc_reject(node->rpc, call);
+	else if (colls_next_id(meetings->colls, asked->party.name).generation ==
+		 asked->generation)
+		meeting_enter(
+			meeting_open(meetings, &asked->party, 0, NULL, NULL),
+			NULL);
+}
+
+void stall_serve(struct meetings *meetings)
+{
+	rpc_serve(meetings->node->rpc, CALL_INQUIRE, on_inquiry, meetings);
+	rpc_serve(meetings->node->rpc, CALL_STAND_IN, on_stand_in, meetings);
 }

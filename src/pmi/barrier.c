@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "pmi/pmi_server.h"
 #include "pmi/state.h"
 
 #define RING_KEY_SIZE sizeof("PMI_ring_right_4294967295")
@@ -185,11 +186,6 @@ int pmi_server_fence_done(struct pmi_server *server, const struct blob *all)
 void pmi_server_fence_failed(struct pmi_server *server, const char *why)
 {
 	release(server, why ? why : "");
-}
-
-bool pmi_server_barrier_is_open(const struct pmi_server *server)
-{
-	return server->barrier_entered;
 }
 
 bool pmi_server_in_barrier(const struct pmi_server *server, uint32_t local)

@@ -2,6 +2,7 @@
 /* Answers to requests, and the tickets of those that must wait. */
 #include <string.h>
 
+#include "pmi/pmi_server.h"
 #include "pmi/state.h"
 
 struct reply caller_begin(const struct caller *caller, const char *why)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The commands of both protocols. One that both have is served by one function.
- */
+/* The commands of both protocols. One that both have is one function. */
 #include <stdio.h>
 #include <string.h>
 
 #include "pmi/mapping.h"
+#include "pmi/pmi_server.h"
 #include "pmi/spawn.h"
 #include "pmi/state.h"
 

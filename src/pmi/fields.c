@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/text.h"
+#include "util/text.h"
 
 #define FIELD_NAME_MAX 64
 #define REASON_MAX 200

@@ -4,7 +4,7 @@
 #define PMIX_FAB_PMI_FIELDS_H
 
 #include "pmi/framer.h"
-#include "pmi/pmi_server.h"
+#include "pmi/types.h"
 
 struct fields {
 	/* The first names the command. They point into the message's text. */

@@ -5,8 +5,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "common/text.h"
-#include "pmi/pmi_server.h"
+#include "pmi/types.h"
+#include "util/text.h"
 
 void framer_clear(struct framer *framer)
 {

@@ -8,7 +8,7 @@
 #ifndef PMIX_FAB_PMI_FRAMER_H
 #define PMIX_FAB_PMI_FRAMER_H
 
-#include "common/wire.h"
+#include "util/wire.h"
 
 #define PMI2_LENGTH_BYTES 6
 

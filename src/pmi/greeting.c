@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
+#include "util/text.h"
 
 static uint32_t number_after(const char *text, const char *key)
 {

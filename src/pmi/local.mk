@@ -10,7 +10,8 @@ libpmiwire_a_SOURCES = \
 	src/pmi/pmi_server.c src/pmi/pmi_server.h \
 	src/pmi/spawn.c src/pmi/spawn.h \
 	src/pmi/state.h \
-	src/pmi/store.c src/pmi/store.h
+	src/pmi/store.c src/pmi/store.h \
+	src/pmi/types.h
 
 check_PROGRAMS += test_pmi
 TESTS += test_pmi

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "common/mem.h"
+#include "util/mem.h"
 
 /* MPICH repeats from the first triple of node 0, so that must hold rank 0. */
 static void renumber(uint32_t *nodes, uint32_t size)

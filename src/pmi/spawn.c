@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#include "common/text.h"
+#include "util/text.h"
 
 /* What a protocol calls each field. The last five are followed by a number. */
 struct dialect {

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "common/mem.h"
+#include "util/mem.h"
 
 /* About what the map and the allocator add to each pair. */
 #define PAIR_OVERHEAD 128

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "common/map.h"
+#include "util/map.h"
 
 /* Starts zeroed, but for `bytes_max`. */
 struct store {

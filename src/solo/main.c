@@ -12,11 +12,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/identity.h"
-#include "common/timer.h"
-#include "common/watch.h"
+#include "proto/control.h"
 #include "solo/singleton.h"
+#include "util/descriptor.h"
+#include "util/identity.h"
+#include "util/timer.h"
+#include "util/watch.h"
 
 #define NOBODY 65534
 /* Each holds at most 2 MiB. */

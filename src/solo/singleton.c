@@ -7,9 +7,9 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/watch.h"
 #include "pmi/pmi_server.h"
+#include "util/clock.h"
+#include "util/watch.h"
 
 /* A rank by itself has only its own few addresses to put. */
 #define STORE_BYTES_MAX ((size_t) 256 << 10)

@@ -20,8 +20,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/util.h"
+#include "util/clock.h"
+#include "util/macros.h"
 
 #pragma GCC visibility push(hidden)
 

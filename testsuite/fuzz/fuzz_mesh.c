@@ -56,15 +56,14 @@ static struct conn *io_dial(void *arg, const struct sockaddr_storage *address,
 	return &conn->conn;
 }
 
-static void io_flush(void *arg, struct conn *conn)
+static void io_flush(struct conn *conn)
 {
 	const struct fuzzed_conn *fuzzed = (struct fuzzed_conn *) conn;
 
 	assert(fuzzed->is_open && !fuzzed->is_dialling);
 }
 
-static void io_queue(void *arg, struct conn *conn,
-		     const struct engine_message *message)
+static void io_queue(struct conn *conn, const struct engine_message *message)
 {
 	struct frame frame;
 	int rc = frame_parse(&frame, message->header);
@@ -78,7 +77,7 @@ static size_t io_backlog(void *arg, const struct conn *conn)
 	return ((struct world *) arg)->backlog;
 }
 
-static void io_close(void *arg, struct conn *conn)
+static void io_close(struct conn *conn)
 {
 	struct fuzzed_conn *fuzzed = (struct fuzzed_conn *) conn;
 

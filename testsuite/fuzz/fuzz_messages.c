@@ -2,26 +2,17 @@
 /*
  * A head with its hub, or an agent's node, gets a series of messages from peers
  * that have the key. Whatever they hold, srun must be given harmless text.
- *
- * Neither has a destructor, as each lasts as long as its process. So the
- * allocator's hooks note what an input leaves, and it is freed afterwards.
  */
 #include <assert.h>
-#include <sanitizer/allocator_interface.h>
 #include <sodium.h>
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "head/inquiry.h"
-#include "head/session.h"
-#include "head/srun.h"
-#include "head/trouble.h"
-#include "head/verdict.h"
+#include "head/head.h"
 #include "node/meeting.h"
-#include "node/rpc.h"
+#include "proto/control.h"
 #include "sample.h"
-
-#define BLOCKS_MAX (1U << 16)
+#include "util/descriptor.h"
 
 enum action {
 	ACTION_MESSAGE,
@@ -39,28 +30,7 @@ struct move {
 	struct blob *message;
 };
 
-static const volatile void *blocks[BLOCKS_MAX];
-static size_t block_count;
-static _Thread_local bool noting;
 static int srun_end;
-
-static void on_malloc(const volatile void *block, size_t size)
-{
-	if (!noting)
-		return;
-	assert(block_count < BLOCKS_MAX);
-	blocks[block_count++] = block;
-}
-
-static void on_free(const volatile void *block)
-{
-	for (size_t i = noting ? block_count : 0; i--;) {
-		if (blocks[i] == block) {
-			blocks[i] = blocks[--block_count];
-			return;
-		}
-	}
-}
 
 static struct address get_address(struct reader *in)
 {
@@ -82,19 +52,17 @@ static struct move get_move(struct reader *in)
 	move.type = get_u8(in);
 	if (move.action == ACTION_ENVELOPE) {
 		struct envelope envelope = { .call = move.type % CALL_COUNT };
-		struct blob *header;
 
 		envelope.to = get_address(in);
 		envelope.from.address = get_address(in);
 		envelope.from.number = get_u8(in);
-		header = envelope_header(&envelope);
-		put_raw(&out, header->data, header->len);
+		put_record(&out, TYPE_OF(envelope), &envelope);
 		move.type = MESSAGE_ENVELOPE;
 	}
 	len = get_u8(in);
 	if ((len = MIN(len, in->left)))
 		put_raw(&out, get_raw(in, len), len);
-	move.message = blob_copy(out.data, out.len);
+	move.message = blob_from_writer(&out);
 	return move;
 }
 
@@ -108,10 +76,16 @@ static void check_output(void)
 
 static void drive_head(struct event_base *base, struct reader *in)
 {
-	struct head *head = head_create(
-		base, sample_step(), job_create(sample_step(), NULL, 0), NULL);
+	struct head *head;
+	int head_end;
 
-	session_create(head);
+	if (!socket_pair(SOCK_SEQPACKET, &srun_end, &head_end) ||
+	    dup2(head_end, CONTROL_FD) < 0)
+		abort();
+	close(head_end);
+	head = head_create(base, sample_step(),
+			   job_create(sample_step(), NULL, 0), NULL);
+
 	while (in->left && !in->failed) {
 		struct move move = get_move(in);
 
@@ -127,15 +101,23 @@ static void drive_head(struct event_base *base, struct reader *in)
 		blob_unref(move.message);
 		check_output();
 	}
-	troubles_flush(head->troubles);
-	inquiries_flush(head->inquiries);
-	verdict_note(head->verdict, EVENT_FINISHED);
+	/* As srun goes, the head says all that it has held back. */
+	shutdown(srun_end, SHUT_WR);
+	event_base_loop(base, EVLOOP_NONBLOCK);
 	check_output();
+	head_destroy(head);
+	close(srun_end);
 }
 
 static void on_done(void *arg, const struct meeting_result *result)
 {
 	assert(result->status < STATUS_COUNT);
+}
+
+static void on_failure(void *arg, enum failure_kind kind, struct rank *rank,
+		       int code, const char *text)
+{
+	assert(kind == FAILURE_NODE && is_harmless(text));
 }
 
 static bool has_arrived(void *arg, uint32_t rank)
@@ -158,19 +140,30 @@ static void open_meeting(struct node *node, const struct move *move)
 		meeting_enter(meeting, move->message);
 }
 
+static void deliver(struct node *node, struct blob *message)
+{
+	struct envelope envelope;
+
+	if (!envelope_open(&envelope, message))
+		return;
+	rpc_receive(node->rpc, &envelope);
+	blob_unref(envelope.body);
+}
+
 /* The links have no head and the loop never runs, so nothing leaves. */
 static void drive_node(struct event_base *base, struct reader *in)
 {
 	static const struct links_ops no_links_ops;
-	static const struct node_ops no_node_ops;
+	static const struct node_ops node_ops = { .failure = on_failure };
 	struct links_config config = { .self = sample_step()->node,
 				       .node_count = SAMPLE_NODES,
 				       .listener = -1,
-				       .transport = LINK_TRANSPORT_RELAY };
+				       .transport = TRANSPORT_RELAY };
+	struct job *job = job_create(sample_step(), NULL, 0);
 	struct node node;
 
-	node_init(&node, base, sample_step(),
-		  job_create(sample_step(), NULL, 0), &no_node_ops, NULL);
+	node_init(&node, base, sample_step(), job, &node_ops, NULL);
+	node.meetings = meetings_create(&node);
 	node.links = links_create(base, &config, &no_links_ops, NULL);
 	while (in->left && !in->failed) {
 		struct move move = get_move(in);
@@ -181,28 +174,17 @@ static void drive_node(struct event_base *base, struct reader *in)
 			meetings_node_lost(node.meetings, move.peer);
 		else if (move.action == ACTION_END && move.peer != node.self)
 			meetings_peer_ended(node.meetings, move.peer);
-		else if (move.type == MESSAGE_ENVELOPE)
-			rpc_receive(node.rpc, move.message);
-		else
-			meetings_receive(node.meetings, move.peer, move.type,
+		else if (move.type != MESSAGE_ENVELOPE)
+			meetings_receive(node.meetings, move.peer,
 					 move.message);
+		else
+			deliver(&node, move.message);
 		blob_unref(move.message);
 	}
+	meetings_destroy(node.meetings);
 	links_destroy(node.links);
-}
-
-static void set_up(void)
-{
-	int pair[2];
-	bool ready = sodium_init() >= 0 &&
-		     !socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) &&
-		     (srun_end = dup2(pair[0], FIRST_FREE_FD + 1)) > 0 &&
-		     dup2(pair[1], CONTROL_FD) > 0;
-
-	assert(ready);
-	/* Whatever libevent sets up once must not be noted. */
-	event_base_free(event_base_new());
-	__sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
+	node_fini(&node);
+	job_destroy(job);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
@@ -211,17 +193,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	uint8_t flags = get_u8(&in);
 	struct event_base *base;
 
-	if (!srun_end)
-		set_up();
+	/* The head closes CONTROL_FD, which nothing else may then take. */
+	if (sodium_init() < 0 || dup2(STDERR_FILENO, CONTROL_FD) < 0)
+		abort();
 	sample_step()->settings.number[SETTING_RECOVERY] = flags & 2;
 	sample_step()->node = (flags >> 2) % SAMPLE_NODES;
 
-	noting = true;
 	base = event_base_new();
 	(flags & 1 ? drive_head : drive_node)(base, &in);
 	event_base_free(base);
-	noting = false;
-	while (block_count)
-		free((void *) blocks[--block_count]);
 	return 0;
 }

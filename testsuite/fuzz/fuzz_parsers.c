@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The small parsers, chosen by the first byte. What one accepts must be fit for
- * use, and must survive being encoded again. Those of deep formats can also
+ * use. Those of deep formats can also
  * take the input as changes to a valid encoding.
  */
 #include <assert.h>
@@ -10,26 +10,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/conf_file.h"
-#include "common/envelope.h"
-#include "common/head_address.h"
-#include "common/multi_prog.h"
-#include "common/name_request.h"
-#include "common/party.h"
-#include "common/spawn_plan.h"
-#include "common/text.h"
+#include "conf/conf_file.h"
 #include "fuzz.h"
 #include "head/invitation.h"
+#include "job/multi_prog.h"
+#include "job/party.h"
+#include "job/spawn_plan.h"
+#include "proto/head_address.h"
 #include "sample.h"
+#include "util/text.h"
 
 #define TEXT_ROOM_MIN 8
-
-static void expect_same(const struct blob *input, struct blob *again)
-{
-	assert(again->len == input->len &&
-	       !memcmp(again->data, input->data, input->len));
-	blob_unref(again);
-}
 
 /* Takes over `valid`. The input is pairs of an offset and a byte. */
 static struct blob *changed(struct writer *valid, const struct blob *input)
@@ -45,10 +36,20 @@ static struct blob *changed(struct writer *valid, const struct blob *input)
 	return blob;
 }
 
+static struct job *decode_job(const struct blob *input)
+{
+	struct job decoded, *job = NULL;
+
+	if (record_decode(blob_reader(input), TYPE_OF(job), &decoded,
+			  NO_BOUNDS))
+		job = job_adopt(&decoded);
+	record_free(TYPE_OF(job), &decoded);
+	return job;
+}
+
 static void check_job(struct blob *input)
 {
-	struct reader in = blob_reader(input);
-	struct job *job = job_decode(&in);
+	struct job *job = decode_job(input);
 	uint32_t count;
 
 	for (uint32_t rank = 0; job && rank < job->rank_count; rank++) {
@@ -64,23 +65,19 @@ static void check_job(struct blob *input)
 static void check_step(struct blob *input)
 {
 	struct reader in = blob_reader(input);
-	struct writer out = { 0 };
 	struct step step;
 
 	if (step_decode(&step, &in)) {
 		struct job *job = job_create(&step, NULL, 0);
-		struct blob *encoded;
+		struct blob *encoded = blob_from_record(TYPE_OF(job), job);
 
-		job_encode(job, &out);
-		encoded = blob_from_writer(&out);
 		job_destroy(job);
-		in = blob_reader(encoded);
-		job = job_decode(&in);
+		job = decode_job(encoded);
 		assert(job && job->rank_count == step.rank_count);
 		job_destroy(job);
 		blob_unref(encoded);
 	}
-	step_free(&step);
+	record_free(TYPE_OF(step), &step);
 }
 
 static void check_changed_step(struct blob *input)
@@ -98,7 +95,7 @@ static void check_changed_job(struct blob *input)
 	struct job *job = job_create(sample_step(), NULL, 0);
 	struct writer out = { 0 };
 
-	job_encode(job, &out);
+	put_record(&out, TYPE_OF(job), job);
 	job_destroy(job);
 	input = changed(&out, input);
 	check_job(input);
@@ -108,12 +105,12 @@ static void check_changed_job(struct blob *input)
 static void check_party(struct blob *input)
 {
 	struct job *job = job_create(sample_step(), NULL, 0);
-	struct reader in = blob_reader(input);
 	struct party party;
 	uint32_t count;
 
-	party_decode(&party, job, &in);
-	if (reader_done(&in)) {
+	if (record_decode(blob_reader(input), TYPE_OF(party), &party,
+			  job_bounds(job)) &&
+	    party_restore(&party, job)) {
 		for (uint32_t i = 0; i < party.rank_count; i++)
 			assert(party_rank(&party, i) < job->rank_count &&
 			       party_has(&party, party_rank(&party, i)));
@@ -124,21 +121,14 @@ static void check_party(struct blob *input)
 	job_destroy(job);
 }
 
-static void check_envelope(struct blob *input)
-{
-	struct envelope envelope;
-
-	if (!envelope_open(&envelope, input))
-		return;
-	assert(envelope.call < CALL_COUNT && envelope.status < STATUS_COUNT);
-	blob_unref(envelope_header(&envelope));
-	blob_unref(envelope.body);
-}
-
 static void check_spawn_plan(struct blob *input)
 {
-	struct spawn_plan *plan = spawn_plan_decode(input), *again;
-	char *text = plan ? spawn_plan_to_text(plan) : NULL;
+	struct spawn_plan *plan = mem_new(struct spawn_plan), *again;
+	char *text = record_decode(blob_reader(input), TYPE_OF(spawn_plan),
+				   plan, NO_BOUNDS) &&
+				     spawn_plan_is_sound(plan) ?
+			     spawn_plan_to_text(plan) :
+			     NULL;
 
 	if (text) {
 		again = spawn_plan_from_text(text);
@@ -151,20 +141,12 @@ static void check_spawn_plan(struct blob *input)
 	spawn_plan_destroy(plan);
 }
 
-static void check_name_request(struct blob *input)
+static void check_name_value(struct blob *input)
 {
-	struct name_request request;
+	const char *text = name_value_text(&(struct name){
+		.value = input->data, .value_len = input->len });
 
-	if (name_request_decode(&request, input)) {
-		for (uint32_t i = 0; i < request.count; i++) {
-			const char *text = name_value_text(&request.names[i]);
-
-			assert(!text ||
-			       strlen(text) < request.names[i].value_len);
-		}
-		expect_same(input, name_request_encode(&request));
-	}
-	free(request.names);
+	assert(!text || strlen(text) < input->len);
 }
 
 static void check_conf_file(struct blob *input)
@@ -266,8 +248,8 @@ static void check_escape(const char *text)
 
 static void (*const of_bytes[])(struct blob *input) = {
 	check_job,	  check_changed_job,  check_step,
-	check_party,	  check_changed_step, check_envelope,
-	check_spawn_plan, check_name_request, check_conf_file,
+	check_party,	  check_changed_step, check_spawn_plan,
+	check_name_value, check_conf_file,
 };
 
 static void (*const of_text[])(const char *text) = {

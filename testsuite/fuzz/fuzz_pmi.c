@@ -52,17 +52,22 @@ static void on_failed(void *arg, uint32_t local, const char *why)
 	pmi_server_fence_failed(server, why);
 }
 
+static bool barrier_is_open(void)
+{
+	return pmi_server_in_barrier(server, 0) ||
+	       pmi_server_in_barrier(server, 1);
+}
+
 static void on_barrier_opened(void *arg)
 {
-	if (!pmi_server_barrier_is_open(server))
+	if (!barrier_is_open())
 		abort();
 }
 
 /* Its own pairs are sound, and are in its store already. */
 static void on_fence(void *arg, struct blob *pairs)
 {
-	if (pmi_server_fence_done(server, pairs) ||
-	    pmi_server_barrier_is_open(server))
+	if (pmi_server_fence_done(server, pairs) || barrier_is_open())
 		abort();
 }
 

@@ -2,7 +2,7 @@
 # Starting inputs for fuzz_NAME may be put in testsuite/fuzz/seeds/NAME/.
 EXTRA_PROGRAMS = $(FUZZ_TARGETS)
 FUZZ_TARGETS =
-FUZZ_LIBS = libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS) $(FUZZ_ENGINE)
+FUZZ_LIBS = $(BASE_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(FUZZ_ENGINE)
 CLEANFILES += $(FUZZ_TARGETS)
 EXTRA_DIST += testsuite/fuzz/fuzz.h testsuite/fuzz/sample.h
 
@@ -27,6 +27,10 @@ fuzz_pmi_SOURCES = testsuite/fuzz/fuzz_pmi.c
 fuzz_pmi_LDADD = libpmiwire.a $(FUZZ_LIBS)
 EXTRA_DIST += testsuite/fuzz/seeds/pmi
 
+FUZZ_TARGETS += fuzz_records
+fuzz_records_SOURCES = testsuite/fuzz/fuzz_records.c
+fuzz_records_LDADD = $(FUZZ_LIBS)
+
 FUZZ_TARGETS += fuzz_parsers
 fuzz_parsers_SOURCES = testsuite/fuzz/fuzz_parsers.c
 fuzz_parsers_LDADD = libhead.a $(FUZZ_LIBS)
@@ -34,5 +38,5 @@ EXTRA_DIST += testsuite/fuzz/seeds/parsers
 
 FUZZ_TARGETS += fuzz_messages
 fuzz_messages_SOURCES = testsuite/fuzz/fuzz_messages.c
-fuzz_messages_LDADD = libhead.a libhub.a libnode.a libcoll.a $(LINK_LIBS) \
+fuzz_messages_LDADD = libhead.a libhub.a libnode.a librpc.a libcoll.a $(LINK_LIBS) \
 	$(FUZZ_ENGINE)

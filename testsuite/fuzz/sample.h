@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "common/step.h"
+#include "job/step.h"
 
 #define SAMPLE_NODES 4
 #define SAMPLE_RANKS 8

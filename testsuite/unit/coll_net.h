@@ -9,7 +9,7 @@
 
 #include "coll/colls.h"
 #include "coll/shape.h"
-#include "common/map.h"
+#include "util/map.h"
 
 /* One node's part in one round. */
 struct turn {

@@ -4,8 +4,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "common/blob.h"
+#include "fabric/device.h"
 #include "unit.h"
+#include "util/blob.h"
 
 #define ENDPOINTS_MAX 64
 #define IN_FLIGHT_MAX 8

@@ -6,8 +6,8 @@
 #ifndef PMIX_FAB_FAKE_FABRIC_H
 #define PMIX_FAB_FAKE_FABRIC_H
 
-#include "common/clock.h"
 #include "fabric/fabric.h"
+#include "util/clock.h"
 
 struct fake_fabric {
 	/* Drop every message. */

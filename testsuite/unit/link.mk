@@ -37,3 +37,13 @@ check_PROGRAMS += test_sockets
 TESTS += test_sockets
 test_sockets_SOURCES = testsuite/unit/test_sockets.c
 test_sockets_LDADD = $(LINK_TEST_LIBS)
+
+check_PROGRAMS += test_rpc
+TESTS += test_rpc
+test_rpc_SOURCES = testsuite/unit/test_rpc.c
+test_rpc_LDADD = librpc.a $(LINK_TEST_LIBS)
+
+check_PROGRAMS += test_node
+TESTS += test_node
+test_node_SOURCES = testsuite/unit/test_node.c
+test_node_LDADD = libnode.a librpc.a libcoll.a $(LINK_TEST_LIBS)

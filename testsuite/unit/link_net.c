@@ -248,12 +248,11 @@ static void dial_arrives(struct end *end, struct host *target)
 	}
 }
 
-static void io_queue(void *arg, struct conn *conn,
-		     const struct engine_message *message)
+static void io_queue(struct conn *conn, const struct engine_message *message)
 {
 	struct happening *queued = mem_new(struct happening);
 	struct end *end = (struct end *) conn;
-	struct host *host = arg;
+	struct host *host = ((struct end *) conn)->host;
 	struct writer out = { 0 };
 
 	put_raw(&out, message->header, FRAME_HEADER_BYTES);
@@ -268,7 +267,7 @@ static void io_queue(void *arg, struct conn *conn,
 	note_sent(host, queued->frame);
 }
 
-static void io_flush(void *arg, struct conn *conn)
+static void io_flush(struct conn *conn)
 {
 	struct end *end = (struct end *) conn;
 
@@ -295,7 +294,7 @@ static size_t io_backlog(void *arg, const struct conn *conn)
 		      ((struct host *) arg)->backlog;
 }
 
-static void io_close(void *arg, struct conn *conn)
+static void io_close(struct conn *conn)
 {
 	struct end *end = (struct end *) conn;
 
@@ -391,7 +390,7 @@ static void happen_to_conn(const struct happening *happening)
 	} else if (happening->kind == CONN_CLOSED) {
 		mesh_conn_closed(mesh, &end->conn, (int) happening->value);
 	} else if (happening->kind == CONN_WRITABLE) {
-		io_flush(end->host, &end->conn);
+		io_flush(&end->conn);
 		if (end->is_pushed_back && !end->backlog) {
 			end->is_pushed_back = false;
 			mesh_conn_drained(mesh, &end->conn);
@@ -538,7 +537,7 @@ struct mesh *link_net_start(struct link_net *net, uint32_t id,
 
 	memcpy(config.key, link_net_key, sizeof(config.key));
 	set_address(&config.head, net->config.node_count);
-	if (start->transport != LINK_TRANSPORT_RELAY)
+	if (start->transport != TRANSPORT_RELAY)
 		set_address(&config.address, host->index);
 	host->provider = start->provider;
 	if (start->provider)
@@ -570,7 +569,7 @@ void link_net_kill(struct link_net *net, uint32_t id)
 	link_net_stop(net, id, false);
 	SLIST_FOREACH(end, &host->ends, entry)
 	if (!end->is_closed)
-		io_close(host, &end->conn);
+		io_close(&end->conn);
 }
 
 static void break_end(struct end *end)

@@ -55,7 +55,7 @@ struct link_host {
 };
 
 struct link_start {
-	enum link_transport transport;
+	enum transport transport;
 	/* NULL for no fabric. It must outlive the network. */
 	const char *provider;
 	usec_t fabric_opens_after;

@@ -7,6 +7,7 @@
 
 #include "io/listen.h"
 #include "io/tcp.h"
+#include "util/descriptor.h"
 
 #define TURN_LIMIT MILLISECONDS(20)
 
@@ -28,7 +29,7 @@ struct rig *rig_create(sa_family_t family, uint32_t node_count)
 
 	rig->head = rig_start(rig, LINK_HEAD);
 	rig->config.head = *address;
-	tcp_address_set_port(&rig->config.head, rig->head->port);
+	address_set_port(&rig->config.head, rig->head->port);
 	return rig;
 }
 
@@ -107,7 +108,7 @@ int rig_connect(const struct rig *rig, const struct party *party)
 	int fd = socket(address.ss_family, SOCK_STREAM, 0);
 
 	ck_assert_int_ge(fd, 0);
-	tcp_address_set_port(&address, party->port);
+	address_set_port(&address, party->port);
 	ck_assert_int_eq(
 		connect(fd, (struct sockaddr *) &address, sizeof(address)), 0);
 	return fd;

@@ -5,6 +5,7 @@
 
 #include <sys/resource.h>
 
+#include "link/links.h"
 #include "link_user.h"
 #include "unit.h"
 

@@ -30,7 +30,7 @@ struct test_step *test_step_create(uint32_t node_count, uint64_t seed)
 	step->users = mem_alloc(node_count + 1, sizeof(struct user));
 	for (uint32_t i = 0; i <= node_count; i++)
 		step->users[i].self = i < node_count ? i : LINK_HEAD;
-	test_step_start(step, LINK_HEAD, LINK_TRANSPORT_TCP, NULL);
+	test_step_start(step, LINK_HEAD, TRANSPORT_TCP, NULL);
 	return step;
 }
 
@@ -47,7 +47,7 @@ void test_step_destroy(struct test_step *step)
 }
 
 void test_step_start(struct test_step *step, uint32_t node,
-		     enum link_transport transport, const char *provider)
+		     enum transport transport, const char *provider)
 {
 	struct link_start start = {
 		.transport = transport,
@@ -60,7 +60,7 @@ void test_step_start(struct test_step *step, uint32_t node,
 	link_net_start(step->net, node, &start);
 }
 
-struct test_step *test_step_pair(uint64_t seed, enum link_transport transport,
+struct test_step *test_step_pair(uint64_t seed, enum transport transport,
 				 const char *provider)
 {
 	struct test_step *step = test_step_create(2, seed);

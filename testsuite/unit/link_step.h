@@ -27,10 +27,10 @@ struct test_step *test_step_create(uint32_t node_count, uint64_t seed);
 void test_step_destroy(struct test_step *step);
 
 void test_step_start(struct test_step *step, uint32_t node,
-		     enum link_transport transport, const char *provider);
+		     enum transport transport, const char *provider);
 
 /* Two nodes, whose links are open and idle. */
-struct test_step *test_step_pair(uint64_t seed, enum link_transport transport,
+struct test_step *test_step_pair(uint64_t seed, enum transport transport,
 				 const char *provider);
 
 struct user *user_of(struct test_step *step, uint32_t id);

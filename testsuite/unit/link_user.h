@@ -7,8 +7,8 @@
 #ifndef PMIX_FAB_LINK_USER_H
 #define PMIX_FAB_LINK_USER_H
 
-#include "common/map.h"
 #include "link/frame.h"
+#include "util/map.h"
 
 #define USER_PARTS_MAX 3
 

@@ -2,12 +2,12 @@
 noinst_LIBRARIES += libunit.a
 libunit_a_SOURCES = testsuite/unit/random.c \
 	testsuite/unit/unit.c testsuite/unit/unit.h
-UNIT_LIBS = libunit.a libcommon.a $(CHECK_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS)
+UNIT_LIBS = libunit.a $(BASE_LIBS) $(CHECK_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS)
 
-check_PROGRAMS += test_common
-TESTS += test_common
-test_common_SOURCES = testsuite/unit/test_common.c
-test_common_LDADD = $(UNIT_LIBS)
+check_PROGRAMS += test_util
+TESTS += test_util
+test_util_SOURCES = testsuite/unit/test_util.c
+test_util_LDADD = $(UNIT_LIBS)
 
 check_PROGRAMS += test_settings
 TESTS += test_settings
@@ -15,6 +15,12 @@ test_settings_SOURCES = testsuite/unit/test_settings.c
 test_settings_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DSETTINGS_PAGE='"$(srcdir)/doc/pmix_fab.conf.5"'
 test_settings_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += test_records
+TESTS += test_records
+test_records_SOURCES = testsuite/unit/test_records.c testsuite/unit/all_records.h
+test_records_CPPFLAGS = $(AM_CPPFLAGS) -DWIRE_PAGE='"$(srcdir)/doc/wire.md"'
+test_records_LDADD = $(UNIT_LIBS)
 
 check_PROGRAMS += test_job
 TESTS += test_job
@@ -29,7 +35,7 @@ test_policy_LDADD = libhead.a $(UNIT_LIBS)
 check_PROGRAMS += test_hub
 TESTS += test_hub
 test_hub_SOURCES = testsuite/unit/test_hub.c
-test_hub_LDADD = libhub.a $(UNIT_LIBS)
+test_hub_LDADD = libhub.a librpc.a $(UNIT_LIBS)
 
 check_PROGRAMS += test_fabric
 TESTS += test_fabric

@@ -7,7 +7,8 @@
 #include <rdma/fabric.h>
 #include <string.h>
 
-#include "common/mem.h"
+#include "fabric/library.h"
+#include "util/mem.h"
 
 #define HANG_LIMIT SECONDS(40)
 

@@ -6,9 +6,9 @@
 #ifndef PMIX_FAB_STATION_H
 #define PMIX_FAB_STATION_H
 
-#include "common/clock.h"
 #include "fabric/fabric.h"
 #include "unit.h"
+#include "util/clock.h"
 
 /* Messages from a station to one peer. */
 struct stream {

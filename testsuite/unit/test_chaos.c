@@ -69,7 +69,7 @@ struct step {
 	struct link_net *net;
 	struct mesh *head;
 	uint32_t node_count;
-	enum link_transport transport;
+	enum transport transport;
 	bool has_fabric, is_small;
 	enum casualties casualties;
 	bool somebody_died;
@@ -393,9 +393,9 @@ static void step_start(struct step *step, uint64_t seed)
 	step->node_count = 2 + pick(step, step->is_small ? NODES_MAX - 1 : 3);
 	step->casualties = pick(step, CASUALTY_KINDS);
 	step->has_fabric = pick(step, 3);
-	step->transport = step->has_fabric ? LINK_TRANSPORT_AUTO :
-			  pick(step, 4)	   ? LINK_TRANSPORT_TCP :
-					     LINK_TRANSPORT_RELAY;
+	step->transport = step->has_fabric ? TRANSPORT_AUTO :
+			  pick(step, 4)	   ? TRANSPORT_TCP :
+					     TRANSPORT_RELAY;
 	for (uint32_t node = 0; node < step->node_count; node++)
 		step->agents[node] =
 			(struct agent){ .step = step, .node = node };

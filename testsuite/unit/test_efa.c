@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/log.h"
-#include "common/mem.h"
 #include "fabric/device.h"
 #include "station.h"
+#include "util/log.h"
+#include "util/mem.h"
 
 /* Longer than the emulator keeps its copy of the faults. */
 #define FAULTS_TAKE MILLISECONDS(6)

@@ -11,6 +11,7 @@
 #include "io/listen.h"
 #include "io/tcp.h"
 #include "unit.h"
+#include "util/descriptor.h"
 
 /* A header is a mark and a 32-bit length. */
 #define HEADER 5
@@ -242,9 +243,7 @@ START_TEST(the_peer_may_close_at_any_byte)
 		ck_assert_uint_eq(bench->closed, 1);
 		ck_assert_uint_eq(bench->messages,
 				  (i >= 14) + (i >= 19) + (i >= 25));
-		ck_assert_int_eq(engine_state(bench->engine),
-				 ENGINE_PEER_CLOSED);
-		ck_assert_int_eq(engine_error(bench->engine),
+		ck_assert_int_eq(bench->close_error,
 				 is_between ? 0 : ECONNRESET);
 		bench_destroy(bench);
 	}
@@ -258,10 +257,8 @@ START_TEST(a_refused_header_is_a_kept_error)
 
 	feed(bench, (const uint8_t *) "\1\377\377\377\377", HEADER);
 	ck_assert_int_eq(bench->close_error, EMSGSIZE);
-	ck_assert_int_eq(engine_state(bench->engine), ENGINE_FINALISED);
 	queue(bench, 1, 1, false, NULL);
 	ck_assert_int_eq(bench->send_error, EMSGSIZE);
-	ck_assert_int_eq(engine_error(bench->engine), EMSGSIZE);
 	bench_destroy(bench);
 }
 END_TEST
@@ -280,11 +277,9 @@ START_TEST(short_writes_keep_the_order_and_push_back)
 		put_message(&wanted, i, len);
 	}
 	engine_flush(bench->engine);
-	ck_assert_int_eq(engine_state(bench->engine), ENGINE_INITIALISED);
 	ck_assert_uint_eq(engine_backlog(bench->engine), wanted.len);
 
 	bench_attach(bench);
-	ck_assert_int_eq(engine_state(bench->engine), ENGINE_OPERATING);
 	ck_assert_uint_gt(engine_backlog(bench->engine), 0);
 	drain(bench, 100 + unit_random(&seed, 3000));
 	expect_same(&bench->written, &wanted);
@@ -337,31 +332,6 @@ START_TEST(urgent_messages_overtake_at_the_next_boundary)
 }
 END_TEST
 
-START_TEST(a_new_socket_starts_at_a_boundary)
-{
-	struct bench *bench = bench_create(true);
-	struct writer wanted = { 0 };
-
-	put_message(&wanted, 1, 50000);
-	queue(bench, 1, 50000, false, NULL);
-	engine_flush(bench->engine);
-	feed(bench, wanted.data, 100);
-	ck_assert_int_eq(close(engine_detach(bench->engine)), 0);
-	ck_assert_int_eq(engine_detach(bench->engine), -1);
-	bench_hang_up(bench);
-
-	bench_attach(bench);
-	drain(bench, 4096);
-	feed(bench, wanted.data, wanted.len);
-	expect_same(&bench->written, &wanted);
-	expect_same(&bench->received, &wanted);
-	ck_assert_uint_eq(bench->sent, 1);
-	free(wanted.data);
-	bench_destroy(bench);
-}
-END_TEST
-
-/* With no socket, idle, halfway through both directions, and closed. */
 START_TEST(finalising_completes_each_message_once)
 {
 	struct bench *bench = bench_create(_i > 0);
@@ -383,7 +353,6 @@ START_TEST(finalising_completes_each_message_once)
 	engine_flush(bench->engine);
 	turn(bench);
 
-	ck_assert_int_eq(engine_state(bench->engine), ENGINE_FINALISED);
 	for (size_t i = 0; i < ARRAY_SIZE(completions); i++)
 		ck_assert_int_eq(completions[i], 1);
 	ck_assert_uint_eq(bench->failed, 3);
@@ -463,7 +432,7 @@ START_TEST(a_listener_keeps_to_its_range_and_takes_ipv4)
 
 	((struct sockaddr_in *) &address)->sin_addr.s_addr =
 		htonl(INADDR_LOOPBACK);
-	tcp_address_set_port(&address, port);
+	address_set_port(&address, port);
 	fd = tcp_connect(&address);
 	expect_connection(fd);
 	ck_assert_int_eq(poll(&(struct pollfd){ first, POLLIN, 0 }, 1, -1), 1);
@@ -486,7 +455,6 @@ void unit_add_tests(TCase *tests)
 			    5);
 	tcase_add_test(tests, queued_messages_share_one_write);
 	tcase_add_test(tests, urgent_messages_overtake_at_the_next_boundary);
-	tcase_add_test(tests, a_new_socket_starts_at_a_boundary);
 	tcase_add_loop_test(tests, finalising_completes_each_message_once, 0,
 			    4);
 	tcase_add_test(tests, a_callback_may_finalise);

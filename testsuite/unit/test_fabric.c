@@ -9,10 +9,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/mem.h"
+#include "fabric/device.h"
 #include "fabric/library.h"
 #include "fabric/pace.h"
 #include "station.h"
+#include "util/mem.h"
 
 enum {
 	RXD,
@@ -273,34 +274,18 @@ START_TEST(a_close_does_not_wait_for_the_library)
 }
 END_TEST
 
-/* -1 if it is no socket. */
-static int socket_option(int fd, int name)
-{
-	int value;
-	socklen_t len = sizeof(value);
-
-	return getsockopt(fd, SOL_SOCKET, name, &value, &len) ? -1 : value;
-}
-
-static int count_connections(void)
-{
-	int count = 0;
-
-	for (int fd = 0; fd < FD_SETSIZE; fd++)
-		count += socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP &&
-			 !socket_option(fd, SO_ACCEPTCONN);
-	return count;
-}
-
 START_TEST(a_close_from_any_state_leaves_nothing)
 {
 	struct fabric_config config = station_config(provider(_i));
 	struct station *a, *b;
-	int descriptors, connections;
+	bool loses_descriptors;
+	struct stream *to_b;
+	int descriptors;
 
 	station_close(open_on(_i));
+	loses_descriptors =
+		_i == RXM && libfabric.version() >= FI_VERSION(2, 0);
 	await_side_threads();
-	connections = count_connections();
 	descriptors = count_entries("/proc/self/fd");
 
 	/* While it opens, and when it is open but has not said so. */
@@ -321,33 +306,38 @@ START_TEST(a_close_from_any_state_leaves_nothing)
 	await_side_threads();
 	ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
 
-	/* While connecting, then from callbacks with messages under way. */
+	/* From a callback and outside one, with messages under way. */
 	a = open_on(_i);
 	b = open_on(_i);
-	station_send(a, station_connect(a, b), 100);
-	station_close(a);
-	a = open_on(_i);
-	station_send(a, station_connect(a, b), 1000);
+	to_b = station_connect(a, b);
+	station_send(a, to_b, 1);
+	RUN_UNTIL(b->received);
+	station_send(a, to_b, 1000);
 	b->close_in_callback = true;
 	RUN_UNTIL(!b->fabric);
 	station_close(a);
-
-	a = open_on(_i);
-	station_send(a, station_connect(a, open_on(_i)), 1000);
-	a->close_in_callback = true;
-	RUN_UNTIL(!a->fabric);
-	station_close(a + 1);
-
 	await_side_threads();
 	/* 2.x's ofi_rxm loses descriptors of its own once it has connected. */
-	if (_i == RXM && libfabric.version() >= FI_VERSION(2, 0))
-		return;
-	/*
-	 * The TCP providers may lose a connection that is half made when they
-	 * close. An endpoint that we left open would still be listening.
-	 */
-	ck_assert_int_eq(count_entries("/proc/self/fd") - count_connections(),
-			 descriptors - connections);
+	if (!loses_descriptors)
+		ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
+
+	/* While connecting, from outside a callback and from one. */
+	for (int in_callback = 0; in_callback < 2; in_callback++) {
+		descriptors = count_entries("/proc/self/fd");
+		a = open_on(_i);
+		b = open_on(_i);
+		station_send(a, station_connect(a, b), 1000);
+		a->close_in_callback = in_callback;
+		RUN_UNTIL(!in_callback || !a->fabric);
+		station_close(a);
+		station_close(b);
+		await_side_threads();
+		/* A TCP provider may lose the one connection that is half made.
+		 */
+		if (!loses_descriptors)
+			ck_assert_int_le(count_entries("/proc/self/fd"),
+					 descriptors + 1);
+	}
 }
 END_TEST
 

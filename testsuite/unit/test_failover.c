@@ -27,7 +27,7 @@ START_TEST(cuts_at_random_moments_lose_nothing)
 {
 	for (uint64_t run = 0, seed = 0; run < schedules(); run++) {
 		struct test_step *step =
-			test_step_pair(run, LINK_TRANSPORT_AUTO, "fake");
+			test_step_pair(run, TRANSPORT_AUTO, "fake");
 		uint64_t sides = 1 + unit_random(&seed, 3);
 		enum fabric_fault fault =
 			1 + unit_random(&seed, FABRIC_FAULTS - 1);
@@ -104,7 +104,7 @@ static void run_mix_of_faults(uint64_t run)
 	uint64_t seed = ~run;
 
 	for (uint32_t i = 0; i < count; i++)
-		test_step_start(step, i, LINK_TRANSPORT_AUTO,
+		test_step_start(step, i, TRANSPORT_AUTO,
 				run % 5 ? "fake" : NULL);
 	for (int i = 0; i < 80; i++)
 		do_anything(step, &seed, stopped);
@@ -136,7 +136,7 @@ START_TEST(a_blocked_fabric_delays_nothing)
 
 	for (uint32_t i = 0; i < 2; i++) {
 		host_at(step, i)->fabric_fault = _i;
-		test_step_start(step, i, LINK_TRANSPORT_AUTO, "fake");
+		test_step_start(step, i, TRANSPORT_AUTO, "fake");
 	}
 	for (int i = 0; i < 100; i++) {
 		test_step_send(step, 0, 1, LANE_NORMAL, 10);
@@ -151,8 +151,7 @@ END_TEST
 
 START_TEST(fabric_only_never_falls_back)
 {
-	struct test_step *step =
-		test_step_pair(_i, LINK_TRANSPORT_FABRIC, "fake");
+	struct test_step *step = test_step_pair(_i, TRANSPORT_FABRIC, "fake");
 	struct links_stats stats;
 
 	host_at(step, 0)->fabric_fault = _i;
@@ -173,8 +172,8 @@ START_TEST(fabric_only_names_a_peer_that_cannot_match)
 {
 	struct test_step *step = test_step_create(2, 1);
 
-	test_step_start(step, 0, LINK_TRANSPORT_FABRIC, "one");
-	test_step_start(step, 1, LINK_TRANSPORT_AUTO, _i ? "other" : NULL);
+	test_step_start(step, 0, TRANSPORT_FABRIC, "one");
+	test_step_start(step, 1, TRANSPORT_AUTO, _i ? "other" : NULL);
 	test_step_send(step, 0, 1, LANE_NORMAL, 10);
 	link_net_run_for(step->net, NO_WAIT);
 	ck_assert(blames_fabric(step, 0, 1));
@@ -187,7 +186,7 @@ END_TEST
 START_TEST(a_short_outage_is_ridden_out)
 {
 	struct test_step *step = test_step_pair(
-		1, _i ? LINK_TRANSPORT_FABRIC : LINK_TRANSPORT_AUTO, "fake");
+		1, _i ? TRANSPORT_FABRIC : TRANSPORT_AUTO, "fake");
 
 	host_at(step, 0)->fabric_fault = FABRIC_FAULT_LOSES;
 	test_step_send(step, 0, 1, LANE_NORMAL, 200000);
@@ -229,8 +228,7 @@ START_TEST(stopped_and_starved_nodes_raise_no_alarm)
 
 		for (uint32_t i = 0; i < 2; i++)
 			test_step_start(step, i,
-					_i ? LINK_TRANSPORT_FABRIC :
-					     LINK_TRANSPORT_AUTO,
+					_i ? TRANSPORT_FABRIC : TRANSPORT_AUTO,
 					"fake");
 		for (int i = 0; i < 40; i++) {
 			uint32_t node = unit_random(&seed, 2);
@@ -262,8 +260,8 @@ START_TEST(a_peer_that_pinged_and_died_is_not_retried_for_ever)
 	struct test_step *step = test_step_create(2, 1);
 
 	host_at(step, 1)->fabric_fault = FABRIC_FAULT_JAMS;
-	test_step_start(step, 0, LINK_TRANSPORT_AUTO, "fake");
-	test_step_start(step, 1, LINK_TRANSPORT_AUTO, "fake");
+	test_step_start(step, 0, TRANSPORT_AUTO, "fake");
+	test_step_start(step, 1, TRANSPORT_AUTO, "fake");
 	test_step_send(step, 0, 1, LANE_NORMAL, 10);
 	link_net_run_for(step->net, NO_WAIT);
 	link_net_kill(step->net, 0);
@@ -275,7 +273,7 @@ END_TEST
 
 START_TEST(an_endpoint_may_break_within_a_message)
 {
-	struct test_step *step = test_step_pair(1, LINK_TRANSPORT_AUTO, "fake");
+	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
 
 	test_step_send(step, 0, 1, LANE_NORMAL, 3 << 20);
 	test_step_send(step, 1, 0, LANE_NORMAL, 3 << 20);

@@ -162,8 +162,7 @@ static struct test_step *recorded_step(void)
 	step->records = true;
 	for (uint32_t i = 0; i < 3; i++)
 		test_step_start(step, i,
-				i < 2 ? LINK_TRANSPORT_AUTO :
-					LINK_TRANSPORT_RELAY,
+				i < 2 ? TRANSPORT_AUTO : TRANSPORT_RELAY,
 				i < 2 ? "fake" : NULL);
 	for (int round = 0; round < 2; round++) {
 		for (uint32_t i = 0; i < 9; i++)

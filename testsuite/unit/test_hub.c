@@ -2,8 +2,6 @@
 /* The hub: published names, and collectives among the jobs a, b and c. */
 #include <string.h>
 
-#include "common/name_request.h"
-#include "common/party.h"
 #include "hub/hub.h"
 #include "unit.h"
 
@@ -34,7 +32,7 @@ static void post(const char *job, enum call call, uint32_t number,
 {
 	struct envelope envelope = {
 		.call = call,
-		.to = ADDRESS_OF_HUB,
+		.to = address_of(NSPACE_HUB, NODE_HEAD),
 		.from = { address_of(job, NODE_HEAD), number },
 		.body = body ? body : blob_create(0),
 	};
@@ -82,7 +80,8 @@ static uint32_t ask_name(const char *job, enum call call,
 	request.host = request.rank % 2 ? "n2" : "n1";
 	request.count = 1;
 	request.names = &name;
-	return ask(job, call, name_request_encode(&request));
+	return ask(job, call,
+		   blob_from_record(TYPE_OF(name_request), &request));
 }
 
 static uint32_t publish(const char *job, enum name_range range,
@@ -168,7 +167,7 @@ START_TEST(the_store_refuses_past_its_limit_and_recovers)
 	struct blob *body;
 
 	name.value = value;
-	body = name_request_encode(&request);
+	body = blob_from_record(TYPE_OF(name_request), &request);
 	while (replies[ask("a", CALL_LOOKUP, blob_ref(body))].status ==
 	       UNANSWERED)
 		held++;
@@ -183,25 +182,28 @@ END_TEST
 /* `others` has a letter for each job. Each job brings its own name. */
 static uint32_t meet(const char *job, const char *others)
 {
-	struct writer out = { 0 };
+	char names[2][NSPACE_BYTES] = { "" };
+	struct msg_meet share = { .others = names, .data = job, .data_len = 1 };
 
-	put_raw(&out, (uint8_t[PARTY_NAME_BYTES]){ 0 }, PARTY_NAME_BYTES);
-	put_u32(&out, (uint32_t) strlen(others));
 	for (; *others; others++)
-		put_text(&out, (char[]){ *others, '\0' });
-	put_raw(&out, job, 1);
-	return ask(job, CALL_MEET, blob_from_writer(&out));
+		names[share.other_count++][0] = *others;
+	return ask(job, CALL_MEET, blob_from_record(TYPE_OF(msg_meet), &share));
 }
 
 static uint32_t context_of(uint32_t number, const char *data)
 {
-	struct reader in = blob_reader(replies[number].body);
-	uint32_t context = get_u32(&in);
+	struct msg_met met;
 
 	expect_status(number, STATUS_OK);
-	ck_assert_mem_eq(get_raw(&in, strlen(data)), data, strlen(data));
-	ck_assert(reader_done(&in));
-	return context;
+	ck_assert(record_decode(blob_reader(replies[number].body),
+				TYPE_OF(msg_met), &met, NO_BOUNDS));
+	ck_assert_uint_eq(met.count, strlen(data));
+	for (uint32_t i = 0; i < met.count; i++) {
+		ck_assert_uint_eq(met.shares[i].data_len, 1);
+		ck_assert_mem_eq(met.shares[i].data, data + i, 1);
+	}
+	free(met.shares);
+	return met.context;
 }
 
 START_TEST(jobs_that_meet_get_all_data_and_one_new_context)

@@ -2,9 +2,9 @@
 /* Jobs, their applications and parties, and where spawned ranks go. */
 #include <string.h>
 
-#include "common/party.h"
-#include "common/spawn_plan.h"
 #include "head/placement.h"
+#include "job/party.h"
+#include "job/spawn_plan.h"
 #include "unit.h"
 
 #define RANKS 6
@@ -29,7 +29,8 @@ static struct step sample_step(void)
 
 static struct spawn_app app_on(const char *hosts, uint32_t size)
 {
-	return (struct spawn_app){ size, "a.out", program, NULL, "/", hosts };
+	return (struct spawn_app){ size, "a.out", program, 3,
+				   NULL, 0,	  "/",	   hosts };
 }
 
 /* Each digit of `want` is one number. */
@@ -75,16 +76,18 @@ START_TEST(a_job_survives_encoding_but_no_truncation)
 	struct step step = sample_step();
 	struct job *job = job_create(&step, NULL, 9), *copy;
 	struct writer out = { 0 };
-	struct reader in;
+	struct job decoded;
 	uint32_t count;
 
-	job_encode(job, &out);
+	put_record(&out, TYPE_OF(job), job);
 	for (size_t len = 0; len < out.len; len++) {
-		in = reader_of(out.data, len);
-		ck_assert_ptr_null(job_decode(&in));
+		ck_assert(!record_decode(reader_of(out.data, len), TYPE_OF(job),
+					 &decoded, NO_BOUNDS));
+		record_free(TYPE_OF(job), &decoded);
 	}
-	in = reader_of(out.data, out.len);
-	copy = job_decode(&in);
+	ck_assert(record_decode(reader_of(out.data, out.len), TYPE_OF(job),
+				&decoded, NO_BOUNDS));
+	copy = job_adopt(&decoded);
 	ck_assert_str_eq(copy->nspace, "slurm.pmix.7@0");
 	ck_assert_uint_eq(copy->universe_size, 9);
 	expect_digits(copy->local_rank, "000112");
@@ -150,7 +153,7 @@ START_TEST(a_plan_travels_as_text_up_to_its_limit)
 	struct spawn_plan plan = { .parent = "p",
 				   .app_count = 1,
 				   .apps = &app };
-	char *text = spawn_plan_to_text(&plan), *pairs;
+	char *text = spawn_plan_to_text(&plan), *long_text;
 	struct spawn_plan *copy = spawn_plan_from_text(text);
 
 	ck_assert_uint_eq(spawn_plan_size(copy), 3);
@@ -159,11 +162,10 @@ START_TEST(a_plan_travels_as_text_up_to_its_limit)
 	ck_assert_ptr_null(copy->apps[0].argv[3]);
 	ck_assert_ptr_null(spawn_plan_from_text(text + 4));
 
-	plan.pairs = pairs = mem_alloc(SPAWN_PLAN_MAX, 1);
-	plan.pairs_len = SPAWN_PLAN_MAX;
+	app.cwd = long_text = mem_printf("%*s", SPAWN_PLAN_MAX, "");
 	ck_assert_ptr_null(spawn_plan_to_text(&plan));
 	spawn_plan_destroy(copy);
-	free(pairs);
+	free(long_text);
 	free(text);
 }
 END_TEST

@@ -8,6 +8,7 @@
 #include "fake_fabric.h"
 #include "io/tcp.h"
 #include "link_rig.h"
+#include "util/descriptor.h"
 
 static struct links_stats stats_of(const struct party *party)
 {
@@ -125,7 +126,7 @@ static struct party *start_behind_firewall(struct rig *rig, bool drops,
 	int listener;
 
 	party_kill(party);
-	tcp_address_set_port(&real, party->port);
+	address_set_port(&real, party->port);
 	listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
 	ck_assert_int_eq(bind(listener, (void *) &real, sizeof(real)), 0);
 	ck_assert_int_eq(listen(listener, 1), 0);
@@ -133,7 +134,7 @@ static struct party *start_behind_firewall(struct rig *rig, bool drops,
 	((struct sockaddr_in *) &blocked)->sin_addr.s_addr =
 		htonl(INADDR_LOOPBACK + 1);
 	rig->config.address = blocked;
-	tcp_address_set_port(&blocked, party->port);
+	address_set_port(&blocked, party->port);
 	fds[0] = socket(AF_INET, SOCK_STREAM, 0);
 	fds[1] = socket(AF_INET, SOCK_STREAM, 0);
 	ck_assert_int_eq(bind(fds[0], (void *) &blocked, sizeof(blocked)), 0);
@@ -235,7 +236,7 @@ START_TEST(one_head_serves_4096_connections)
 	struct party *head = rig->head;
 
 	set_file_limit(2 * NODES + 100);
-	rig->config.transport = LINK_TRANSPORT_RELAY;
+	rig->config.transport = TRANSPORT_RELAY;
 	for (uint32_t i = 0; i < NODES; i++) {
 		nodes[i] = rig_start_with(rig, i * STRIDE, -1);
 		party_send(nodes[i], (i + 1) % NODES * STRIDE, LANE_NORMAL, 99);

@@ -2,10 +2,10 @@
 /* PMI's text for which rank is on which node. */
 #include <string.h>
 
-#include "common/mem.h"
-#include "common/util.h"
 #include "pmi/mapping.h"
 #include "unit.h"
+#include "util/macros.h"
+#include "util/mem.h"
 
 /* Deals the ranks as the text says, and compares. */
 static bool mapping_matches(const char *text, const uint32_t *nodes_of,

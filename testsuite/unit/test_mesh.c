@@ -8,28 +8,27 @@
 /* Many trips on the virtual network, but less than any timer of the links. */
 #define NO_WAIT MILLISECONDS(50)
 
-static const enum link_transport transports[] = { LINK_TRANSPORT_TCP,
-						  LINK_TRANSPORT_FABRIC,
-						  LINK_TRANSPORT_RELAY };
+static const enum transport transports[] = { TRANSPORT_TCP, TRANSPORT_FABRIC,
+					     TRANSPORT_RELAY };
 
 static struct test_step *pair_over(int index)
 {
-	return test_step_pair(
-		index, transports[index],
-		transports[index] == LINK_TRANSPORT_FABRIC ? "fake" : NULL);
+	return test_step_pair(index, transports[index],
+			      transports[index] == TRANSPORT_FABRIC ? "fake" :
+								      NULL);
 }
 
 static void start_any_kind(struct test_step *step, uint32_t node,
 			   uint64_t *seed)
 {
 	static const struct {
-		enum link_transport transport;
+		enum transport transport;
 		const char *provider;
-	} kinds[] = { { LINK_TRANSPORT_AUTO, "one" },
-		      { LINK_TRANSPORT_AUTO, "one" },
-		      { LINK_TRANSPORT_AUTO, "other" },
-		      { LINK_TRANSPORT_AUTO, NULL },
-		      { LINK_TRANSPORT_RELAY, NULL } };
+	} kinds[] = { { TRANSPORT_AUTO, "one" },
+		      { TRANSPORT_AUTO, "one" },
+		      { TRANSPORT_AUTO, "other" },
+		      { TRANSPORT_AUTO, NULL },
+		      { TRANSPORT_RELAY, NULL } };
 	size_t kind = unit_random(seed, ARRAY_SIZE(kinds));
 
 	test_step_start(step, node, kinds[kind].transport,
@@ -89,7 +88,7 @@ static size_t head_frames_for(uint32_t count)
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t near[] = { i ? (i - 1) / 2 : 0, 2 * i + 1, 2 * i + 2 };
 
-		test_step_start(step, i, LINK_TRANSPORT_AUTO, "fake");
+		test_step_start(step, i, TRANSPORT_AUTO, "fake");
 		mesh_prepare(mesh_of(step, i), near, ARRAY_SIZE(near));
 		test_step_send(step, i, near[0], LANE_NORMAL, 10);
 	}
@@ -196,14 +195,14 @@ START_TEST(a_node_may_start_long_after_the_rest)
 	struct test_step *step = test_step_create(2, 1);
 	size_t frames;
 
-	test_step_start(step, 0, LINK_TRANSPORT_AUTO, "fake");
+	test_step_start(step, 0, TRANSPORT_AUTO, "fake");
 	test_step_send(step, 0, 1, LANE_NORMAL, 100);
 	test_step_settle(step);
 	frames = host_at(step, 0)->frames_sent;
 	link_net_run_for(step->net, SECONDS(70));
 	ck_assert_uint_eq(host_at(step, 0)->frames_sent, frames);
 
-	test_step_start(step, 1, LINK_TRANSPORT_AUTO, "fake");
+	test_step_start(step, 1, TRANSPORT_AUTO, "fake");
 	link_net_run_for(step->net, NO_WAIT);
 	ck_assert(test_step_delivered(step, 0, 1));
 	ck_assert_int_eq(mesh_way(mesh_of(step, 0), 1), LINK_WAY_FABRIC);
@@ -218,8 +217,8 @@ START_TEST(a_card_by_other_means_needs_no_head)
 	struct writer card = { 0 };
 	struct reader in;
 
-	test_step_start(step, 0, LINK_TRANSPORT_TCP, NULL);
-	test_step_start(step, 1, LINK_TRANSPORT_TCP, NULL);
+	test_step_start(step, 0, TRANSPORT_TCP, NULL);
+	test_step_start(step, 1, TRANSPORT_TCP, NULL);
 	test_step_settle(step);
 	link_net_stop(step->net, LINK_HEAD, true);
 
@@ -248,7 +247,7 @@ START_TEST(simultaneous_dials_leave_one_connection)
 		struct test_step *step = test_step_create(2, seed);
 
 		for (uint32_t i = 0; i < 2; i++) {
-			test_step_start(step, i, LINK_TRANSPORT_TCP, NULL);
+			test_step_start(step, i, TRANSPORT_TCP, NULL);
 			test_step_send(step, i, !i, LANE_NORMAL, 100);
 		}
 		link_net_run_for(step->net, NO_WAIT);
@@ -269,7 +268,7 @@ START_TEST(a_firewall_costs_less_than_5_s)
 	for (uint32_t i = 0; i < 2; i++) {
 		host_at(step, i)->firewall =
 			_i ? FIREWALL_DROPS : FIREWALL_REJECTS;
-		test_step_start(step, i, LINK_TRANSPORT_AUTO, NULL);
+		test_step_start(step, i, TRANSPORT_AUTO, NULL);
 	}
 	test_step_send(step, 0, 1, LANE_NORMAL, 100);
 	STEP_RUN_UNTIL(step, test_step_delivered(step, 0, 1));
@@ -292,7 +291,7 @@ START_TEST(dials_that_are_lost_for_a_while_are_no_firewall)
 
 	for (uint32_t i = 0; i < 2; i++) {
 		host_at(step, i)->firewall = FIREWALL_DROPS;
-		test_step_start(step, i, LINK_TRANSPORT_AUTO, NULL);
+		test_step_start(step, i, TRANSPORT_AUTO, NULL);
 	}
 	test_step_send(step, 0, 1, LANE_NORMAL, 100);
 	link_net_run_for(step->net, SECONDS(5));
@@ -316,7 +315,7 @@ START_TEST(a_chain_of_new_links_waits_for_one_dial)
 
 	for (uint32_t i = 0; i < count; i++) {
 		host_at(step, i)->firewall = FIREWALL_DROPS;
-		test_step_start(step, i, LINK_TRANSPORT_AUTO, NULL);
+		test_step_start(step, i, TRANSPORT_AUTO, NULL);
 	}
 	for (uint32_t i = 1; i < count; i++) {
 		test_step_send(step, i - 1, i, LANE_NORMAL, 100);
@@ -335,7 +334,7 @@ START_TEST(the_relay_holds_bounded_memory)
 	struct test_step *step = test_step_create(count, 1);
 
 	for (uint32_t i = 0; i < count; i++)
-		test_step_start(step, i, LINK_TRANSPORT_RELAY, NULL);
+		test_step_start(step, i, TRANSPORT_RELAY, NULL);
 	test_step_settle(step);
 	link_net_stop(step->net, 0, true);
 	for (uint32_t i = 1; i < count; i++) {
@@ -436,7 +435,7 @@ START_TEST(a_past_end_is_told_without_alarm)
 	struct reader in;
 
 	for (uint32_t i = 0; i < 3; i++)
-		test_step_start(step, i, LINK_TRANSPORT_AUTO, "fake");
+		test_step_start(step, i, TRANSPORT_AUTO, "fake");
 	test_step_settle(step);
 	mesh_put_card(mesh_of(step, 0), &card);
 	mesh_leave(mesh_of(step, 0));

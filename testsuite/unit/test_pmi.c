@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/text.h"
 #include "pmi/greeting.h"
 #include "pmi/pmi_server.h"
 #include "unit.h"
+#include "util/text.h"
 
 #define LOCAL_COUNT 2
 #define TEXT_SIZE 4096
@@ -336,13 +336,12 @@ START_TEST(a_failed_barrier_keeps_its_pairs)
 	init_all();
 	ask(0, "cmd=put key=a value=1\n", "cmd=put_result rc=0\n");
 	ask(1, "cmd=kvs-fence;", "");
-	ck_assert(pmi_server_barrier_is_open(here->server));
 	ck_assert(pmi_server_in_barrier(here->server, 1));
 	ck_assert(!pmi_server_in_barrier(here->server, 0));
 	if (_i)
 		ask(0, "cmd=barrier_in\n", "");
 	pmi_server_fence_failed(here->server, "too late;\n");
-	ck_assert(!pmi_server_barrier_is_open(here->server));
+	ck_assert(!pmi_server_in_barrier(here->server, 1));
 	ck_assert(
 		strstr(written_to(1), "kvs-fence-response;rc=-1;errmsg=too "));
 	ck_assert(!strchr(written_to(1), '\n'));
@@ -633,7 +632,7 @@ START_TEST(a_later_job_knows_nothing_of_the_last)
 	say(0, "cmd=barrier_in\n");
 	expect("[opened]");
 	pmi_server_restart(here->server, "next");
-	ck_assert(!pmi_server_barrier_is_open(here->server));
+	ck_assert(!pmi_server_in_barrier(here->server, 0));
 
 	init_all();
 	say(0, "cmd=get_my_kvsname\n");

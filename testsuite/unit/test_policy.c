@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 
 #include "agent/policy.h"
-#include "common/util.h"
 #include "head/policy.h"
 #include "unit.h"
+#include "util/macros.h"
 
 /* clang-format off */
 #define EXITS(code, flags) { EVENT_RANK_DIED, W_EXITCODE(code, 0), flags }

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/conf_file.h"
-#include "common/file.h"
-#include "common/mem.h"
+#include "conf/conf_file.h"
 #include "unit.h"
+#include "util/file.h"
+#include "util/mem.h"
 
 #define REFUSED UINT32_MAX
 

@@ -14,6 +14,7 @@
 #include "io/tcp.h"
 #include "link/sockets.h"
 #include "link_rig.h"
+#include "util/descriptor.h"
 
 START_TEST(another_key_is_not_let_in)
 {
@@ -112,7 +113,7 @@ static struct party *restart_head(struct rig *rig, usec_t silence_limit)
 	party_kill(rig->head);
 	rig->config.silence_limit = silence_limit;
 	rig->head = rig_start(rig, LINK_HEAD);
-	tcp_address_set_port(&rig->config.head, rig->head->port);
+	address_set_port(&rig->config.head, rig->head->port);
 	return rig->head;
 }
 

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "common/map.h"
-#include "host/openpmix/response.h"
+#include "host/openpmix/response_private.h"
+#include "util/map.h"
 
 /* The tag under which OpenPMIx takes all of its clients' requests. */
 #define ANY_TAG UINT32_MAX
@@ -242,8 +242,7 @@ int clients_connected(uint32_t rank)
 	return -1;
 }
 
-/* OpenPMIx books the files of a task's later programs to its first, for good.
- */
+/* OpenPMIx books the files of a task's later programs to its first. */
 void clients_clean_up(void)
 {
 	const pmix_pointer_array_t *peers = &pmix_server_globals.clients;

@@ -7,12 +7,7 @@
 #ifndef PMIX_FAB_HOST_OPENPMIX_CLIENTS_H
 #define PMIX_FAB_HOST_OPENPMIX_CLIENTS_H
 
-#include <pmix.h>
-
-#include "common/blob.h"
-
-/* What a client is about to be sent. */
-struct response;
+#include "host/openpmix/response.h"
 
 struct question {
 	/* It may be of another job, or no single rank. */
@@ -37,26 +32,12 @@ struct clients_ops {
 	/* For its own node and for others. Take references to keep them. */
 	void (*committed)(uint32_t rank, struct blob *local,
 			  struct blob *remote);
-	/* False leaves it to OpenPMIx. Else call response_send(), now or later.
-	 */
+	/* False leaves it to OpenPMIx. Else response_send() must follow. */
 	bool (*asked)(const struct question *question,
 		      struct response *response);
 };
 
 void clients_attach(const char *nspace, const struct clients_ops *ops);
-
-/* `rank` may be the wildcard, and `pairs` NULL. */
-void response_add(struct response *response, pmix_rank_t rank,
-		  const struct blob *pairs);
-/* The same, and takes over `pairs`. */
-void response_take(struct response *response, pmix_rank_t rank,
-		   struct blob *pairs);
-
-/* Frees it. */
-void response_send(struct response *response, pmix_status_t status);
-
-/* For one to an init: whether that client reads the store of dstore.h. */
-bool response_reader_shares(const struct response *response);
 
 /* A local rank has just connected. Returns our end of its socket, or -1. */
 int clients_connected(uint32_t rank);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Packing for a client, which may have another release. For this folder only.
- */
+/* Packing for a client, perhaps of another release. For this folder only. */
 #ifndef PMIX_FAB_HOST_OPENPMIX_CODEC_H
 #define PMIX_FAB_HOST_OPENPMIX_CODEC_H
 

@@ -23,8 +23,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "host/openpmix/response.h"
+#include "host/openpmix/response_private.h"
+#include "util/descriptor.h"
 
 #define FIRST_FILE_BYTES 4096
 #define FILE_BYTES ((size_t) 4 << 20)
@@ -33,8 +33,7 @@
 #define LINK_FLAG ((size_t) 1 << (8 * sizeof(size_t) - 1))
 #define LINK_BYTES (3 * sizeof(size_t) + 1)
 #define MUTEX_STRIDE 64
-/* For the programs that tasks run in turn, as no client gives its place back.
- */
+/* For programs that run in turn, as no client gives its place back. */
 #define SPARE_PLACES 64
 
 struct first_file {
@@ -97,8 +96,7 @@ static int open_file(const struct dstore *store, const char *kind,
 	return open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
-/* Closes `fd`. The part in use is allocated, since a full disk would be SIGBUS.
- */
+/* Closes `fd`. The part in use is allocated, as a full disk is SIGBUS. */
 static void *map_file(int fd, size_t size, size_t in_use)
 {
 	void *map = fd < 0 || ftruncate(fd, (off_t) size) ||
@@ -282,8 +280,7 @@ static void put_entry_start(struct writer *list, size_t flags, const char *key,
 	put_raw(list, key, strlen(key) + 1);
 }
 
-/* A packed pair is a count of 1, a key and a value; readers want no key there.
- */
+/* A packed pair is a count of 1, a key and a value; readers want no key. */
 static bool put_entry(const struct dstore *store, struct writer *list,
 		      const struct pair *pair)
 {
@@ -380,8 +377,7 @@ void dstore_set(struct dstore *store, uint32_t rank, const struct blob *pairs)
 	count = put_list(store, &list, pairs, extent->description);
 	if (list.len <= extent->capacity)
 		locked = lock_places(store->locks);
-	/* Else someone may be reading the old list, which then stays as it is.
-	 */
+	/* Else someone may be reading the old list, which then stays. */
 	if (locked < store->locks->place_count) {
 		size_t capacity =
 			list.len > extent->capacity && extent->capacity ?

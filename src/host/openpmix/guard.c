@@ -15,10 +15,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/mem.h"
 #include "host/openpmix/openpmix.h"
 #include "io/owner.h"
+#include "util/descriptor.h"
+#include "util/mem.h"
 
 /* No process may have more, unless fs.nr_open is raised. */
 #define FDS_MAX (1 << 20)

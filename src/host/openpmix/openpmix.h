@@ -9,7 +9,7 @@
 #include <event2/event.h>
 #include <pmix.h>
 
-#include "common/blob.h"
+#include "util/blob.h"
 
 /* What differs between its releases. */
 struct release {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "common/map.h"
+#include "util/map.h"
 
 void pairs_put(struct writer *pairs, const struct pair *pair)
 {

@@ -8,7 +8,7 @@
 
 #include <pmix.h>
 
-#include "common/blob.h"
+#include "util/blob.h"
 
 struct pair {
 	const char *key;

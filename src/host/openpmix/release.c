@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "common/util.h"
 #include "host/openpmix/private_api.h"
+#include "util/macros.h"
 
 #define FIRST_MAJOR 4
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "host/openpmix/clients.h"
+#include "host/openpmix/response_private.h"
 
 void response_add(struct response *response, pmix_rank_t rank,
 		  const struct blob *pairs)

@@ -1,32 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What clients.c shares with the rest of this folder. */
+/* What a client is about to be sent. */
 #ifndef PMIX_FAB_HOST_OPENPMIX_RESPONSE_H
 #define PMIX_FAB_HOST_OPENPMIX_RESPONSE_H
 
-#include "host/openpmix/codec.h"
+#include <pmix.h>
 
-enum response_form {
-	RESPONSE_TO_INIT,
-	RESPONSE_TO_GET,
-	RESPONSE_TO_REFRESH,
-};
+#include "util/blob.h"
 
-struct response {
-	/* We hold a reference. */
-	pmix_peer_t *peer;
-	uint32_t tag;
-	enum response_form form;
-	struct codec codec;
-	bool reads_dstore;
-	struct writer bytes;
-};
+struct response;
 
-struct response *response_create(pmix_peer_t *peer, uint32_t tag,
-				 enum response_form form);
-void response_destroy(struct response *response);
+/* `rank` may be the wildcard, and `pairs` NULL. */
+void response_add(struct response *response, pmix_rank_t rank,
+		  const struct blob *pairs);
+/* The same, and takes over `pairs`. */
+void response_take(struct response *response, pmix_rank_t rank,
+		   struct blob *pairs);
 
-/* One that is only a status. */
-void response_send_status(pmix_peer_t *peer, uint32_t tag,
-			  pmix_status_t status);
+/* Frees it. */
+void response_send(struct response *response, pmix_status_t status);
+
+/* For one to an init: whether that client reads the store of dstore.h. */
+bool response_reader_shares(const struct response *response);
 
 #endif

@@ -7,7 +7,7 @@
 #include "host/openpmix/trackers.h"
 
 #include "host/openpmix/openpmix.h"
-#include "host/openpmix/response.h"
+#include "host/openpmix/response_private.h"
 
 static pmix_server_trkr_t *real(struct tracker *tracker)
 {
@@ -153,8 +153,7 @@ void tracker_fail(struct tracker *tracker, pmix_status_t status)
 		fail_group(failed, status);
 		return;
 	}
-	/* The callback acts later; the last member must not complete it first.
-	 */
+	/* The callback acts later; the last member must not end it first. */
 	failed->def_complete = false;
 	tracker_answer_all_but_last(tracker, status);
 	if (failed->modexcbfunc)

@@ -5,7 +5,7 @@
 
 #include <pmix.h>
 
-#include "common/party.h"
+#include "job/party.h"
 
 /* OpenPMIx's record of a collective; also the `cbdata` of its upcall. */
 struct tracker;

@@ -14,10 +14,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/util.h"
+#include "conf/names.h"
 #include "plugins/mpi/pmix/describe.h"
 #include "plugins/mpi/pmix/process.h"
+#include "proto/control.h"
+#include "util/descriptor.h"
+#include "util/macros.h"
+#include "util/process.h"
 
 /* In seconds, counted one by one so that a stopped srun uses up none. */
 #define HEAD_PATIENCE 10

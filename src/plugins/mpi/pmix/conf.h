@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_PLUGIN_CONF_H
 #define PMIX_FAB_PLUGIN_CONF_H
 
-#include "common/settings.h"
+#include "job/step.h"
 #include "plugins/mpi/pmix/compat.h"
 
 void conf_declare(s_p_options_t **options, int *count);

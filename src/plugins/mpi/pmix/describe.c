@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/control.h"
+#include "conf/names.h"
 #include "plugins/mpi/pmix/conf.h"
+#include "util/text.h"
 
 /* Slurm's lists of tasks by node, in which a node may stand twice. */
 struct placement {
@@ -176,8 +177,7 @@ static bool describe_ranks(struct description *description,
 		return fail(description,
 			    "Slurm's list of tasks lacks this node's");
 
-	/* srun may have sorted the nodes, so only a rank tells which is ours.
-	 */
+	/* srun may have sorted the nodes, so only a rank finds ours. */
 	step->own_rank = own_rank;
 	step->node = step->rank_node[own_rank];
 	for (uint32_t entry = 0; entry < placement.entry_count; entry++)
@@ -192,21 +192,17 @@ static bool describe_ranks(struct description *description,
 	return true;
 }
 
-/* Slurm's paths may hold %n for the node's name and %h for its host name. */
 static const char *expand_path(struct description *description,
 			       const char *path, const char *node_name)
 {
 	char *host =
 		strstr(path, "%h") ? slurm_conf_get_hostname(node_name) : NULL;
-	char *expanded = NULL;
+	struct writer out = { 0 };
+	char *expanded;
 
-	for (; *path; path++) {
-		if (path[0] == '%' && (path[1] == 'n' || path[1] == 'h'))
-			xstrcat(expanded,
-				*++path == 'h' && host ? host : node_name);
-		else
-			xstrcatchar(expanded, *path);
-	}
+	text_expand_path(&out, path, node_name, host ? host : node_name);
+	expanded = xstrndup((char *) out.data, out.len);
+	free(out.data);
 	xfree(host);
 	return own(description, expanded);
 }
@@ -434,7 +430,7 @@ bool describe_for_head(struct description *description,
 void description_free(struct description *description)
 {
 	conf_release(&description->step.settings);
-	step_free(&description->step);
+	record_free(TYPE_OF(step), &description->step);
 	if (description->owned)
 		list_destroy(description->owned);
 	*description = (struct description){ 0 };

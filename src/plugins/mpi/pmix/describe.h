@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_PLUGIN_DESCRIBE_H
 #define PMIX_FAB_PLUGIN_DESCRIBE_H
 
-#include "common/step.h"
+#include "job/step.h"
 #include "plugins/mpi/pmix/compat.h"
 
 /* A step, and the text that it points to and that Slurm does not hold. */

@@ -6,11 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/pmi_port.h"
-#include "common/util.h"
+#include "conf/names.h"
 #include "plugins/mpi/pmix/compat.h"
 #include "plugins/mpi/pmix/process.h"
+#include "proto/pmi_port.h"
+#include "util/descriptor.h"
+#include "util/macros.h"
+#include "util/process.h"
 
 /* So that a program that cannot start is not tried without a pause. */
 #define FAILURE_PAUSE SECONDS(1)

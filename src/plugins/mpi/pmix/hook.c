@@ -9,10 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/util.h"
+#include "conf/names.h"
 #include "plugins/mpi/pmix/compat.h"
 #include "plugins/mpi/pmix/process.h"
+#include "proto/hook.h"
+#include "util/descriptor.h"
+#include "util/macros.h"
+#include "util/process.h"
 
 /* However short the step's timeout is, a large job takes time to register. */
 #define ANSWER_WAIT_SECONDS_MIN 60
@@ -85,14 +88,12 @@ static void send_request(struct hook *hook, int hooks_fd)
 }
 
 /* False if the agent closed the stream instead. */
-static bool receive_answer(struct hook *hook, struct reader *answer)
+static bool receive_answer(struct hook *hook, struct hook_answer *answer)
 {
 	static uint8_t bytes[HOOK_ANSWER_MAX];
-	size_t used = 0, len;
+	size_t used = 0;
 
 	for (;;) {
-		struct reader in;
-		const void *body;
 		ssize_t got;
 
 		await(hook, hook->stream, POLLIN);
@@ -100,24 +101,25 @@ static bool receive_answer(struct hook *hook, struct reader *answer)
 		if (got <= 0)
 			return false;
 		used += (size_t) got;
-		in = reader_of(bytes, used);
-		if ((body = get_bytes(&in, &len))) {
-			*answer = reader_of(body, len);
+		if (record_decode(reader_of(bytes, used), TYPE_OF(hook_answer),
+				  answer, NO_BOUNDS))
 			return true;
-		}
 	}
 }
 
-static void set_variables(struct reader *answer, char ***env)
+static void set_variables(struct reader in, char ***env)
 {
-	while (answer->left && !answer->failed) {
-		enum hook_variable_mode mode = get_u8(answer);
-		char *value = xstrdup(get_text(answer));
-		char *name = strsep(&value, "=");
+	while (in.left && !in.failed) {
+		struct hook_variable variable;
+		char *name, *value;
 
-		if (mode == HOOK_UNSET)
+		get_record(&in, TYPE_OF(hook_variable), &variable, NO_BOUNDS);
+		value = xstrdup(variable.text);
+		name = strsep(&value, "=");
+		if (name && variable.mode == HOOK_UNSET)
 			unsetenvp(*env, name);
-		else if (value && (mode == HOOK_SET || !getenvp(*env, name)))
+		else if (value &&
+			 (variable.mode == HOOK_SET || !getenvp(*env, name)))
 			env_array_overwrite(env, name, value);
 		xfree(name);
 	}
@@ -141,24 +143,22 @@ void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
 		.seconds_left = MAX(step->settings.number[SETTING_TIMEOUT],
 				    ANSWER_WAIT_SECONDS_MIN),
 	};
-	struct reader answer;
+	struct hook_answer answer;
 	const char *store;
 
 	send_request(&hook, hooks_fd);
-	/* If the agent died holding the request, the monitor answers the next.
-	 */
+	/* If the agent died with the request, the monitor answers the next. */
 	if (!receive_answer(&hook, &answer)) {
 		send_request(&hook, hooks_fd);
 		if (!receive_answer(&hook, &answer))
 			give_up(&hook, "the agent turned a task away", 0);
 	}
-	if (get_u8(&answer) != HOOK_RUN)
-		give_up(&hook, get_text(&answer), 0);
-	set_variables(&answer, env);
+	if (!answer.may_run)
+		give_up(&hook, answer.refusal, 0);
+	set_variables(reader_of(answer.variables, answer.variables_len), env);
 	prefer_no_credential(env);
 
-	/* With job_container/tmpfs, its /tmp and /dev/shm are not the agent's.
-	 */
+	/* With job_container/tmpfs, it has its own /tmp and /dev/shm. */
 	mkdir(step->client_dir, S_IRWXU);
 	if ((store = getenvp(*env, STORE_VARIABLE)) && access(store, F_OK))
 		unsetenvp(*env, STORE_VARIABLE);

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_PLUGIN_HOOK_H
 #define PMIX_FAB_PLUGIN_HOOK_H
 
-#include "common/step.h"
+#include "job/step.h"
 
 /* Sets the task's environment, or ends the task: it does not fail. */
 void hook_run(const struct step *step, int hooks_fd, uint32_t rank,

@@ -1,14 +1,11 @@
 slurmplugin_LTLIBRARIES = mpi_pmix_fab.la
 mpi_pmix_fab_la_SOURCES = \
-	src/common/clock.c \
-	src/common/control.c \
-	src/common/head_address.c \
-	src/common/pmi_port.c \
-	src/common/setting_table.c \
-	src/common/settings.c \
-	src/common/step.c \
-	src/common/text.c \
-	src/common/wire.c \
+	src/conf/setting_table.c src/conf/settings.c \
+	src/job/step.c \
+	src/proto/control.c src/proto/head_address.c src/proto/hook.c \
+	src/proto/pmi_port.c \
+	src/util/clock.c src/util/descriptor.c src/util/process.c \
+	src/util/record.c src/util/text.c src/util/wire.c \
 	src/plugins/mpi/pmix/client.c src/plugins/mpi/pmix/client.h \
 	src/plugins/mpi/pmix/compat.h \
 	src/plugins/mpi/pmix/conf.c src/plugins/mpi/pmix/conf.h \
@@ -21,10 +18,7 @@ mpi_pmix_fab_la_SOURCES = \
 	src/plugins/mpi/pmix/report.c src/plugins/mpi/pmix/report.h \
 	src/plugins/mpi/pmix/slurm_headers.h \
 	src/plugins/mpi/pmix/stepd.c src/plugins/mpi/pmix/stepd.h
-# -iquote puts Slurm's src/common ahead of ours, which has files of the same name.
-mpi_pmix_fab_la_CPPFLAGS = $(AM_CPPFLAGS) -DNDEBUG \
-	-iquote slurm-include -iquote $(SLURM_SOURCE) \
-	-Islurm-include -I$(SLURM_SOURCE)
+mpi_pmix_fab_la_CPPFLAGS = $(AM_CPPFLAGS) -DNDEBUG -Islurm-include -I$(SLURM_SOURCE)
 mpi_pmix_fab_la_CFLAGS = $(PLAIN_CFLAGS) -fvisibility=hidden
 # Slurm's functions come from whichever program loads the plugin.
 mpi_pmix_fab_la_LDFLAGS = -Wl,--as-needed -module -avoid-version -shared -Wl,-z,lazy

@@ -4,16 +4,18 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/text.h"
-#include "common/util.h"
 #include "plugins/mpi/pmix/describe.h"
 #include "plugins/mpi/pmix/process.h"
 #include "plugins/mpi/pmix/report.h"
+#include "proto/control.h"
+#include "proto/hook.h"
+#include "util/descriptor.h"
+#include "util/macros.h"
+#include "util/process.h"
+#include "util/text.h"
 
 #define FINISH_WAIT (AGENT_STAY + SECONDS(2))
 #define KILL_WAIT SECONDS(5)
@@ -176,22 +178,18 @@ static void read_control(struct monitor *monitor)
 /* Tasks wait for this, so the step cannot end before the failure is told. */
 static void refuse_task(struct monitor *monitor)
 {
-	struct writer answer = { 0 }, framed = { 0 };
+	struct hook_answer answer = { .refusal = monitor->untold ?
+							 monitor->failure :
+							 NULL };
 	struct hook_request request;
 	int fds[HOOK_FD_COUNT];
 
 	if (datagram_receive(monitor->fds.hooks, &request, sizeof(request), fds,
 			     HOOK_FD_COUNT) == -EPIPE)
 		fd_close(&monitor->fds.hooks);
-	put_u8(&answer, HOOK_REFUSE);
-	put_text(&answer, monitor->untold ? monitor->failure : NULL);
-	put_bytes(&framed, answer.data, answer.len);
-	if (datagram_send(fds[HOOK_FD_STREAM], framed.data, framed.len, NULL, 0,
-			  MSG_DONTWAIT) > 0)
+	if (hook_send_answer(fds[HOOK_FD_STREAM], &answer))
 		monitor->untold = false;
 
-	free(answer.data);
-	free(framed.data);
 	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
 		fd_close(&fds[i]);
 }

@@ -6,7 +6,7 @@
 #ifndef PMIX_FAB_PLUGIN_MONITOR_H
 #define PMIX_FAB_PLUGIN_MONITOR_H
 
-#include "common/step.h"
+#include "job/step.h"
 #include "plugins/mpi/pmix/compat.h"
 
 struct monitor;

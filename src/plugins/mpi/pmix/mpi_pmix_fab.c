@@ -4,11 +4,11 @@
  * all load it, so the work is done elsewhere: by an agent that slurmstepd
  * starts, and a head that srun starts.
  */
-#include "common/about.h"
 #include "plugins/mpi/pmix/client.h"
 #include "plugins/mpi/pmix/conf.h"
 #include "plugins/mpi/pmix/doorman.h"
 #include "plugins/mpi/pmix/stepd.h"
+#include "proto/control.h"
 
 #pragma GCC visibility push(default)
 

@@ -10,8 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/control.h"
-#include "common/util.h"
+#include "proto/control.h"
+#include "util/descriptor.h"
+#include "util/macros.h"
 
 #define STEP_WAIT SECONDS(10)
 

@@ -5,8 +5,8 @@
 
 #include <pthread.h>
 
-#include "common/clock.h"
-#include "common/step.h"
+#include "job/step.h"
+#include "util/clock.h"
 
 struct process_plan {
 	const char *path;

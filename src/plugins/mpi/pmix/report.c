@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/head_address.h"
 #include "plugins/mpi/pmix/process.h"
+#include "proto/head_address.h"
+#include "proto/hook.h"
+#include "util/descriptor.h"
 
 #define REPORT_WAIT SECONDS(3)
 
@@ -30,22 +32,22 @@ static bool exchange(int fd, const struct sockaddr_storage *address,
 bool report_failure(const struct step *step, const char *why)
 {
 	struct writer body = { 0 }, report = { 0 };
-	struct sockaddr_storage address;
+	struct sockaddr_storage address = step->srun_address;
 	struct head_address head;
 	bool taken;
 	int fd;
 
 	if (!step->head_text || !head_address_parse(&head, step->head_text))
 		return false;
-	address = address_with_port(&step->srun_address, head.report_port);
+	address_set_port(&address, head.report_port);
 	fd = socket(address.ss_family,
 		    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		return false;
 
-	put_text(&body, head.report_token);
-	put_u32(&body, step->node);
-	put_text(&body, why);
+	put_record(
+		&body, TYPE_OF(stepd_report),
+		&(struct stepd_report){ head.report_token, step->node, why });
 	put_bytes(&report, body.data, body.len);
 	taken = !body.failed && !report.failed &&
 		exchange(fd, &address, &report);

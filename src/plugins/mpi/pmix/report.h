@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_PLUGIN_REPORT_H
 #define PMIX_FAB_PLUGIN_REPORT_H
 
-#include "common/step.h"
+#include "job/step.h"
 
 /* Blocks for a bounded time. Returns whether the head took it up. */
 bool report_failure(const struct step *step, const char *why);

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugins/mpi/pmix/stepd.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/control.h"
+#include "conf/names.h"
 #include "plugins/mpi/pmix/describe.h"
 #include "plugins/mpi/pmix/hook.h"
 #include "plugins/mpi/pmix/monitor.h"
 #include "plugins/mpi/pmix/process.h"
+#include "proto/control.h"
+#include "util/descriptor.h"
+#include "util/process.h"
 
 #define RECLAIM_WAIT_MS 10000
 #define PSM2_KEY_VARIABLE "OMPI_MCA_orte_precondition_transports"

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Our programs' paths, and the variables that are for their own use. */
+#ifndef PMIX_FAB_CONF_NAMES_H
+#define PMIX_FAB_CONF_NAMES_H
+
+#define AGENT_PATH PKGLIBEXECDIR "/pmix-fab-agent"
+#define HEAD_PATH PKGLIBEXECDIR "/pmix-fab-head"
+#define EXEC_PATH PKGLIBEXECDIR "/pmix-fab-exec"
+#define SOLO_PATH PKGLIBEXECDIR "/pmix-fab-solo"
+#define RANK_PATH PKGLIBEXECDIR "/pmix-fab-rank"
+
+/* Starts every line that the user gets from us. */
+#define MESSAGE_PREFIX "pmix_fab: "
+
+/* From srun to the agents; it holds the step's key. See head_address.h. */
+#define HEAD_VARIABLE "SLURM_PMIX_FAB_HEAD"
+/* Its value if there is no head, and srun has told the user why. */
+#define HEAD_FAILED "failed"
+/* From a head to the head of the step that it spawns; it holds a key too. */
+#define PARENT_VARIABLE "SLURM_PMIX_FAB_PARENT"
+/* What a spawned step runs. See spawn_plan.h. */
+#define SPAWN_VARIABLE "SLURM_PMIX_FAB_SPAWN"
+/* Where pmix-fab-exec says why it could not run the program. */
+#define EXEC_FD_VARIABLE "SLURM_PMIX_FAB_EXEC_FD"
+
+/* Where a task finds step_store_dir(). */
+#define STORE_VARIABLE "PMIX_DSTORE_21_BASE_PATH"
+
+/* A task's PMIX_MCA_psec. A step of stock mpi/pmix within it needs `native`. */
+#define CLIENT_SECURITY_MODULES "none,native"
+
+#endif

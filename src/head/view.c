@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "head/view.h"
+
+#include <string.h>
+
+const char *view_node_name(const struct view *view, uint32_t node)
+{
+	return view->step->node_names[node];
+}
+
+void view_set_idle(struct view *view, uint32_t node, bool idle)
+{
+	view->idle_count -= view->nodes[node].idle;
+	view->idle_count += view->nodes[node].idle = idle;
+}
+
+void view_end_node(struct view *view, uint32_t node)
+{
+	struct view_node *ended = &view->nodes[node];
+	uint32_t count;
+	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
+
+	view->joined_count -= ended->state == NODE_JOINED;
+	view->ended_count++;
+	view->over_count += !ended->lost;
+	ended->state = NODE_ENDED;
+	for (uint32_t i = 0; i < count; i++)
+		if (view->processes[ranks[i]].state != PROCESS_DIED)
+			view->processes[ranks[i]].state = PROCESS_ENDED;
+	view_set_idle(view, node, true);
+}
+
+void view_lose_node(struct view *view, uint32_t node)
+{
+	struct view_node *lost = &view->nodes[node];
+
+	view->lost_count += !lost->lost;
+	view->over_count += !lost->lost && lost->state != NODE_ENDED;
+	lost->lost = true;
+}
+
+static bool is_listening(const struct view *view, uint32_t node)
+{
+	return node < view->job->node_count &&
+	       view->nodes[node].state == NODE_JOINED &&
+	       !view->nodes[node].lost;
+}
+
+void view_send_text(const struct view *view, uint32_t wanted, enum call call,
+		    const char *text)
+{
+	uint32_t count = view->job->node_count, node = wanted;
+
+	for (uint32_t next = 0; !is_listening(view, node) && next < count;
+	     next++)
+		node = is_listening(view, next) ? next : wanted;
+	if (node < count)
+		rpc_call(view->rpc,
+			 &(struct rpc_request){
+				 .node = node,
+				 .call = call,
+				 .message = &(struct msg_text){ text } });
+}
+
+static void on_settings(void *arg, const struct envelope *call)
+{
+	const struct msg_settings *settings = call->message;
+	struct view *view = arg;
+
+	memcpy(view->step->settings.number, settings->number,
+	       sizeof(settings->number));
+}
+
+static void on_job(void *arg, const struct envelope *call)
+{
+	struct view *view = arg;
+	struct job *told = job_adopt(call->message), known = *view->job;
+
+	if (told && told->node_count == known.node_count &&
+	    told->rank_count == known.rank_count &&
+	    !strcmp(told->nspace, known.nspace)) {
+		*view->job = *told;
+		*told = known;
+	} else {
+		rpc_reject(view->rpc, call);
+	}
+	job_destroy(told);
+}
+
+static void on_question(void *arg, const struct envelope *call)
+{
+	const struct view *view = arg;
+
+	if (call->call == CALL_DESCRIBE)
+		rpc_reply(view->rpc, &call->from, CALL_DESCRIBE, view->job);
+	else
+		rpc_reply(view->rpc, &call->from, CALL_PROCESSES,
+			  &(struct msg_processes){ view->processes,
+						   view->job->rank_count });
+}
+
+static void on_output(void *srun, const struct envelope *call)
+{
+	const struct msg_output *output = call->message;
+
+	srun_print(srun, output->to_stdout, output->text);
+}
+
+static void on_all_dead(void *rpc, const struct envelope *call)
+{
+	rpc_tell(rpc, NODE_ALL, CALL_NODE_LOST,
+		 &(struct msg_node){ call->from.address.node });
+}
+
+void view_serve(struct view *view)
+{
+	rpc_serve(view->rpc, CALL_SETTINGS, on_settings, view);
+	rpc_serve(view->rpc, CALL_JOB, on_job, view);
+	rpc_serve(view->rpc, CALL_DESCRIBE, on_question, view);
+	rpc_serve(view->rpc, CALL_PROCESSES, on_question, view);
+	rpc_serve(view->rpc, CALL_OUTPUT, on_output, view->srun);
+	rpc_serve(view->rpc, CALL_ALL_DEAD, on_all_dead, view->rpc);
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the head's parts stand on: its view of the step, and its lines out. */
+#ifndef PMIX_FAB_HEAD_VIEW_H
+#define PMIX_FAB_HEAD_VIEW_H
+
+#include "head/srun.h"
+#include "rpc/rpc.h"
+
+enum node_state {
+	NODE_AWAITED,
+	NODE_JOINED,
+	NODE_ENDED
+};
+
+struct view_node {
+	enum node_state state;
+	/* Its tasks have been started; no rank there can wait for another. */
+	bool started, idle;
+	/* A rank there has initialised. */
+	bool in_use;
+	/* Its link ended without a goodbye. */
+	bool cut_short;
+	/* That was while its ranks ran, and no reason has come yet. */
+	bool unexplained;
+	/* Slurm will not report the end of its tasks. */
+	bool lost;
+};
+
+struct view {
+	struct event_base *base;
+	/* If it is detached, the agents correct its settings. */
+	struct step *step;
+	/* Its applications change once, when rank 0's node has told them. */
+	struct job *job;
+	/* NULL unless the step was spawned. */
+	const struct spawn_plan *plan;
+
+	struct srun *srun;
+	struct rpc *rpc;
+	/* To the agents; NULL once srun has finished. */
+	struct links *links;
+
+	struct view_node *nodes;
+	/* Those that are over have ended, or are lost. */
+	uint32_t joined_count, idle_count, ended_count, lost_count, over_count;
+	/* By rank. */
+	struct process_entry *processes;
+	/* In recovery. */
+	uint32_t death_count;
+	/* See struct step_facts. */
+	bool in_use, bad_exit, cancelled;
+};
+
+/* Serves the calls that need no other part. */
+void view_serve(struct view *view);
+
+const char *view_node_name(const struct view *view, uint32_t node);
+
+void view_set_idle(struct view *view, uint32_t node, bool idle);
+void view_end_node(struct view *view, uint32_t node);
+void view_lose_node(struct view *view, uint32_t node);
+
+/* CALL_TRACE or CALL_PRINT, on `wanted` or, if that cannot be, on another. */
+void view_send_text(const struct view *view, uint32_t wanted, enum call call,
+		    const char *text);
+
+#endif

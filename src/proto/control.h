@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the plugin and the programs that it starts say to each other, over
+ * socket pairs on one machine. Nothing here exits, so the plugin may use it.
+ */
+#ifndef PMIX_FAB_PROTO_CONTROL_H
+#define PMIX_FAB_PROTO_CONTROL_H
+
+#include <stdint.h>
+
+/* The descriptors that a program finds when the plugin starts it. */
+enum {
+	STEP_FD = 3,
+	CONTROL_FD,
+	HOOKS_FD,
+	FIRST_FREE_FD
+};
+
+/* The agent's argument for only removing what dead steps have left. */
+#define RECLAIM_OPTION "--reclaim"
+/* For `pmix-fab check`: the version, " for Slurm " and the release follow. */
+#define PLUGIN_NAME_START "PMIx over libfabric plugin "
+
+/* With this option the agent prints the following, a line each, and exits. */
+#define ABOUT_OPTION "--about"
+
+enum about_line {
+	ABOUT_VERSION,
+	/* What the loaded OpenPMIx calls itself. */
+	ABOUT_PMIX,
+	/* The release that it was built with, if another; else empty. */
+	ABOUT_OTHER_PMIX,
+	/* Why the kernel does not vouch for a rank; empty if it does. */
+	ABOUT_GUARD_PROBLEM,
+	ABOUT_LINE_COUNT,
+};
+
+/* They start the agent's own lines on stderr; its libraries' have none. */
+#define AGENT_ERROR_PREFIX "error: "
+#define AGENT_NOTE_PREFIX "note: "
+#define AGENT_DEBUG_PREFIX "debug: "
+
+/* All that is known of an agent that died without a word. */
+#define AGENT_DIED_TEXT \
+	"the agent died: look for a crash or the out-of-memory killer in the node's logs, or raise PMIxFabMemoryLimit"
+
+enum control_type {
+	/* Agent to slurmstepd: first of all, and with its pidfd. */
+	CONTROL_HELLO,
+	/* Agent to slurmstepd: how did `rank` end? */
+	CONTROL_ASK_EXIT,
+	/* Answers, with `signalled`. `value` is the wait status. */
+	CONTROL_RUNNING,
+	CONTROL_EXITED,
+	/* To either program: the tasks have ended. */
+	CONTROL_FINISH,
+	/* From either, after that: wait for me. The head repeats it. */
+	CONTROL_BUSY,
+	/* From either: done. From the head, `value` is srun's exit code. */
+	CONTROL_BYE,
+
+	/* Head to srun: first of all, with HEAD_VARIABLE's value as text. */
+	CONTROL_READY,
+	/* Head to srun: print the text. */
+	CONTROL_STDOUT,
+	CONTROL_STDERR,
+	/* Head to srun: a rank has initialised, so the step needs its head. */
+	CONTROL_IN_USE,
+	/* Head to srun: send the step SIGTERM. It is to exit with `value`. */
+	CONTROL_TERMINATE,
+	/* The same with SIGKILL. */
+	CONTROL_KILL,
+	/* The same, but a node will never report its tasks' end. */
+	CONTROL_ABANDON,
+};
+
+/*
+ * How long an agent stays after its tasks. While other nodes are still taking
+ * its data, it says CONTROL_BUSY and stays as long again. With slurmstepd's
+ * clean-up, all stays together must end within UnkillableStepTimeout's 60 s.
+ */
+#define AGENT_STAY SECONDS(4)
+#define AGENT_STAYS_MAX 7
+
+#define CONTROL_TEXT_MAX 4096
+
+struct control {
+	uint32_t type;
+	uint32_t rank;
+	int32_t value;
+	/* Slurm has at some time been told to send it SIGTERM or SIGKILL. */
+	uint32_t signalled;
+	uint32_t text_len;
+	/* Only text_len bytes travel; a NUL follows them on arrival. */
+	char text[CONTROL_TEXT_MAX + 1];
+};
+
+/* Neither blocks. They return 0 or -errno, which is -EPIPE at the end. */
+int control_write(int socket, const struct control *message, int fd);
+int control_read(int socket, struct control *message, int *fd);
+
+/* A message without text or descriptor. */
+int control_say(int socket, enum control_type type, uint32_t rank, int value);
+
+#endif

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "proto/head_address.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void head_address_format(const struct head_address *head,
+			 char text[HEAD_ADDRESS_BYTES])
+{
+	(void) snprintf(text, HEAD_ADDRESS_BYTES, "%u,%u,%u,%s,%s", head->port,
+			head->report_port, head->universe_size,
+			head->report_token, head->key);
+}
+
+static bool take_number(const char **text, unsigned long most,
+			unsigned long *number)
+{
+	char *end;
+
+	*number = strtoul(*text, &end, 10);
+	if (end == *text || *end != ',' || *number > most)
+		return false;
+	*text = end + 1;
+	return true;
+}
+
+static bool take_digits(const char **text, size_t count, char after, char *out)
+{
+	if (strspn(*text, "0123456789abcdef") != count ||
+	    (*text)[count] != after)
+		return false;
+	memcpy(out, *text, count);
+	out[count] = '\0';
+	*text += count + 1;
+	return true;
+}
+
+bool head_address_parse(struct head_address *head, const char *text)
+{
+	unsigned long port, report_port, universe_size;
+
+	if (!take_number(&text, UINT16_MAX, &port) ||
+	    !take_number(&text, UINT16_MAX, &report_port) ||
+	    !take_number(&text, UINT32_MAX, &universe_size))
+		return false;
+	head->port = (uint16_t) port;
+	head->report_port = (uint16_t) report_port;
+	head->universe_size = (uint32_t) universe_size;
+	return take_digits(&text, HEAD_TOKEN_DIGITS, ',', head->report_token) &&
+	       take_digits(&text, HEAD_KEY_DIGITS, '\0', head->key);
+}

@@ -1,0 +1,8 @@
+noinst_LIBRARIES += libproto.a
+libproto_a_SOURCES = \
+	src/proto/control.c src/proto/control.h \
+	src/proto/envelope.c src/proto/envelope.def src/proto/envelope.h \
+	src/proto/head_address.c src/proto/head_address.h \
+	src/proto/hook.c src/proto/hook.def src/proto/hook.h \
+	src/proto/messages.c src/proto/messages.def src/proto/messages.h \
+	src/proto/pmi_port.c src/proto/pmi_port.h

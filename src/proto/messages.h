@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The calls that agents, heads and the hub make, and the values in them. */
+#ifndef PMIX_FAB_PROTO_MESSAGES_H
+#define PMIX_FAB_PROTO_MESSAGES_H
+
+#include <stdint.h>
+
+#include "job/party.h"
+#include "job/spawn_plan.h"
+#include "link/types.h"
+
+/* OpenPMIx reserves the keys that start with "pmix". */
+#define PING_QUERY "slurm.fab.ping"
+#define PING_NODES "slurm.fab.ping.nodes"
+#define PING_NODES_MAX 64
+#define EVENT_INFOS_MAX 4096
+#define NAME_KEY_MAX 511
+#define NAME_REQUEST_MAX ((size_t) 16 << 20)
+
+/* Who may see a name, or whose names a lookup considers. */
+enum name_range {
+	RANGE_PROCESS,
+	RANGE_NODE,
+	RANGE_JOB,
+	RANGE_SESSION,
+	RANGE_COUNT,
+};
+
+/* What a name lasts until, unless it is unpublished. */
+enum name_life {
+	LIFE_SESSION,
+	LIFE_JOB,
+	LIFE_PROCESS,
+	LIFE_FIRST_READ,
+	LIFE_COUNT,
+};
+
+/* On a link. */
+enum message_type {
+	MESSAGE_ENVELOPE,
+	/* For colls_receive(). */
+	MESSAGE_COLLECTIVE,
+};
+
+enum exit_flags {
+	/* The task never initialised. */
+	EXIT_NEVER_CAME = 1 << 0,
+	/* Its wait status is not 0, and no death has accounted for that. */
+	EXIT_BAD = 1 << 1,
+	/* It ended after somebody had Slurm send it SIGTERM or SIGKILL. */
+	EXIT_SIGNALLED = 1 << 2,
+	/* The program is not the task itself, which may go on without it. */
+	EXIT_WRAPPED = 1 << 3,
+};
+
+enum failure_kind {
+	/* The code is the caller's. */
+	FAILURE_ABORT,
+	/* The code is a wait status or unknown; the text names the API. */
+	FAILURE_DEATH,
+	/* The rank broke the protocol. */
+	FAILURE_PROTOCOL,
+	/* The node cannot go on. */
+	FAILURE_NODE,
+	/* The same, and Slurm will not report the end of its tasks. */
+	FAILURE_STEPD,
+	FAILURE_KIND_COUNT,
+};
+
+#define WAIT_STATUS_UNKNOWN (-1)
+
+enum stall_reason {
+	/* Said once for each party, so that the head knows who is needed. */
+	STALL_SLOW,
+	STALL_NOTICE,
+	/* With SETTING_SILENCE, again and again: are its nodes there? */
+	STALL_SILENCE,
+	/* For these, the collective is cancelled. */
+	STALL_TIMEOUT,
+	STALL_GONE,
+	STALL_TOO_BIG,
+	STALL_REASON_COUNT,
+};
+
+/* Why a rank is not in a collective, from the least telling to the most. */
+enum absence {
+	/* It may be in, as OpenPMIx hides that until all on its node are. */
+	ABSENCE_UNCERTAIN,
+	ABSENCE_RUNNING,
+	ABSENCE_NO_INIT,
+	ABSENCE_NOT_STARTED,
+	ABSENCE_STOPPED,
+	ABSENCE_FINALIZED,
+	/* Its task goes on, and may start another program. */
+	ABSENCE_LEFT,
+	ABSENCE_EXITED,
+	/* Only the head finds these. */
+	ABSENCE_NO_AGENT,
+	ABSENCE_NO_ANSWER,
+	ABSENCE_CUT_SHORT,
+	ABSENCE_COUNT,
+};
+
+#define ABSENT_NAMED_MAX 3
+
+/* Once a wait has run out or a rank has failed, this much silence is final. */
+#define SILENCE_WHEN_NEEDED SECONDS(6)
+
+/* The outcome of a call or a collective. */
+enum status {
+	STATUS_OK,
+	STATUS_TIMEOUT,
+	STATUS_UNREACHABLE,
+	STATUS_NOT_FOUND,
+	STATUS_DUPLICATE,
+	STATUS_LIMIT,
+	STATUS_BAD_REQUEST,
+	STATUS_NOT_STARTED,
+	STATUS_COUNT,
+};
+
+enum process_state {
+	PROCESS_NOT_STARTED,
+	PROCESS_RUNNING,
+	PROCESS_ENDED,
+	PROCESS_DIED,
+	PROCESS_STATE_COUNT,
+};
+
+enum child_news {
+	CHILD_STARTED,
+	CHILD_FAILED,
+	CHILD_CANCELLED,
+	CHILD_NEWS_COUNT,
+};
+
+#define RECORDS "proto/messages.def"
+#include "util/record_structs.h"
+
+#define RECORD(...)
+#define CALL(name, request, reply, flags) name,
+enum call {
+#include "proto/messages.def"
+	CALL_COUNT
+};
+#undef CALL
+
+/* So that the compiler checks what goes with a call. */
+#define CALL(name, request, reply, flags)      \
+	typedef struct request name##_request; \
+	typedef struct reply name##_reply;
+#define RECORDS "proto/messages.def"
+#include "util/record_expand.h"
+
+enum call_flags {
+	/* Only this step's agents and head may make it. */
+	IN_STEP = 1 << 0,
+	/* It does not wait behind data that the head relays. */
+	URGENT = 1 << 1,
+};
+
+struct call_type {
+	const struct record_type *(*request)(void), *(*reply)(void);
+	unsigned flags;
+};
+
+extern const struct call_type call_types[CALL_COUNT];
+
+/* A published value's first byte. Text is for all to read. */
+enum name_encoding {
+	NAME_IS_TEXT,
+	NAME_IS_PMIX_VALUE
+};
+
+/* A NAME_IS_TEXT value, and the text in one or NULL. */
+struct blob *name_value_from_text(const char *text);
+const char *name_value_text(const struct name *name);
+
+#endif

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "util/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool close_after(int fd, bool success)
+{
+	int saved_errno = errno;
+
+	close(fd);
+	errno = saved_errno;
+	return success;
+}
+
+bool file_read_start(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t len;
+
+	if (fd < 0)
+		return false;
+	len = read(fd, text, size - 1);
+	text[len > 0 ? len : 0] = '\0';
+	return close_after(fd, len >= 0);
+}
+
+bool file_write(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return fd >= 0 && close_after(fd, write(fd, text, strlen(text)) >= 0);
+}
+
+bool file_read_cgroup(pid_t pid, const char *controller, char *group,
+		      size_t size)
+{
+	char path[PATH_MAX], text[2 * PATH_MAX], *cursor = text, *line;
+
+	(void) snprintf(path, sizeof(path), "/proc/%d/cgroup", pid);
+	if (!file_read_start(path, text, sizeof(text)))
+		return false;
+	/* Each line is number:controllers:path. */
+	while ((line = strsep(&cursor, "\n"))) {
+		const char *number = strsep(&line, ":");
+		const char *name = strsep(&line, ":");
+
+		if (number && line && !strcmp(name, controller))
+			return (size_t) snprintf(group, size, "%s", line) <
+			       size;
+	}
+	return false;
+}
