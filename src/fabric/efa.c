@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_ext.h>
 
 #include "util/mem.h"
 
@@ -69,6 +71,20 @@ const char *efa_describe_error(int code)
 	default:
 		return NULL;
 	}
+}
+
+/*
+ * Before 2.4, efa frees a packet twice if it holds it for a receiver that was
+ * not ready, and two others of its message fail. So the device is to go on
+ * trying instead. One that has no such option does that anyway.
+ */
+void efa_prepare(struct fid_ep *ep)
+{
+	size_t for_ever = 7;
+
+	if (libfabric.version() < FI_VERSION(2, 4))
+		fi_setopt(&ep->fid, FI_OPT_ENDPOINT, FI_OPT_EFA_RNR_RETRY,
+			  &for_ever, sizeof(for_ever));
 }
 
 /* 1.17 keeps a pointer to the queue pair that it has just freed. */

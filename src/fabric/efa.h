@@ -17,6 +17,9 @@ char *efa_describe_name(const void *bytes);
 /* What an error's prov_errno says of the peer, or NULL. */
 const char *efa_describe_error(int code);
 
+/* Call it before fi_enable(). */
+void efa_prepare(struct fid_ep *ep);
+
 /* Whether an endpoint can still be closed after fi_enable() has failed. */
 bool efa_survives_failed_enable(void);
 

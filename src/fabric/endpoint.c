@@ -158,8 +158,11 @@ static int bind_endpoint(struct endpoint *endpoint)
 
 static int enable_endpoint(struct endpoint *endpoint)
 {
-	int error = fi_enable(endpoint->ep);
+	int error;
 
+	if (is_efa(endpoint->info))
+		efa_prepare(endpoint->ep);
+	error = fi_enable(endpoint->ep);
 	if (error && is_efa(endpoint->info) && !efa_survives_failed_enable())
 		endpoint->ep = NULL;
 	return error;
