@@ -94,7 +94,8 @@ static void announce(void *arg)
 	struct node *node = departure->node;
 	usec_t lingered = MIN(clock_now() - departure->started_at, LINGER_MAX);
 
-	spool_clean(node->step->server_dir, node->step->client_dir);
+	if (!spool_clean(node->step->server_dir, node->step->client_dir))
+		tasks_tell_stepds(departure->tasks, CONTROL_UNCLEAN);
 	if (node->headless)
 		exit_now(departure);
 	stay(departure, AGENT_STAY - (node->failing ? LINGER_MAX : lingered));

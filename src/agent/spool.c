@@ -49,7 +49,8 @@ static int remove_one(const char *path, const struct stat *status, int type,
 	return 0;
 }
 
-static void remove_tree(const char *path)
+/* False if it lacked the descriptors or the memory to try. */
+static bool remove_tree(const char *path)
 {
 	struct stat status;
 
@@ -58,20 +59,22 @@ static void remove_tree(const char *path)
 		     status.st_uid == geteuid() && rmdir(path);
 	for (int pass = 0; walk_again && pass < WALK_PASSES_MAX; pass++) {
 		walk_again = false;
-		nftw(path, remove_one, WALK_FDS,
-		     FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+		if (nftw(path, remove_one, WALK_FDS,
+			 FTW_DEPTH | FTW_PHYS | FTW_MOUNT) &&
+		    (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+			return false;
 	}
+	return true;
 }
 
-void spool_clean(const char *server_dir, const char *client_dir)
+bool spool_clean(const char *server_dir, const char *client_dir)
 {
 	char *store_dir = step_store_dir(client_dir);
+	bool clean = remove_tree(server_dir) && remove_tree(client_dir) &&
+		     (!store_dir || remove_tree(store_dir));
 
-	remove_tree(server_dir);
-	remove_tree(client_dir);
-	if (store_dir)
-		remove_tree(store_dir);
 	free(store_dir);
+	return clean;
 }
 
 static void clean_as_owner(int fd, const char *path, const char *client_dir)

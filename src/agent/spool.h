@@ -14,8 +14,11 @@ int spool_create(const struct step *step);
 /* As the user. False after logging why. */
 bool spool_create_client_dir(const struct step *step);
 
-/* As the user: remove all but the entry itself, which only root can. */
-void spool_clean(const char *server_dir, const char *client_dir);
+/*
+ * As the user: remove all but the entry itself, which only root can. False if
+ * another process has to try.
+ */
+bool spool_clean(const char *server_dir, const char *client_dir);
 
 /* As the user: where the PMIx server can keep its files. */
 const char *spool_server_dir(const struct step *step);

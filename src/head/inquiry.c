@@ -22,6 +22,9 @@ struct inquiry {
 	/* The user has heard enough. */
 	bool quiet;
 	struct absentees absent;
+	/* Nodes that have given up with all of their members there. They may
+	 * be gone before they are asked. */
+	struct map blameless;
 };
 
 struct inquiries {
@@ -39,6 +42,14 @@ struct inquiries {
 	 * them. */
 	uint32_t late_rank, start_up_end;
 };
+
+static struct coll_id id_of(const struct msg_stall *stall)
+{
+	struct coll_id id = { .generation = stall->generation };
+
+	memcpy(id.name, stall->party.name, sizeof(id.name));
+	return id;
+}
 
 /* NULL if there is nothing to say. The caller frees it. */
 static char *describe(const struct inquiry *inquiry)
@@ -148,6 +159,7 @@ static void conclude_timeout(const struct inquiry *inquiry)
 static void inquiry_free(struct inquiry *inquiry)
 {
 	party_free(&inquiry->stall.party);
+	map_clear(&inquiry->blameless, NULL);
 	free(inquiry);
 }
 
@@ -193,6 +205,8 @@ static void on_answer(void *arg, const struct envelope *reply)
 			absentees_name(&inquiry->absent, absent->named[i]);
 		return;
 	}
+	if (map_get(&inquiry->blameless, &node, sizeof(node)))
+		return;
 	absentees_add_node(&inquiry->absent, inquiry->inquiries->view,
 			   &stall->party, node);
 	if (stall->reason == STALL_TIMEOUT && !stall->callers_timeout)
@@ -238,9 +252,8 @@ static void inquire(struct inquiries *inquiries, struct msg_stall *asked,
 static void cancel(struct inquiries *inquiries, struct msg_stall *asked)
 {
 	bool quiet;
-	struct coll_id id = { .generation = asked->generation };
+	struct coll_id id = id_of(asked);
 
-	memcpy(id.name, asked->party.name, sizeof(id.name));
 	if (inquiries->cancelled.count == CANCELS_REMEMBERED_MAX)
 		map_clear(&inquiries->cancelled, NULL);
 	if (map_put(&inquiries->cancelled, &id, sizeof(id), inquiries))
@@ -309,18 +322,35 @@ static void take_stall(struct inquiries *inquiries, struct msg_stall *asked)
 	}
 }
 
+static void excuse(struct inquiries *inquiries, const struct coll_id *id,
+		   uint32_t node)
+{
+	struct inquiry *inquiry;
+
+	TAILQ_FOREACH (inquiry, &inquiries->open, entry)
+		if (inquiry->stall.generation == id->generation &&
+		    !memcmp(inquiry->stall.party.name, id->name,
+			    sizeof(id->name)))
+			map_put(&inquiry->blameless, &node, sizeof(node),
+				inquiry);
+}
+
 static void on_stalled(void *arg, const struct envelope *call)
 {
 	struct inquiries *inquiries = arg;
 	struct msg_stall *stall = call->message;
+	struct coll_id id;
 
 	if (!party_restore(&stall->party, inquiries->view->job)) {
 		rpc_reject(inquiries->view->rpc, call);
 		return;
 	}
+	id = id_of(stall);
 	needed_check(inquiries->needed, &stall->party);
 	if (!verdict_is_made(inquiries->verdict))
 		take_stall(inquiries, stall);
+	if (stall->entered)
+		excuse(inquiries, &id, call->from.address.node);
 }
 
 void inquiries_flush(struct inquiries *inquiries)

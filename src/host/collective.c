@@ -49,14 +49,14 @@ static struct timer *scan_timer;
 static void answer(const struct reply *reply, pmix_status_t status,
 		   const struct meeting_result *result)
 {
-	if (reply->with_data)
+	if (reply->with_data) {
 		tracker_answer_all_but_last(reply->arg, status);
-	if (reply->for_group)
-		group_answer(reply->for_group, status, result);
-	else if (reply->with_status)
-		reply->with_status(status, reply->arg);
-	else
 		reply->with_data(status, NULL, 0, reply->arg, NULL, NULL);
+	} else if (reply->with_status) {
+		reply->with_status(status, reply->arg);
+	} else {
+		group_answer(reply->for_group, status, result);
+	}
 }
 
 /* Each node has given its members' values, and what they tell a group. */

@@ -55,6 +55,7 @@ static void on_done(void *arg)
 {
 	struct round *round = arg;
 	struct links_stats stats = { 0 };
+	pmix_byte_object_t bytes;
 	struct blob *answer;
 
 	if (server.node->links)
@@ -63,8 +64,9 @@ static void on_done(void *arg)
 				  &(struct ping_answer){ stats.provider,
 							 round->results,
 							 round->asked.count });
-	round->done(round->arg, &(pmix_byte_object_t){ (char *) answer->data,
-						       answer->len });
+	bytes.bytes = (char *) answer->data;
+	bytes.size = answer->len;
+	round->done(round->arg, &bytes);
 	blob_unref(answer);
 	free(round->asked.nodes);
 	free(round);

@@ -44,7 +44,7 @@ struct blob *values_for_others(uint32_t rank)
 static bool are_same(const struct blob *a, const struct blob *b)
 {
 	return a && a->len == b->len &&
-	       (!a->len || !memcmp(a->data, b->data, a->len));
+	       (a == b || !a->len || !memcmp(a->data, b->data, a->len));
 }
 
 /* Takes over `pairs`. */

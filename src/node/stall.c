@@ -41,6 +41,7 @@ void stall_report(struct meeting *meeting, enum stall_reason reason)
 		.callers_timeout = meeting->timeout_is_callers,
 		.party = meeting->party,
 		.generation = meeting_id(meeting).generation,
+		.entered = meeting->entered,
 	};
 
 	rpc_tell(node->rpc, NODE_HEAD, CALL_STALLED, &stall);

@@ -56,6 +56,8 @@ enum control_type {
 	CONTROL_FINISH,
 	/* From either, after that: wait for me. The head repeats it. */
 	CONTROL_BUSY,
+	/* From the agent: it could not remove its files. */
+	CONTROL_UNCLEAN,
 	/* From either: done. From the head, `value` is srun's exit code. */
 	CONTROL_BYE,
 

@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "coll/colls.h"
 #include "coll/message.h"
 #include "coll/shape.h"
 #include "fuzz.h"

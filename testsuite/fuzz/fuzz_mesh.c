@@ -69,7 +69,7 @@ static void io_queue(struct conn *conn, const struct engine_message *message)
 	int rc = frame_parse(&frame, message->header);
 
 	assert(!rc);
-	io_flush(arg, conn);
+	io_flush(conn);
 }
 
 static size_t io_backlog(void *arg, const struct conn *conn)

@@ -17,6 +17,7 @@
 #include "job/party.h"
 #include "job/spawn_plan.h"
 #include "proto/head_address.h"
+#include "proto/messages.h"
 #include "sample.h"
 #include "util/text.h"
 

@@ -67,39 +67,61 @@ static void serve_init(pmix_peer_t *peer, uint32_t tag)
 }
 
 /* Adds the pairs to `list`, which may be NULL. False if they are malformed. */
-static bool take_scope(struct codec codec, pmix_buffer_t *part,
-		       struct blob **list)
-{
-	struct writer pairs = { 0 };
-	bool sound = codec_take_pairs(codec, part, &pairs);
-	struct blob *earlier = *list, *later = blob_from_writer(&pairs);
+/* The pairs of one scope, and the bytes of the commit that they came from. */
+struct scope {
+	struct blob *pairs;
+	const char *bytes;
+	size_t len;
+};
 
-	*list = pairs_merge(earlier, later);
-	blob_unref(earlier);
-	blob_unref(later);
-	part->unpack_ptr = part->base_ptr;
+/* Most ranks tell all the same, so the last scope's pairs may do again. */
+static bool take_scope(struct codec codec, pmix_buffer_t *in,
+		       struct scope *last)
+{
+	const char *bytes = in->unpack_ptr;
+	struct writer pairs = { 0 };
+	pmix_buffer_t part;
+	size_t len;
+	bool sound;
+
+	PMIX_CONSTRUCT(&part, pmix_buffer_t);
+	part.type = codec.type;
+	sound = codec_take(codec, in, &part, PMIX_BUFFER);
+	len = (size_t) (in->unpack_ptr - bytes);
+	if (sound && (!last->pairs || len != last->len ||
+		      memcmp(bytes, last->bytes, len) != 0)) {
+		sound = codec_take_pairs(codec, &part, &pairs);
+		blob_unref(last->pairs);
+		*last = (struct scope){ blob_from_writer(&pairs), bytes, len };
+	}
+	PMIX_DESTRUCT(&part);
 	return sound;
+}
+
+static void add_scope(struct blob **list, const struct scope *scope)
+{
+	struct blob *earlier = *list;
+
+	*list = pairs_merge(earlier, scope->pairs);
+	blob_unref(earlier);
 }
 
 static void serve_commit(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in)
 {
 	struct codec codec = codec_of(peer);
 	struct blob *local = NULL, *remote = NULL;
+	struct scope last = { 0 };
 	bool sound = true;
 	pmix_scope_t scope;
 
-	while (sound && codec_take(codec, in, &scope, PMIX_SCOPE)) {
-		pmix_buffer_t part;
-
-		PMIX_CONSTRUCT(&part, pmix_buffer_t);
-		part.type = codec.type;
-		sound = codec_take(codec, in, &part, PMIX_BUFFER) &&
-			(scope == PMIX_REMOTE ||
-			 take_scope(codec, &part, &local)) &&
-			(scope == PMIX_LOCAL ||
-			 take_scope(codec, &part, &remote));
-		PMIX_DESTRUCT(&part);
+	while (codec_take(codec, in, &scope, PMIX_SCOPE) &&
+	       (sound = take_scope(codec, in, &last))) {
+		if (scope != PMIX_REMOTE)
+			add_scope(&local, &last);
+		if (scope != PMIX_LOCAL)
+			add_scope(&remote, &last);
 	}
+	blob_unref(last.pairs);
 	local = local ? local : blob_create(0);
 	remote = remote ? remote : blob_create(0);
 	if (sound)

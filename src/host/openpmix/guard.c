@@ -62,8 +62,10 @@ static bool may_enter(int *fd)
 			refuse(error ? error : (int64_t) owner.uid);
 		return false;
 	}
-	if (openpmix_matches())
-		return vetted[*fd] = true;
+	if (openpmix_matches()) {
+		vetted[*fd] = true;
+		return true;
+	}
 	/* Open MPI would go on by itself if it were turned away. */
 	*fd = -1;
 	refuse(GUARD_OTHER_RELEASE);

@@ -217,6 +217,7 @@ static bool await_head(struct client *client)
 
 static bool start_head(struct client *client, const struct step *step)
 {
+	char *no_env[] = { NULL };
 	int theirs;
 
 	if (!socket_pair(SOCK_SEQPACKET, &client->control, &theirs)) {
@@ -226,7 +227,7 @@ static bool start_head(struct client *client, const struct step *step)
 	client->head = process_start(&(struct process_plan){
 		.path = HEAD_PATH,
 		.step = step,
-		.env = client->detached ? (char *[]){ NULL } : environ,
+		.env = client->detached ? no_env : environ,
 		.control_fd = theirs,
 		.hooks_fd = -1,
 		.log_fd = -1,

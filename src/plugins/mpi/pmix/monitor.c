@@ -33,7 +33,7 @@ struct monitor {
 	struct monitor_fds fds;
 	int finish_fd, agent_pidfd;
 
-	bool greeted, said_bye, finishing;
+	bool greeted, said_bye, unclean, finishing;
 	usec_t finish_by;
 	unsigned stays;
 	/* Once the agent has failed, and whether the user has yet to hear. */
@@ -170,6 +170,8 @@ static void read_control(struct monitor *monitor)
 			monitor->finish_by = clock_now() + FINISH_WAIT;
 	} else if (message.type == CONTROL_BYE) {
 		monitor->said_bye = true;
+	} else if (message.type == CONTROL_UNCLEAN) {
+		monitor->unclean = true;
 	}
 	monitor->greeted = true;
 	fd_close(&fd);
@@ -311,7 +313,7 @@ bool monitor_finish(struct monitor *monitor)
 
 	eventfd_write(monitor->finish_fd, 1);
 	pthread_join(monitor->thread, NULL);
-	clean = monitor->said_bye || !monitor->greeted;
+	clean = (monitor->said_bye && !monitor->unclean) || !monitor->greeted;
 	monitor_destroy(monitor);
 	return clean;
 }
