@@ -3,11 +3,11 @@
 
 #include <arpa/inet.h>
 #include <endian.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_ext.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <rdma/fi_endpoint.h>
-#include <rdma/fi_ext.h>
 
 #include "util/mem.h"
 

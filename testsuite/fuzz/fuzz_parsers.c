@@ -216,6 +216,8 @@ static void check_settings(const char *text)
 
 		if (!setting_parse(id, "Key", text, &value, error))
 			assert(strstr(error, "Key") && is_harmless(error));
+		else if (!*value.text)
+			assert(!value.number && !setting->fallback);
 		else if (setting->type == SETTING_IS_NUMBER)
 			assert(value.number >= setting->least &&
 			       value.number <= setting->most);
