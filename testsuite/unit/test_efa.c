@@ -156,7 +156,7 @@ static const struct {
 	{ "", "received_packets" },
 	{ "reorder_us=2000", "reordered" },
 	{ "delay_us=3000", "received_packets" },
-	{ "no_receives=60 reorder_us=300", "failed_sends" },
+	{ "no_receives=60 reorder_us=300", "not_ready" },
 };
 
 START_TEST(every_message_arrives_once)
@@ -215,7 +215,7 @@ START_TEST(sends_wait_while_the_peer_has_no_receives)
 	open_pair(&a, &b);
 	set_faults("no_receives=100");
 	station_send(a, station_connect(a, b), 30);
-	RUN_UNTIL(counter("failed_sends") > 20);
+	RUN_UNTIL(counter("not_ready") > 200);
 	ck_assert_uint_eq(b->received, 0);
 
 	set_faults("");
