@@ -16,7 +16,7 @@ Summary:        Slurm MPI plugin for PMIx and PMI over libfabric
 License:        GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
 
-BuildRequires:  gcc make
+BuildRequires:  gcc glibc-static make
 BuildRequires:  pkgconfig(check) pkgconfig(hwloc) pkgconfig(libevent_core)
 BuildRequires:  pkgconfig(libefa) pkgconfig(libibverbs) pkgconfig(libsodium)
 BuildRequires:  pkgconfig(libfabric) >= 1.17

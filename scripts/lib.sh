@@ -153,7 +153,7 @@ create_conda_environments() {
 	local spec
 
 	for spec in impi:impi_rt 'mpich:mpich>=5' openmpi4:openmpi=4.1.6 \
-		'pmix:libpmix>=6'; do
+		'pmix:libpmix>=6' apptainer:apptainer; do
 		[[ ! -e $1/${spec%%:*}/complete ]] || continue
 		say "Installing conda-forge's ${spec#*:} into $1"
 		quietly "$MICROMAMBA" create --yes --root-prefix "$1/root" \

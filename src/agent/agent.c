@@ -12,6 +12,7 @@
 #include "agent/pmi_front.h"
 #include "agent/tasks.h"
 #include "host/host.h"
+#include "host/notify.h"
 #include "node/meeting.h"
 #include "node/names.h"
 #include "util/log.h"
@@ -112,6 +113,7 @@ static void on_rank_changed(void *arg, struct rank *rank)
 	if (rank->state == RANK_FINALIZED)
 		names_rank_ended(&agent->node, rank);
 	bulletin_update(agent->bulletin);
+	tasks_rank_changed(agent->tasks);
 }
 
 static void on_rank_lost(void *arg, struct rank *rank)
@@ -130,6 +132,8 @@ static void on_rank_died(void *arg, struct rank *rank, struct rank_end end)
 	rank->connection_count = 0;
 	rank->left = agent->any_died = true;
 	rank->abort_text = NULL;
+	if (rank->dismissed)
+		end = (struct rank_end){ 0, end.flags | EXIT_DISMISSED };
 	if (node_recovers(&agent->node)) {
 		meetings_rank_died(agent->node.meetings, rank->rank);
 		if (agent->pmi)
@@ -191,7 +195,7 @@ static void on_death_told(void *arg, const struct envelope *call)
 	const struct msg_death *death = call->message;
 
 	meetings_rank_died(agent->node.meetings, death->rank);
-	host_rank_died(death->rank, death->wait_status);
+	notify_death(death->rank, death->wait_status);
 }
 
 static void on_node_lost(void *meetings, const struct envelope *call)
@@ -207,6 +211,25 @@ static void on_verdict(void *arg, const struct envelope *call)
 	agent->node.verdict_due &= !spared;
 	ending_note(agent->ending,
 		    spared ? AGENT_TOLD_TO_SPARE : AGENT_TOLD_TO_END, NULL);
+}
+
+static void on_signal(void *arg, const struct envelope *call)
+{
+	const struct msg_signal *asked = call->message;
+	const struct party whom = { .ranks = asked->ranks,
+				    .rank_count = asked->count };
+	const struct agent *agent = arg;
+	const struct node *node = &agent->node;
+
+	for (struct rank *rank = node->ranks;
+	     rank < node->ranks + node->rank_count; rank++) {
+		if (!party_has(&whom, rank->rank))
+			continue;
+		rank->dismissed |= asked->dismisses;
+		exits_signal_rank(tasks_exits(agent->tasks), rank,
+				  (int) asked->signal);
+	}
+	rpc_reply(node->rpc, &call->from, CALL_SIGNAL_TASKS, NULL);
 }
 
 static void on_run_alone(void *pmi, const struct envelope *call)
@@ -392,6 +415,7 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 
 	agent->config = *config;
 	node_init(node, base, config->step, config->job, &node_ops, agent);
+	node->plan = config->plan;
 	node->meetings = meetings_create(node);
 	agent->bulletin = bulletin_create(node);
 	agent->vanished_timer = timer_new(base, give_up_on_vanished, agent);
@@ -410,6 +434,7 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	rpc_serve(node->rpc, CALL_END_TASKS, on_verdict, agent);
 	rpc_serve(node->rpc, CALL_SPARE, on_verdict, agent);
 	rpc_serve(node->rpc, CALL_RUN_ALONE, on_run_alone, agent->pmi);
+	rpc_serve(node->rpc, CALL_SIGNAL_TASKS, on_signal, agent);
 	rpc_serve(node->rpc, CALL_TRACE, on_text, agent->tasks);
 	rpc_serve(node->rpc, CALL_PRINT, on_text, agent->tasks);
 	host_attach(node);

@@ -46,8 +46,8 @@ static void kill_aborters(void *arg)
 
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if (node->ranks[i].aborted && node->ranks[i].connection_count)
-			exits_kill_program(tasks_exits(ending->tasks),
-					   &node->ranks[i]);
+			exits_signal_rank(tasks_exits(ending->tasks),
+					  &node->ranks[i], SIGKILL);
 }
 
 static void enter(struct ending *ending, enum agent_state state)

@@ -227,14 +227,16 @@ void exits_terminate_if_spared(struct exits *exits)
 			ask(&exits->all[i]);
 }
 
-void exits_kill_program(struct exits *exits, const struct rank *rank)
+void exits_signal_rank(struct exits *exits, const struct rank *rank, int signal)
 {
 	const struct process *process = process_of(exits, rank);
+	bool has_program = rank->connection_count && is_wrapped(process);
 
-	if (is_wrapped(process))
-		process_signal(process->program, SIGKILL);
-	else if (process->exit_watch)
-		process_signal(event_get_fd(process->exit_watch), SIGKILL);
+	if (has_program)
+		process_signal(process->program, signal);
+	/* A wrapper would go on to its next command. */
+	if (process->exit_watch && (!has_program || rank->dismissed))
+		process_signal(event_get_fd(process->exit_watch), signal);
 }
 
 void exits_watch(struct exits *exits, struct rank *rank, int pidfd)

@@ -44,6 +44,8 @@ void exits_signal(struct exits *exits, int signal);
 void exits_terminate_if_spared(struct exits *exits);
 
 /* For a program alone, while its task goes on. */
-void exits_kill_program(struct exits *exits, const struct rank *rank);
+/* Its program or, if it has none, its task. */
+void exits_signal_rank(struct exits *exits, const struct rank *rank,
+		       int signal);
 
 #endif

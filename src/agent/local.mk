@@ -5,6 +5,7 @@ pmix_fab_agent_SOURCES = \
 	src/agent/bulletin.c src/agent/bulletin.h \
 	src/agent/departure.c src/agent/departure.h \
 	src/agent/ending.c src/agent/ending.h \
+	src/agent/execs.c src/agent/execs.h \
 	src/agent/exits.c src/agent/exits.h \
 	src/agent/main.c \
 	src/agent/memory.c src/agent/memory.h \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "node/names.h"
+#include "node/spawn.h"
 
 struct request {
 	struct pmi_server *server;
@@ -22,6 +23,8 @@ const char *pmi_requests_reason(enum status status)
 		[STATUS_LIMIT] = "past a limit",
 		[STATUS_BAD_REQUEST] = "bad request",
 		[STATUS_NOT_STARTED] = "the step could not be started",
+		[STATUS_NOT_SUPPORTED] = "not supported",
+		[STATUS_NOT_ALLOWED] = "not allowed",
 	};
 
 	return reasons[status];
@@ -119,39 +122,33 @@ static void on_attribute_awaited(void *arg, uint32_t local, uint64_t ticket,
 		       on_attribute_overdue, request);
 }
 
-static const char *info_value(const struct pmi_app *app, const char *key)
+/* MPI has an implementation ignore keys that it does not know. */
+static void direct(struct spawn *spawn, const struct pmi_pair *info)
 {
-	for (size_t i = 0; i < app->info_count; i++)
-		if (!strcmp(app->info[i].key, key))
-			return app->info[i].value;
-	return NULL;
-}
-
-/* `owned` gets what the caller must free once the plan is sent. */
-static void plan_app(struct spawn_app *planned, const struct pmi_app *app,
-		     const char *cwd, char *owned[2])
-{
-	const char *wdir = info_value(app, "wdir"),
-		   *path = info_value(app, "path");
-	const char *host = info_value(app, "host");
-
-	owned[0] = wdir && *wdir != '/' ? mem_printf("%s/%s", cwd, wdir) :
-					  mem_strdup(wdir ? wdir : cwd);
-	owned[1] = path ? mem_printf(SPAWN_PATH_VARIABLE "=%s", path) : NULL;
-	*planned = (struct spawn_app){
-		.size = app->process_count,
-		.program = app->command,
-		.argv = mem_alloc(app->arg_count + 1, sizeof(*planned->argv)),
-		.argc = (uint32_t) app->arg_count + 1,
-		.env = mem_alloc(1, sizeof(*planned->env)),
-		.env_count = path != NULL,
-		.cwd = owned[0],
-		.hosts = host ? host : info_value(app, "hosts"),
+	static const struct {
+		const char *name;
+		enum spawn_key key;
+	} keys[] = {
+		{ "host", SPAWN_HOST },
+		{ "hosts", SPAWN_HOST },
+		{ "hostfile", SPAWN_MACHINEFILE },
+		{ "machinefile", SPAWN_MACHINEFILE },
+		{ "wdir", SPAWN_WDIR },
+		{ "path", SPAWN_PATH },
+		{ "map_by", SPAWN_MAP_BY },
+		{ "rank_by", SPAWN_RANK_BY },
+		{ "bind_to", SPAWN_BIND_TO },
+		{ "ppr", SPAWN_PATTERN },
 	};
-	planned->env[0] = owned[1];
-	planned->argv[0] = app->command;
-	for (size_t i = 0; i < app->arg_count; i++)
-		planned->argv[i + 1] = app->args[i];
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!strcmp(info->key, keys[i].name))
+			spawn_direct(spawn, keys[i].key, info->key,
+				     info->value);
+	if (!strcmp(info->key, "arch") || !strcmp(info->key, "file") ||
+	    !strcmp(info->key, "soft"))
+		spawn_refuse(spawn, "the key %s is not supported: leave it out",
+			     info->key);
 }
 
 static void on_spawned(void *arg, const struct envelope *reply)
@@ -162,35 +159,30 @@ static void on_spawned(void *arg, const struct envelope *reply)
 }
 
 static void on_spawn(void *arg, uint32_t local, uint64_t ticket,
-		     const struct pmi_spawn *spawn)
+		     const struct pmi_spawn *asked)
 {
 	struct pmi_context *context = arg;
-	struct node *node = context->node;
-	char **owned = mem_alloc(2 * spawn->app_count, sizeof(*owned));
-	struct spawn_plan plan = {
-		.parent = node->job->nspace,
-		.parent_rank = node->ranks[local].rank,
-		.apps = mem_alloc(spawn->app_count, sizeof(*plan.apps)),
-		.app_count = (uint32_t) spawn->app_count,
-		.pairs = mem_alloc(spawn->preset_count, sizeof(*plan.pairs)),
-		.pair_count = (uint32_t) spawn->preset_count,
-	};
+	struct spawn *spawn =
+		spawn_create(context->node, &context->node->ranks[local]);
+	struct spawn_plan *plan = spawn_plan(spawn);
 
-	for (size_t i = 0; i < spawn->preset_count; i++)
-		plan.pairs[i] = (struct spawn_pair){ spawn->preset[i].key,
-						     spawn->preset[i].value };
-	for (size_t i = 0; i < spawn->app_count; i++)
-		plan_app(&plan.apps[i], &spawn->apps[i], node->step->cwd,
-			 owned + 2 * i);
-	rpc_call(node->rpc, &(struct rpc_request){
-				    .node = NODE_HEAD,
-				    REQUEST(CALL_SPAWN, &plan),
-				    .reply = on_spawned,
-				    .arg = request_create(context, ticket) });
-	for (size_t i = 0; i < 2 * spawn->app_count; i++)
-		free(owned[i]);
-	free(owned);
-	record_free(TYPE_OF(spawn_plan), &plan);
+	/* MPICH leaves them the port at which it then waits. */
+	plan->must_initialise = asked->preset_count;
+	plan->pair_count = (uint32_t) asked->preset_count;
+	plan->pairs = mem_alloc(plan->pair_count, sizeof(*plan->pairs));
+	for (size_t i = 0; i < asked->preset_count; i++)
+		plan->pairs[i] = (struct spawn_pair){ asked->preset[i].key,
+						      asked->preset[i].value };
+	for (const struct pmi_app *app = asked->apps;
+	     app < asked->apps + asked->app_count; app++) {
+		spawn_add_app(spawn, app->process_count, app->command, NULL);
+		spawn_add_argument(spawn, app->command);
+		for (size_t i = 0; i < app->arg_count; i++)
+			spawn_add_argument(spawn, app->args[i]);
+		for (size_t i = 0; i < app->info_count; i++)
+			direct(spawn, &app->info[i]);
+	}
+	spawn_send(spawn, 0, on_spawned, request_create(context, ticket));
 }
 
 void pmi_requests_install(struct pmi_ops *ops)

@@ -9,25 +9,24 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "agent/execs.h"
 #include "agent/pmi_front.h"
 #include "agent/stepds.h"
+#include "host/binding.h"
 #include "host/host.h"
 #include "host/locality.h"
 #include "host/modex.h"
 #include "proto/hook.h"
 #include "util/descriptor.h"
 #include "util/timer.h"
-#include "util/watch.h"
 
 /* After this long without a new report, the others start without a task. */
 #define SIBLING_WAIT SECONDS(3)
 #define ROLL_CALL_INTERVAL MILLISECONDS(250)
-#define EXEC_PROBLEM_BYTES 512
 
 struct task {
 	struct tasks *tasks;
 	struct rank *rank;
-	struct event *exec_watch;
 	/* Until it has had its answer. */
 	int stream;
 };
@@ -37,6 +36,8 @@ struct tasks {
 	struct pmi_front *pmi;
 	struct stepds *stepds;
 	struct exits *exits;
+	/* NULL unless the step was spawned. */
+	struct execs *execs;
 	const struct tasks_ops *ops;
 	void *arg;
 	/* By local rank. */
@@ -49,18 +50,23 @@ struct tasks {
 	bool stderr_wanted;
 };
 
-static void tell_start(struct tasks *tasks, const char *problem)
+static bool has_yet_to_report(const struct rank *rank)
 {
-	for (uint32_t i = 0; !problem && i < tasks->node->rank_count; i++) {
-		const struct task *task = &tasks->all[i];
+	return rank->state == RANK_NOT_STARTED && !rank->exited;
+}
 
-		if (task->exec_watch || !tasks->placed ||
-		    (!task->rank->exited &&
-		     task->rank->state == RANK_NOT_STARTED))
-			return;
-	}
-	if (tasks->start_told)
+static void tell_start(void *arg, const char *problem)
+{
+	struct tasks *tasks = arg;
+	const struct node *node = tasks->node;
+
+	if (tasks->start_told || (!problem && !tasks->placed))
 		return;
+	for (uint32_t i = 0; !problem && i < node->rank_count; i++)
+		if (tasks->execs ?
+			    !execs_has_started(tasks->execs, &node->ranks[i]) :
+			    has_yet_to_report(&node->ranks[i]))
+			return;
 	tasks->start_told = true;
 	tasks->ops->started(tasks->arg, problem);
 }
@@ -71,6 +77,8 @@ static void answer(struct task *task)
 
 	pmi_front_put_environment(task->tasks->pmi, task->rank, &out);
 	if (host_put_environment(task->rank, &out)) {
+		if (task->tasks->execs)
+			execs_order(task->tasks->execs, task->rank, &out);
 		hook_send_answer(
 			task->stream,
 			&(struct hook_answer){ true, "", out.data, out.len });
@@ -88,11 +96,6 @@ static void on_placed(void *arg)
 		if (tasks->all[i].stream >= 0)
 			answer(&tasks->all[i]);
 	tell_start(tasks, NULL);
-}
-
-static bool has_yet_to_report(const struct rank *rank)
-{
-	return rank->state == RANK_NOT_STARTED && !rank->exited;
 }
 
 static void place_when_ready(struct tasks *tasks, bool overdue)
@@ -123,25 +126,12 @@ static void call_roll(void *arg)
 						SIBLING_WAIT);
 }
 
-/* pmix-fab-exec writes why it failed; a successful exec only closes it. */
-static void on_exec_report(evutil_socket_t fd, short events, void *arg)
-{
-	char problem[EXEC_PROBLEM_BYTES] = "";
-	ssize_t len = recv(fd, problem, sizeof(problem) - 1, MSG_DONTWAIT);
-	struct task *task = arg;
-
-	watch_close(&task->exec_watch);
-	tell_start(task->tasks, len > 0 ? problem : NULL);
-}
-
 static void on_gone(void *arg, struct rank *rank)
 {
 	struct tasks *tasks = arg;
 	struct task *task = &tasks->all[rank - tasks->node->ranks];
 
 	fd_close(&task->stream);
-	if (task->exec_watch)
-		on_exec_report(event_get_fd(task->exec_watch), 0, task);
 	if (tasks->pmi)
 		pmi_front_drain(tasks->pmi, rank);
 	modex_rank_changed(rank->rank);
@@ -158,6 +148,8 @@ static void on_exited(void *arg, struct rank *rank, struct rank_end end)
 {
 	struct tasks *tasks = arg;
 
+	if (tasks->execs)
+		execs_task_exited(tasks->execs, rank, end);
 	place_when_ready(tasks, false);
 	tell_start(tasks, NULL);
 	tasks->ops->exited(tasks->arg, rank, end);
@@ -197,10 +189,10 @@ static void take_report(struct task *task, const struct hook_request *request,
 
 	task->stream = fds[HOOK_FD_STREAM];
 	exits_watch(tasks->exits, rank, fds[HOOK_FD_PID]);
-	if (fds[HOOK_FD_EXEC] >= 0)
-		task->exec_watch =
-			watch_open(tasks->node->base, fds[HOOK_FD_EXEC],
-				   on_exec_report, task);
+	if (tasks->execs) {
+		execs_watch(tasks->execs, rank, fds[HOOK_FD_EXEC]);
+		binding_apply(rank);
+	}
 	if (tasks->stderr_wanted && tasks->stderr_fd < 0)
 		tasks->stderr_fd = fds[HOOK_FD_STDERR];
 	else
@@ -266,6 +258,8 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 		.stderr_fd = -1,
 		.stderr_wanted = true,
 	};
+	if (node->plan)
+		tasks->execs = execs_create(node, tell_start, tasks);
 	tasks->exits = exits_create(node, tasks->stepds, &exits_ops, tasks);
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		tasks->all[i] = (struct task){ .tasks = tasks,
@@ -273,6 +267,11 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 					       .stream = -1 };
 	timer_start(tasks->roll_call, ROLL_CALL_INTERVAL);
 	return tasks;
+}
+
+void tasks_rank_changed(struct tasks *tasks)
+{
+	tell_start(tasks, NULL);
 }
 
 struct exits *tasks_exits(const struct tasks *tasks)

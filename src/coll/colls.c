@@ -27,6 +27,8 @@ struct slot {
 	/* NULL until entered. */
 	struct coll *coll;
 	void *cookie;
+	/* If it is the last: its name's history, in case it fails. */
+	struct series *series;
 	TAILQ_HEAD(, held) held;
 };
 
@@ -147,6 +149,10 @@ static void slot_close(struct colls *colls, struct slot *slot,
 	}
 	TAILQ_FOREACH_SAFE (held, &slot->held, link, next)
 		held_drop(colls, slot, held);
+	if (slot->series && status != COLL_OK)
+		history_put_back(&colls->history, slot->id.name, slot->series);
+	else
+		free(slot->series);
 	TAILQ_REMOVE(&colls->slots, slot, link);
 	map_remove(&colls->slots_by_id, &slot->id, sizeof(slot->id));
 	coll_destroy(slot->coll);
@@ -246,6 +252,9 @@ void colls_enter(struct colls *colls, const struct coll_request *request,
 	history_enter(&colls->history, id);
 	slot = slot_obtain(colls, id);
 	slot->cookie = request->cookie;
+	/* Now, as a node that finishes first may at once offer generation 0. */
+	if (request->is_last && id->generation)
+		slot->series = history_take(&colls->history, id->name);
 	slot->coll = coll_create(&colls->roster, id, request);
 	colls->open_count++;
 	slot_settle(colls, slot);
@@ -313,12 +322,18 @@ int colls_receive(struct colls *colls, uint32_t from, struct blob *message)
 
 void colls_cancel(struct colls *colls, const struct coll_id *id)
 {
+	struct coll_id cancelled = *id;
 	struct slot *slot = slot_find(colls, id);
 
-	history_cancel(&colls->history, id);
 	if (slot)
 		slot_close(colls, slot, COLL_CANCELLED, NULL);
+	history_cancel(&colls->history, &cancelled);
 	notify(colls);
+}
+
+void colls_forget(struct colls *colls, const uint8_t name[COLL_NAME_BYTES])
+{
+	free(history_take(&colls->history, name));
 }
 
 struct coll_id colls_next_id(const struct colls *colls,

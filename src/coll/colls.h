@@ -43,6 +43,9 @@ int colls_receive(struct colls *colls, uint32_t from, struct blob *message);
  */
 void colls_cancel(struct colls *colls, const struct coll_id *id);
 
+/* Free what is known of a name that will never be used again. */
+void colls_forget(struct colls *colls, const uint8_t name[COLL_NAME_BYTES]);
+
 /* The id that the next entry under `name` would get. */
 struct coll_id colls_next_id(const struct colls *colls,
 			     const uint8_t name[COLL_NAME_BYTES]);

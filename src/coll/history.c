@@ -72,6 +72,22 @@ void history_cancel(struct history *history, const struct coll_id *id)
 		map_put(&history->cancelled, id, sizeof(*id), history);
 }
 
+struct series *history_take(struct history *history,
+			    const uint8_t name[COLL_NAME_BYTES])
+{
+	return map_remove(&history->names, name, COLL_NAME_BYTES);
+}
+
+void history_put_back(struct history *history,
+		      const uint8_t name[COLL_NAME_BYTES],
+		      struct series *series)
+{
+	if (map_get(&history->names, name, COLL_NAME_BYTES))
+		free(series);
+	else
+		map_put(&history->names, name, COLL_NAME_BYTES, series);
+}
+
 bool history_is_ahead(const struct history *history, const struct coll_id *id)
 {
 	return !is_past(series_read(history, id), id) &&

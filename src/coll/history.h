@@ -25,6 +25,14 @@ void history_enter(struct history *history, struct coll_id *id);
 /* If it has not been entered, it never will be. */
 void history_cancel(struct history *history, const struct coll_id *id);
 
+/* Makes the name unknown. The caller frees the result, which may be NULL. */
+struct series *history_take(struct history *history,
+			    const uint8_t name[COLL_NAME_BYTES]);
+/* Undoes that, unless the name has been used meanwhile. Takes over `series`. */
+void history_put_back(struct history *history,
+		      const uint8_t name[COLL_NAME_BYTES],
+		      struct series *series);
+
 /* Whether it has been neither entered nor cancelled. */
 bool history_is_ahead(const struct history *history, const struct coll_id *id);
 

@@ -37,6 +37,11 @@ struct coll_request {
 	struct blob *data;
 	/* Pass what was gathered through ops->gathered. Alike on all nodes. */
 	bool mediated;
+	/*
+	 * If it succeeds, its name starts afresh at generation 0, and so takes
+	 * no memory. Alike on all nodes. The first of a name cannot be.
+	 */
+	bool is_last;
 	void *cookie;
 };
 

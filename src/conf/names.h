@@ -20,7 +20,7 @@
 #define PARENT_VARIABLE "SLURM_PMIX_FAB_PARENT"
 /* What a spawned step runs. See spawn_plan.h. */
 #define SPAWN_VARIABLE "SLURM_PMIX_FAB_SPAWN"
-/* Where pmix-fab-exec says why it could not run the program. */
+/* pmix-fab-exec's socket to the agent. */
 #define EXEC_FD_VARIABLE "SLURM_PMIX_FAB_EXEC_FD"
 
 /* Where a task finds step_store_dir(). */

@@ -142,6 +142,14 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.variable = "SLURM_PMIX_FAB_SESSION",
 		.help = "A file through which separate sruns meet.",
 	},
+	[SETTING_PSETS] = {
+		.variable = "SLURM_PMIX_FAB_PSETS",
+		.help = "Names for the applications' process sets, with commas between them.",
+	},
+	[SETTING_SPAWN_PREFIX] = {
+		.variable = "SLURM_PMIX_FAB_SPAWN_PREFIX",
+		.help = "A command under which spawned programs run, or none.",
+	},
 	[SETTING_COLL_FENCE] =
 		IGNORED("PMIxCollFence", "SLURM_PMIX_FENCE", SETTING_IS_TEXT),
 	[SETTING_FENCE_BARRIER] = IGNORED("PMIxFenceBarrier",

@@ -33,6 +33,8 @@ enum setting_id {
 	SETTING_STATS,
 	SETTING_RECOVERY,
 	SETTING_SESSION,
+	SETTING_PSETS,
+	SETTING_SPAWN_PREFIX,
 	/* From here on: stock mpi/pmix's, accepted and without effect. */
 	SETTING_COLL_FENCE,
 	SETTING_FENCE_BARRIER,

@@ -36,6 +36,10 @@ static void take_death(const struct failures *failures, struct charge charge,
 		verdict_report(failures->verdict, charge,
 			       "rank %u on %s was interrupted", charge.rank,
 			       name);
+	else if (charge.incident.flags & EXIT_DISMISSED)
+		verdict_report(failures->verdict, charge,
+			       "rank %u on %s was ended on a rank's request",
+			       charge.rank, name);
 	else
 		verdict_report(failures->verdict, charge,
 			       "rank %u on %s exited without calling %s%s",

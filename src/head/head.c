@@ -8,7 +8,7 @@
 #include "head/failure.h"
 #include "head/inquiry.h"
 #include "head/reports.h"
-#include "head/spawner.h"
+#include "head/requests.h"
 #include "head/stats.h"
 #include "head/trouble.h"
 
@@ -45,6 +45,7 @@ struct head {
 	struct router *router;
 	struct session *session;
 	struct spawner *spawner;
+	struct requests *requests;
 	struct reports *reports;
 };
 
@@ -315,6 +316,11 @@ const struct links_ops head_links_ops = {
 	.trouble = on_trouble,
 };
 
+static void on_time_left(void *arg, int seconds)
+{
+	requests_take_time_left(((struct head *) arg)->requests, seconds);
+}
+
 static void on_post(void *arg, uint32_t peer, const struct envelope *envelope)
 {
 	router_post(((struct head *) arg)->router, envelope);
@@ -347,7 +353,7 @@ struct head *head_create(struct event_base *base, struct step *step,
 			 struct job *job, const struct spawn_plan *plan)
 {
 	static const struct srun_ops srun_ops = { on_srun_finishing,
-						  on_srun_gone };
+						  on_srun_gone, on_time_left };
 	static const struct rpc_ops rpc_ops = { .post = on_post,
 						.nonsense = on_nonsense };
 	static const struct verdict_ops verdict_ops = { on_verdict_speaking,
@@ -392,6 +398,7 @@ struct head *head_create(struct event_base *base, struct step *step,
 	}
 	head->spawner = spawner_create(view, head->verdict, head->session,
 				       check_end, head);
+	head->requests = requests_create(view, head->spawner);
 	rpc_call(view->rpc, &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,
 						   REQUEST(CALL_JOIN, NULL) });
 	if (step->detached)
@@ -424,6 +431,7 @@ void head_destroy(struct head *head)
 	links_destroy(head->view.links);
 	reports_destroy(head->reports);
 	stats_destroy(head->stats);
+	requests_destroy(head->requests);
 	spawner_destroy(head->spawner);
 	session_destroy(head->session);
 	inquiries_destroy(head->inquiries);

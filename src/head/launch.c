@@ -11,13 +11,15 @@
 #include <unistd.h>
 
 #include "conf/names.h"
+#include "util/builder.h"
 #include "util/log.h"
 #include "util/text.h"
 
 #define JOB_NAME_BYTES 64
 #define EXIT_CANNOT_RUN 127
-/* Fills the place of an option that does not apply. */
-#define NO_OPTION "--overlap"
+#define OWN_ARGUMENTS_MAX 24
+/* In these, Slurm hands a SPANK plugin its options, such as an image. */
+#define SPANK_OPTION_START "_SLURM_SPANK_OPTION_"
 
 /* srun takes most SLURM_ variables as options, and ours describe the parent. */
 static bool is_inherited(const char *variable)
@@ -25,7 +27,8 @@ static bool is_inherited(const char *variable)
 	static const char *const kept[] = {
 		"SLURM_ARRAY_",	 "SLURM_CLUSTER_NAME=", "SLURM_CONF",
 		"SLURM_JOB_",	 "SLURM_JWT=",		"SLURM_PMIX_",
-		"SLURM_SUBMIT_",
+		"SLURM_SUBMIT_", "SLURM_EXPORT_ENV=",	"SRUN_EXPORT_ENV=",
+		"SLURM_SPANK_",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
@@ -69,34 +72,120 @@ static bool write_hosts(const struct launch *launch)
 	     rank < size; rank++)
 		(void) fprintf(file, "%s\n",
 			       placement_node_name(launch->placement,
-						   launch->nodes[rank]));
+						   launch->seats[rank].node));
 	return !fclose(file);
+}
+
+const char *launch_option(const struct launch *launch, const char *name)
+{
+	const struct step *step = launch->step;
+
+	for (uint32_t i = 0; i < step->option_count; i++)
+		if (step->options[i].component == launch->component &&
+		    !strcmp(step->options[i].name, name))
+			return step->options[i].value;
+	return NULL;
+}
+
+static bool is_set_to(const char *variable, const char *value)
+{
+	const char *set = getenv(variable);
+
+	return set && !strcmp(set, value);
+}
+
+/* The list may hold secrets, so one from the environment stays there. */
+static char **add_export(char **next, const char *given)
+{
+	const char *variable = is_set_to("SRUN_EXPORT_ENV", given) ?
+				       "SRUN_EXPORT_ENV" :
+				       "SLURM_EXPORT_ENV";
+	struct writer list = { 0 };
+
+	for (char **entry = environ; *entry; entry++)
+		if (text_starts_with(*entry, SPANK_OPTION_START))
+			builder_add(&list, "%.*s,", (int) strcspn(*entry, "="),
+				    *entry);
+	/* srun reads no further than NONE. */
+	builder_add(&list, "%s",
+		    list.len && !strcasecmp(given, "none") ? "SLURM_JOB_ID" :
+							     given);
+	if (is_set_to(variable, given))
+		setenv(variable, builder_finish(&list), true);
+	else
+		*next++ = mem_printf("--export=%s", builder_finish(&list));
+	return next;
+}
+
+/* Newer sruns copy an option for GPUs into one for all, and refuse the two. */
+static bool is_repeated(const struct launch *launch, const char *name)
+{
+	const char *general = !strcmp(name, "gpus-per-task") ?
+				      launch_option(launch, "tres-per-task") :
+			      !strcmp(name, "gpu-bind") ?
+				      launch_option(launch, "tres-bind") :
+				      NULL;
+
+	return general && strstr(general, "gpu");
+}
+
+static char **add_inherited(char **next, const struct launch *launch)
+{
+	for (uint32_t i = 0; i < launch->step->option_count; i++) {
+		const struct srun_option *option = &launch->step->options[i];
+
+		if (option->component != launch->component ||
+		    !strcmp(option->name, "cpu-bind") ||
+		    is_repeated(launch, option->name))
+			continue;
+		if (!option->value)
+			*next++ = mem_printf("--%s", option->name);
+		else if (!strcmp(option->name, "export"))
+			next = add_export(next, option->value);
+		else
+			*next++ = mem_printf("--%s=%s", option->name,
+					     option->value);
+	}
+	return next;
 }
 
 /* Returns only on failure. */
 static void become_srun(const struct launch *launch)
 {
-	const char *program = launch->plan->apps[0].program;
-	const char *slash = strrchr(program, '/');
-	uint32_t group = launch->plan->het_group;
+	static const char *const always[] = {
+		"srun",
+		"--mpi=pmix_fab",
+		"--quiet",
+		"--immediate=10",
+		"--input=none",
+		"--distribution=arbitrary",
+		"--nodelist=/proc/self/fd/0",
+		/* The parent may hold every CPU, and we choose among them. */
+		"--overlap",
+		"--overcommit",
+		"--whole",
+	};
+	const struct spawn_plan *plan = launch->plan;
+	char **argv = mem_alloc(OWN_ARGUMENTS_MAX + launch->step->option_count,
+				sizeof(*argv));
+	char **next = mempcpy(argv, always, sizeof(always));
 	char name[JOB_NAME_BYTES];
 
 	if (!write_hosts(launch))
 		return;
-	text_escape(name, sizeof(name), slash ? slash + 1 : program);
+	text_escape(name, sizeof(name), basename(plan->apps[0].program));
 	set_environment(launch);
-	execlp(launch->step->srun_path, "srun", "--mpi=pmix_fab", "--quiet",
-	       mem_printf("--jobid=%u", launch->step->allocation_id),
-	       group == NO_HET_GROUP ? NO_OPTION :
-				       mem_printf("--het-group=%u", group),
-	       mem_printf("--job-name=%s", name),
-	       mem_printf("--ntasks=%u", spawn_plan_size(launch->plan)),
-	       "--distribution=arbitrary", "--nodelist=/proc/self/fd/0",
-	       /* The parent may hold every CPU. */
-	       "--overlap", "--overcommit",
-	       launch->step->binds_cpus ? "--cpu-bind=none" : NO_OPTION,
-	       "--immediate=10", "--input=none", "--export=ALL", EXEC_PATH,
-	       (char *) NULL);
+	*next++ = mem_printf("--jobid=%u", launch->step->allocation_id);
+	*next++ = mem_printf("--job-name=%s", name);
+	*next++ = mem_printf("--ntasks=%u", spawn_plan_size(plan));
+	if (plan->het_group != NO_HET_GROUP)
+		*next++ = mem_printf("--het-group=%u", plan->het_group);
+	if (launch->step->binds_cpus)
+		*next++ = mem_strdup("--cpu-bind=none");
+	if (plan->labels_output)
+		*next++ = mem_strdup("--label");
+	*add_inherited(next, launch) = mem_strdup(EXEC_PATH);
+	execvp(launch->step->srun_path, argv);
 }
 
 pid_t launch_srun(const struct launch *launch)

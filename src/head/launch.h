@@ -11,9 +11,13 @@ struct launch {
 	/* SPAWN_VARIABLE's and PARENT_VARIABLE's values. */
 	const char *plan_text, *invitation;
 	const struct placement *placement;
-	/* Each rank's node, from placement_take(). */
-	const uint32_t *nodes;
+	const struct seat *seats;
+	/* Of the parent's srun, whose options it inherits. */
+	uint32_t component;
 };
+
+/* The value that the parent's srun has for one that is inherited, or NULL. */
+const char *launch_option(const struct launch *launch, const char *name);
 
 /* Returns its pid, or -1 with errno set. It gets SIGTERM if we die. */
 pid_t launch_srun(const struct launch *launch);

@@ -3,6 +3,7 @@ libhead_a_SOURCES = \
 	src/head/absentees.c src/head/absentees.h \
 	src/head/failure.c src/head/failure.h \
 	src/head/head.c src/head/head.h \
+	src/head/heritage.c src/head/heritage.h \
 	src/head/inquiry.c src/head/inquiry.h \
 	src/head/invitation.c src/head/invitation.h \
 	src/head/launch.c src/head/launch.h \
@@ -12,6 +13,7 @@ libhead_a_SOURCES = \
 	src/head/policy.c src/head/policy.h \
 	src/head/rendezvous.c src/head/rendezvous.h \
 	src/head/reports.c src/head/reports.h \
+	src/head/requests.c src/head/requests.h \
 	src/head/router.c src/head/router.h \
 	src/head/session.c src/head/session.h \
 	src/head/silence.c src/head/silence.h \

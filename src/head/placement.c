@@ -13,6 +13,23 @@
 struct place {
 	const char *name;
 	uint32_t slots, used, het_group;
+	/* By slot, with room for more than there are. */
+	bool *taken;
+	uint32_t room;
+};
+
+/* A node that an application may run on. */
+struct choice {
+	uint32_t node;
+	/* How many ranks it has room for, and how many it has been given. */
+	uint32_t room, count;
+};
+
+struct choices {
+	struct choice *list;
+	uint32_t count;
+	/* By node: its place in the list, from 1. */
+	uint32_t *by_node;
 };
 
 struct placement {
@@ -26,6 +43,30 @@ struct placement {
 static struct place *find(const struct placement *placement, const char *name)
 {
 	return map_get(&placement->by_name, name, strlen(name));
+}
+
+static uint32_t take_slot(struct place *place)
+{
+	uint32_t slot;
+
+	if (place->used++ == place->room) {
+		place->room = 2 * place->room + 1;
+		place->taken =
+			mem_resize(place->taken, place->room, sizeof(bool));
+		memset(place->taken + place->room / 2, 0,
+		       place->room - place->room / 2);
+	}
+	slot = (uint32_t) ((bool *) memchr(place->taken, false, place->room) -
+			   place->taken);
+	place->taken[slot] = true;
+	return slot;
+}
+
+static uint32_t free_at(const struct placement *placement, uint32_t node)
+{
+	const struct place *place = &placement->places[node];
+
+	return place->slots - MIN(place->used, place->slots);
 }
 
 /* For a node of the step, when srun was not started in an allocation. */
@@ -64,9 +105,11 @@ struct placement *placement_create(const struct step *step,
 	}
 	for (uint32_t node = 0; node < job->node_count; node++) {
 		struct place *place = find(placement, job->node_names[node]);
+		uint32_t count;
 
-		if (place)
-			job_node_ranks(job, node, &place->used);
+		job_node_ranks(job, node, &count);
+		while (place && count--)
+			take_slot(place);
 	}
 	return placement;
 }
@@ -76,6 +119,8 @@ void placement_destroy(struct placement *placement)
 	if (!placement)
 		return;
 	map_clear(&placement->by_name, NULL);
+	for (uint32_t i = 0; i < placement->count; i++)
+		free(placement->places[i].taken);
 	free(placement->places);
 	free(placement);
 }
@@ -89,13 +134,12 @@ uint32_t placement_universe_size(const struct step *step)
 	return (uint32_t) MIN(slots, STEP_RANKS_MAX);
 }
 
-/* A host may be written as mpirun takes it: with :slots, or with its domain. */
-static struct place *find_host(const struct placement *placement, char *host,
-			       const char *home)
+/* A host may be written with its domain, as mpirun takes it. */
+static struct place *find_host(const struct placement *placement,
+			       const char *host, const char *home)
 {
 	struct place *place;
 
-	host[strcspn(host, ":")] = '\0';
 	if ((place = find(placement,
 			  strcasecmp(host, "localhost") ? host : home)))
 		return place;
@@ -121,9 +165,10 @@ static uint32_t choose_het_group(const struct placement *placement,
 	const struct place *place = NULL;
 
 	for (uint32_t i = 0; !place && i < plan->app_count; i++) {
-		char *host = mem_strdup(plan->apps[i].hosts);
+		const char *hosts = plan->apps[i].hosts;
+		char *host = mem_strdup(hosts + strspn(hosts, ", "));
 
-		host[strcspn(host, ",")] = '\0';
+		host[strcspn(host, ",:")] = '\0';
 		place = find_host(placement, text_trim(host), home);
 		free(host);
 	}
@@ -132,60 +177,131 @@ static uint32_t choose_het_group(const struct placement *placement,
 	return (place ? place : placement->places)->het_group;
 }
 
-/* The nodes that an application may run on; none if a host cannot be used. */
-static uint32_t list_choices(const struct placement *placement,
-			     const char *hosts, const char *home,
-			     uint32_t het_group, uint32_t *choices,
-			     char **problem)
+static void add_choice(struct choices *choices, uint32_t node, uint32_t room)
 {
-	char *copy = mem_strdup(hosts), *cursor = copy, *host;
-	uint32_t count = 0;
-
-	while (!*problem && (host = strsep(&cursor, ","))) {
-		const struct place *place;
-
-		if (!*(host = text_trim(host)))
-			continue;
-		if (!(place = find_host(placement, host, home)))
-			*problem = mem_printf(
-				"the host %s is not in the allocation", host);
-		else if (place->het_group != het_group)
-			*problem = mem_printf(
-				"%s is in another component of the allocation than the first host: spawn on each separately",
-				host);
-		else
-			choices[count++] =
-				(uint32_t) (place - placement->places);
+	if (!choices->by_node[node]) {
+		choices->list[choices->count] = (struct choice){ .node = node };
+		choices->by_node[node] = ++choices->count;
 	}
+	choices->list[choices->by_node[node] - 1].room += room;
+}
+
+/* As under mpirun, each mention is one slot, unless it says otherwise. */
+static char *add_host(const struct placement *placement,
+		      struct choices *choices, char *slots, const char *home,
+		      uint32_t het_group)
+{
+	const char *host = text_trim(strsep(&slots, ":"));
+	const struct place *place = find_host(placement, host, home);
+	char *end = NULL;
+	unsigned long room =
+		slots ? strtoul(slots = text_trim(slots), &end, 10) : 1;
+	uint32_t node;
+
+	if (!place)
+		return mem_printf("the host %s is not in the allocation", host);
+	if (place->het_group != het_group)
+		return mem_printf(
+			"%s is in another component of the allocation than the first host: spawn on each separately",
+			host);
+	node = (uint32_t) (place - placement->places);
+	if (slots && (!strcmp(slots, "*") || !strcasecmp(slots, "auto")))
+		room = free_at(placement, node);
+	else if (slots && (*end || !room || room > RANKS_PER_NODE_MAX))
+		return mem_printf(
+			"%s:%s makes no sense: after the colon comes a number of slots",
+			host, slots);
+	add_choice(choices, node, (uint32_t) room);
+	return NULL;
+}
+
+/* Returns NULL, or why a host cannot be used. */
+static char *list_choices(const struct placement *placement,
+			  struct choices *choices, const char *hosts,
+			  const char *home, uint32_t het_group)
+{
+	char *copy = mem_strdup(hosts), *cursor = copy, *host, *problem = NULL;
+
+	while (!problem && (host = strsep(&cursor, ",")))
+		if (*(host = text_trim(host)))
+			problem = add_host(placement, choices, host, home,
+					   het_group);
 	free(copy);
-	if (!count)
+	if (!choices->count)
 		for (uint32_t node = 0; node < placement->count; node++)
 			if (placement->places[node].het_group == het_group)
-				choices[count++] = node;
-	return *problem ? 0 : count;
+				add_choice(choices, node,
+					   free_at(placement, node));
+	return problem;
 }
 
-static void place_app(struct placement *placement, const uint32_t *choices,
-		      uint32_t choice_count, uint32_t *nodes, uint32_t size)
+/* Seats ranks on the choices while those have room. Returns how many. */
+static uint32_t deal(struct choices *choices, enum node_order order,
+		     struct seat *seats, uint32_t size)
 {
-	uint32_t next = 0;
+	uint32_t dealt = 0;
 
-	for (uint32_t rank = 0; rank < size; rank++) {
-		while (next < choice_count &&
-		       placement->places[choices[next]].used >=
-			       placement->places[choices[next]].slots)
-			next++;
-		nodes[rank] = choices[next < choice_count ?
-					      next :
-					      placement->turn++ % choice_count];
-		placement->places[nodes[rank]].used++;
+	for (bool any = true; any && dealt < size;) {
+		any = false;
+		for (uint32_t i = 0; i < choices->count; i++) {
+			struct choice *choice = &choices->list[i];
+			uint32_t most = order == ORDER_CYCLE ? 1 : UINT32_MAX;
+
+			for (; most && dealt < size &&
+			       choice->count < choice->room;
+			     most--) {
+				seats[dealt++].node = choice->node;
+				choice->count++;
+				any = true;
+			}
+		}
 	}
+	return dealt;
 }
 
-uint32_t *placement_take(struct placement *placement, struct spawn_plan *plan,
-			 const char *home, char **problem)
+/* Returns NULL, or why not. */
+static char *seat_app(struct placement *placement, struct choices *choices,
+		      const struct spawn_app *app, struct seat *seats)
 {
-	uint32_t size = spawn_plan_size(plan), placed = 0, *nodes;
+	const struct layout *layout = &app->layout;
+	uint32_t first_turn = 0,
+		 *turn = *app->hosts ? &first_turn : &placement->turn;
+	uint32_t dealt;
+
+	for (uint32_t i = 0; layout->per_node && i < choices->count; i++)
+		choices->list[i].room = layout->per_node;
+	dealt = deal(choices, layout->mapping, seats, app->size);
+	if (dealt < app->size && (layout->per_node || layout->needs_free_slots))
+		return mem_printf(
+			"only %u of its %u ranks fit %s: ask for fewer, or for more hosts",
+			dealt, app->size,
+			layout->per_node ? "with so many to a node" :
+					   "without oversubscribing");
+	for (; dealt < app->size; dealt++) {
+		struct choice *choice =
+			&choices->list[(*turn)++ % choices->count];
+
+		seats[dealt].node = choice->node;
+		choice->count++;
+	}
+	for (uint32_t i = 0; i < choices->count; i++) {
+		choices->list[i].room = choices->list[i].count;
+		choices->list[i].count = 0;
+	}
+	if (layout->ranking)
+		deal(choices, layout->ranking, seats, app->size);
+	for (uint32_t rank = 0; rank < app->size; rank++)
+		seats[rank].slot =
+			take_slot(&placement->places[seats[rank].node]);
+	return NULL;
+}
+
+struct seat *placement_take(struct placement *placement,
+			    struct spawn_plan *plan, const char *home,
+			    char **problem)
+{
+	uint32_t size = spawn_plan_size(plan), placed = 0;
+	struct seat *seats;
 
 	*problem = NULL;
 	if (size / RANKS_PER_NODE_MAX >= placement->count) {
@@ -194,48 +310,44 @@ uint32_t *placement_take(struct placement *placement, struct spawn_plan *plan,
 		return NULL;
 	}
 	plan->het_group = choose_het_group(placement, plan, home);
-	nodes = mem_alloc(size, sizeof(*nodes));
+	seats = mem_alloc(size, sizeof(*seats));
 	for (uint32_t i = 0; i < plan->app_count && !*problem; i++) {
 		const struct spawn_app *app = &plan->apps[i];
-		uint32_t *choices =
-			mem_alloc(placement->count + strlen(app->hosts),
-				  sizeof(*choices));
-		uint32_t count =
-			list_choices(placement, app->hosts, home,
-				     plan->het_group, choices, problem);
+		struct choices choices = {
+			.list = mem_alloc(placement->count,
+					  sizeof(*choices.list)),
+			.by_node =
+				mem_alloc(placement->count, sizeof(uint32_t)),
+		};
 
-		if (count) {
-			place_app(placement, choices, count, nodes + placed,
-				  app->size);
+		*problem = list_choices(placement, &choices, app->hosts, home,
+					plan->het_group);
+		if (!*problem && !(*problem = seat_app(placement, &choices, app,
+						       seats + placed)))
 			placed += app->size;
-		}
-		free(choices);
+		free(choices.list);
+		free(choices.by_node);
 	}
 	if (!*problem)
-		return nodes;
-	placement_give_back(placement, nodes, placed);
-	free(nodes);
+		return seats;
+	placement_give_back(placement, seats, placed);
+	free(seats);
 	return NULL;
 }
 
-void placement_give_back(struct placement *placement, const uint32_t *nodes,
+void placement_give_back(struct placement *placement, const struct seat *seats,
 			 uint32_t count)
 {
-	for (uint32_t i = 0; i < count; i++)
-		placement->places[nodes[i]].used--;
+	for (uint32_t i = 0; i < count; i++) {
+		placement->places[seats[i].node].used--;
+		placement->places[seats[i].node].taken[seats[i].slot] = false;
+	}
 }
 
 const char *placement_node_name(const struct placement *placement,
 				uint32_t node)
 {
 	return placement->places[node].name;
-}
-
-static uint32_t free_at(const struct placement *placement, uint32_t node)
-{
-	const struct place *place = &placement->places[node];
-
-	return place->slots - MIN(place->used, place->slots);
 }
 
 char *placement_free_slots(const struct placement *placement)

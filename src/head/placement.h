@@ -11,6 +11,11 @@
 
 struct placement;
 
+/* A node, by its index in the allocation, and one of its slots. */
+struct seat {
+	uint32_t node, slot;
+};
+
 /* The job's ranks take their slots. Borrows `step`. `plan` is the job's own. */
 struct placement *placement_create(const struct step *step,
 				   const struct job *job,
@@ -21,13 +26,14 @@ void placement_destroy(struct placement *placement);
 uint32_t placement_universe_size(const struct step *step);
 
 /*
- * Each rank's node, by its index in the allocation, for the caller to free. Or
+ * Each rank's seat, for the caller to free. Or
  * NULL, and `problem` is for the caller to free. `home` is the parent's node.
  * Sets the plan's het_group.
  */
-uint32_t *placement_take(struct placement *placement, struct spawn_plan *plan,
-			 const char *home, char **problem);
-void placement_give_back(struct placement *placement, const uint32_t *nodes,
+struct seat *placement_take(struct placement *placement,
+			    struct spawn_plan *plan, const char *home,
+			    char **problem);
+void placement_give_back(struct placement *placement, const struct seat *seats,
 			 uint32_t count);
 
 const char *placement_node_name(const struct placement *placement,

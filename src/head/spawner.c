@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "head/heritage.h"
 #include "head/launch.h"
 #include "util/process.h"
 #include "util/watch.h"
@@ -13,11 +14,13 @@
 /* srun cancels its step on SIGTERM; after SIGKILL, its helper process does. */
 #define TERM_WAIT SECONDS(5)
 #define REFUSALS_TOLD_MAX 3
+#define MAP_LINES_MAX 256
 
 struct child {
 	TAILQ_ENTRY(child) entry;
 	struct spawner *spawner;
-	uint32_t ticket, size, *nodes;
+	uint32_t ticket, size;
+	struct seat *seats;
 	pid_t pid;
 	struct event *exit_watch;
 	struct timer *killer;
@@ -27,6 +30,8 @@ struct child {
 	char nspace[NSPACE_BYTES];
 	/* We have asked for its end; and we have signalled its srun. */
 	bool killed, terminated;
+	/* Some or all ranks are ended on request; its parent is to be told. */
+	bool thinned, dismissed, notifies;
 };
 
 struct spawner {
@@ -89,7 +94,7 @@ static void child_failed(const struct child *child, enum child_news news,
 {
 	bool cancelled = news == CHILD_CANCELLED;
 
-	if (*child->nspace && !child->killed)
+	if (*child->nspace && !child->killed && !child->dismissed)
 		verdict_report(
 			child->spawner->verdict,
 			(struct charge){
@@ -110,8 +115,17 @@ static void child_destroy(struct child *child)
 	spawner->child_count--;
 	watch_close(&child->exit_watch);
 	timer_free(child->killer);
-	free(child->nodes);
+	free(child->seats);
 	free(child);
+}
+
+static void tell_of_end(const struct child *child, int exit_code)
+{
+	struct msg_job_end end = { .notifies = child->notifies,
+				   .exit_code = exit_code };
+
+	memcpy(end.nspace, child->nspace, sizeof(end.nspace));
+	rpc_tell(child->spawner->view->rpc, NODE_ALL, CALL_JOB_ENDED, &end);
 }
 
 static void on_child_exit(evutil_socket_t fd, short events, void *arg)
@@ -121,21 +135,24 @@ static void on_child_exit(evutil_socket_t fd, short events, void *arg)
 	int status = WAIT_STATUS_UNKNOWN;
 
 	waitpid(child->pid, &status, WNOHANG);
-	if (*child->nspace && !child->killed && status)
+	if (*child->nspace && !child->killed && !child->dismissed && status &&
+	    !(child->thinned && exit_code_for(status) > 128))
 		spawner->exit_code =
 			MAX(spawner->exit_code, exit_code_for(status));
 	if (!WIFEXITED(status))
 		child_failed(child, CHILD_FAILED, exit_code_for(status));
 	answer(child, STATUS_NOT_STARTED);
 
-	placement_give_back(spawner->placement, child->nodes, child->size);
+	placement_give_back(spawner->placement, child->seats, child->size);
+	if (*child->nspace)
+		tell_of_end(child, status ? exit_code_for(status) : 0);
 	child_destroy(child);
 	spawner->child_ended(spawner->arg);
 }
 
-/* Takes over `nodes` on success; else sets errno. */
+/* Takes over `seats` on success; else sets errno. */
 static bool start_child(struct spawner *spawner, const struct caller *caller,
-			const struct launch *launch, uint32_t *nodes)
+			const struct launch *launch, struct seat *seats)
 {
 	pid_t pid = launch->invitation ? launch_srun(launch) : -1;
 	int pidfd = pid > 0 ? process_open(pid) : -1, error = errno;
@@ -152,7 +169,8 @@ static bool start_child(struct spawner *spawner, const struct caller *caller,
 		.spawner = spawner,
 		.ticket = launch->plan->ticket,
 		.size = spawn_plan_size(launch->plan),
-		.nodes = nodes,
+		.seats = seats,
+		.notifies = launch->plan->notifies,
 		.pid = pid,
 		.exit_watch = watch_open(spawner->view->base, pidfd,
 					 on_child_exit, child),
@@ -164,20 +182,26 @@ static bool start_child(struct spawner *spawner, const struct caller *caller,
 	return true;
 }
 
-/* The child's srun passes on its own environment anyway. */
-static void drop_inherited_variables(struct spawn_app *app)
+static struct child *find_child(const struct spawner *spawner, uint32_t ticket)
 {
-	uint32_t kept = 0;
+	struct child *child;
 
-	for (uint32_t i = 0; i < app->env_count; i++) {
-		char *name = mem_strdup(app->env[i]), *value = name;
-		const char *ours = getenv(strsep(&value, "="));
+	TAILQ_FOREACH (child, &spawner->children, entry)
+		if (child->ticket == ticket)
+			break;
+	return child;
+}
 
-		if (value && (!ours || strcmp(ours, value) != 0))
-			app->env[kept++] = app->env[i];
-		free(name);
-	}
-	app->env_count = kept;
+static void show_map(const struct view *view, const struct launch *launch)
+{
+	uint32_t size = spawn_plan_size(launch->plan);
+
+	for (uint32_t rank = 0; rank < MIN(size, MAP_LINES_MAX); rank++)
+		srun_say(view->srun, "spawned rank %u of %u: %s, slot %u", rank,
+			 size,
+			 placement_node_name(launch->placement,
+					     launch->seats[rank].node),
+			 launch->seats[rank].slot);
 }
 
 /* Returns NULL, or why not, for the caller to free. */
@@ -185,42 +209,47 @@ static char *spawn(struct spawner *spawner, const struct caller *caller,
 		   struct spawn_plan *plan)
 {
 	struct view *view = spawner->view;
+	const struct job *job = view->job;
 	struct launch launch = { .step = view->step, .plan = plan };
 	char *text, *problem = NULL;
-	uint32_t *nodes;
+	struct seat *seats;
 
+	if (view->step->has_components && plan->parent_rank < job->rank_count)
+		launch.component = job->rank_app[plan->parent_rank];
 	if (view->step->detached)
 		return mem_strdup(
 			"a step of `srun --async` has no srun to start another");
+	if (launch_option(&launch, "container"))
+		return mem_strdup(
+			"a step of `srun --container` cannot pass its container on: use pyxis or Apptainer");
 	if (spawner->child_count == CHILDREN_MAX)
 		return mem_printf("%d spawned steps are running already",
 				  CHILDREN_MAX);
 	plan->ticket = ++spawner->last_ticket;
-	plan->universe_size = view->job->universe_size;
-	for (uint32_t i = 0; i < plan->app_count; i++)
-		drop_inherited_variables(&plan->apps[i]);
 	if (!spawner->placement)
 		spawner->placement =
-			placement_create(view->step, view->job, view->plan);
+			placement_create(view->step, job, view->plan);
 	launch.placement = spawner->placement;
-	launch.nodes = nodes = placement_take(
+	launch.seats = seats = placement_take(
 		spawner->placement, plan,
 		view_node_name(view, caller->address.node), &problem);
-	if (!nodes)
+	if (!seats)
 		return problem;
 
 	launch.invitation = session_invitation(spawner->session);
-	if (!(launch.plan_text = text = spawn_plan_to_text(plan)))
+	if (!(launch.plan_text = text = heritage_add(plan, view, &launch)))
 		problem = mem_printf(
 			"its arguments and added variables pass %u KiB",
 			SPAWN_PLAN_MAX >> 10);
-	else if (!start_child(spawner, caller, &launch, nodes))
+	else if (!start_child(spawner, caller, &launch, seats))
 		problem = mem_printf("srun cannot be started: %s",
 				     strerror(errno));
+	else if (plan->shows_map)
+		show_map(view, &launch);
 	if (problem) {
-		placement_give_back(spawner->placement, nodes,
+		placement_give_back(spawner->placement, seats,
 				    spawn_plan_size(plan));
-		free(nodes);
+		free(seats);
 	}
 	free(text);
 	return problem;
@@ -235,34 +264,47 @@ static void on_spawn(void *arg, const struct envelope *call)
 
 	if (!spawn_plan_is_sound(plan) || verdict_is_near(spawner->verdict)) {
 		rpc_refuse(view->rpc, &call->from, STATUS_BAD_REQUEST);
-	} else if ((problem = spawn(spawner, &call->from, plan))) {
-		if (spawner->refusals++ < REFUSALS_TOLD_MAX)
-			srun_say(view->srun,
-				 "rank %u on %s cannot spawn %s: %s",
-				 plan->parent_rank,
-				 view_node_name(view, call->from.address.node),
-				 plan->apps[0].program, problem);
-		rpc_refuse(view->rpc, &call->from, STATUS_NOT_STARTED);
-		free(problem);
+		return;
 	}
+	problem = plan->refusal ? mem_strdup(plan->refusal) :
+				  spawn(spawner, &call->from, plan);
+	if (!problem)
+		return;
+	if (spawner->refusals++ < REFUSALS_TOLD_MAX)
+		srun_say(view->srun, "rank %u on %s cannot spawn %s: %s",
+			 plan->parent_rank,
+			 view_node_name(view, call->from.address.node),
+			 plan->apps[0].program, problem);
+	rpc_refuse(view->rpc, &call->from,
+		   plan->refusal ? STATUS_NOT_SUPPORTED : STATUS_NOT_STARTED);
+	free(problem);
 }
 
-static void on_news(void *arg, const struct envelope *call)
+/* From OpenPMIx 5 on, a rank cannot ask of a job that its agent does not know.
+ */
+static void on_child_started(void *arg, const struct envelope *call)
 {
-	const struct msg_child_news *told = call->message;
-	struct spawner *spawner = arg;
-	struct child *child;
+	const struct msg_child_started *told = call->message;
+	const struct spawner *spawner = arg;
+	struct child *child = find_child(spawner, told->ticket);
 
-	TAILQ_FOREACH (child, &spawner->children, entry)
-		if (child->ticket == told->ticket)
-			break;
 	if (!child)
 		return;
-	if (told->news == CHILD_STARTED) {
-		memcpy(child->nspace, call->from.address.nspace,
-		       sizeof(child->nspace));
-		answer(child, STATUS_OK);
-	} else {
+	memcpy(child->nspace, told->job.nspace, sizeof(child->nspace));
+	rpc_tell(spawner->view->rpc, NODE_ALL, CALL_INTRODUCE, &told->job);
+	answer(child, STATUS_OK);
+}
+
+static void on_news(void *spawner, const struct envelope *call)
+{
+	const struct msg_child_news *told = call->message;
+	struct child *child = find_child(spawner, told->ticket);
+
+	if (child && told->news == CHILD_THINNED) {
+		child->thinned = true;
+	} else if (child && told->news == CHILD_DISMISSED) {
+		child->dismissed = true;
+	} else if (child) {
 		answer(child, STATUS_NOT_STARTED);
 		child_failed(child, told->news, (int) told->exit_code);
 	}
@@ -298,7 +340,20 @@ static void tell_parent(const struct view *view, enum child_news news,
 
 void spawner_step_started(struct spawner *spawner)
 {
-	tell_parent(spawner->view, CHILD_STARTED, 0);
+	const struct view *view = spawner->view;
+
+	if (view->plan)
+		rpc_call(view->rpc, &(struct rpc_request){
+					    view->plan->parent, NODE_HEAD,
+					    REQUEST(CALL_CHILD_STARTED,
+						    &(struct msg_child_started){
+							    view->plan->ticket,
+							    *view->job }) });
+}
+
+void spawner_step_dismissed(struct spawner *spawner, bool wholly)
+{
+	tell_parent(spawner->view, wholly ? CHILD_DISMISSED : CHILD_THINNED, 0);
 }
 
 void spawner_step_failed(struct spawner *spawner, enum child_news how,
@@ -333,6 +388,7 @@ struct spawner *spawner_create(struct view *view, struct verdict *verdict,
 	spawner->child_ended = child_ended;
 	spawner->arg = arg;
 	rpc_serve(view->rpc, CALL_SPAWN, on_spawn, spawner);
+	rpc_serve(view->rpc, CALL_CHILD_STARTED, on_child_started, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_NEWS, on_news, spawner);
 	rpc_serve(view->rpc, CALL_END, on_parent_failed, spawner);
 	rpc_serve(view->rpc, CALL_WITHDRAW, on_withdrawal, spawner);

@@ -20,6 +20,9 @@ void spawner_destroy(struct spawner *spawner);
 /* All of this step's tasks run. */
 void spawner_step_started(struct spawner *spawner);
 
+/* Some or all of its ranks are being ended on request. */
+void spawner_step_dismissed(struct spawner *spawner, bool wholly);
+
 /* This step has failed or was cancelled, and its children end with it. */
 void spawner_step_failed(struct spawner *spawner, enum child_news how,
 			 int exit_code);

@@ -98,6 +98,8 @@ static void on_input(evutil_socket_t fd, short events, void *arg)
 	if (!error && message.type == CONTROL_FINISH) {
 		timer_start(srun->heartbeat, HEARTBEAT_INTERVAL);
 		srun->ops->finishing(srun->arg);
+	} else if (!error && message.type == CONTROL_TIME_LEFT) {
+		srun->ops->time_left(srun->arg, message.value);
 	} else if (error && error != -EAGAIN) {
 		timer_stop(srun->heartbeat);
 		event_del(srun->output);
@@ -212,6 +214,11 @@ void srun_divert_output(struct srun *srun,
 void srun_in_use(struct srun *srun)
 {
 	post(srun, CONTROL_IN_USE, 0, "");
+}
+
+void srun_ask_time_left(struct srun *srun)
+{
+	post(srun, CONTROL_TIME_LEFT, 0, "");
 }
 
 void srun_signal_step(struct srun *srun, enum control_type how, int exit_code)

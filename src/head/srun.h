@@ -16,6 +16,8 @@ struct srun_ops {
 	void (*finishing)(void *arg);
 	/* srun has exited, or died. */
 	void (*gone)(void *arg);
+	/* The job's, or -1 if slurmctld does not say. */
+	void (*time_left)(void *arg, int seconds);
 };
 
 /* Takes over CONTROL_FD. */
@@ -36,6 +38,7 @@ void srun_divert_output(struct srun *srun,
 			void (*print)(void *arg, const char *text));
 
 void srun_in_use(struct srun *srun);
+void srun_ask_time_left(struct srun *srun);
 
 /* `how` is CONTROL_TERMINATE, CONTROL_KILL or CONTROL_ABANDON. */
 void srun_signal_step(struct srun *srun, enum control_type how, int exit_code);

@@ -71,6 +71,21 @@ static void on_settings(void *arg, const struct envelope *call)
 	       sizeof(settings->number));
 }
 
+static void check_pset_names(const struct view *view)
+{
+	const char *names = view->step->settings.text[SETTING_PSETS];
+	uint32_t count = 0;
+
+	for (; names && !view->plan && *(names += strspn(names, ", \t"));
+	     names += strcspn(names, ","))
+		count++;
+	if (count > view->job->app_count)
+		srun_say(
+			view->srun,
+			"warning: SLURM_PMIX_FAB_PSETS has %u names, but the step has applications for only %u: give each its own line of --multi-prog",
+			count, view->job->app_count);
+}
+
 static void on_job(void *arg, const struct envelope *call)
 {
 	struct view *view = arg;
@@ -81,6 +96,7 @@ static void on_job(void *arg, const struct envelope *call)
 	    !strcmp(told->nspace, known.nspace)) {
 		*view->job = *told;
 		*told = known;
+		check_pset_names(view);
 	} else {
 		rpc_reject(view->rpc, call);
 	}

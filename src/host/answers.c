@@ -7,18 +7,23 @@
 
 #include <string.h>
 
+#include "host/any_rank.h"
 #include "host/description.h"
+#include "host/heartbeat.h"
 #include "host/infos.h"
 #include "host/job_info.h"
 #include "host/modex.h"
 #include "host/openpmix/openpmix.h"
 #include "host/openpmix/pairs.h"
+#include "host/registry.h"
 #include "host/server.h"
 #include "host/values.h"
+#include "util/map.h"
 #include "util/text.h"
 
-/* In seconds: for a running rank on this node, as OpenPMIx has it. */
-#define LOCAL_WAIT 2
+/* In seconds, for a later commit of a running rank, as OpenPMIx has it. */
+#define LATER_WAIT 2
+#define VAIN_KEYS_MAX 1024
 
 struct read {
 	struct response *response;
@@ -26,10 +31,15 @@ struct read {
 	/* What a local rank has put for other nodes is meant. */
 	bool as_others;
 	bool with_description, is_refresh;
+	/* Owned. With no timeout, a key that a later commit may bring. */
+	char *hoped_for;
+	bool has_hoped;
 };
 
 static struct dstore *shared;
 static bool any_changed;
+/* Those that were waited for in vain, as a program may probe every rank. */
+static struct map vain_keys;
 
 static const struct blob *values_for(const struct read *read)
 {
@@ -53,21 +63,48 @@ static void answer(const struct read *read)
 	if (unplaced)
 		response_take(
 			read->response, PMIX_RANK_WILDCARD,
-			description_of_node(node->job->rank_node[read->rank]));
+			description_of_node(node->job,
+					    node->job->rank_node[read->rank]));
 	response_add(read->response, read->rank, values_for(read));
 	response_send(read->response, PMIX_SUCCESS);
+}
+
+/* Open MPI reads its components' keys to learn whether a peer has them. */
+static bool is_worth_hoping_for(const char *key)
+{
+	static const char *const probed[] = { "btl.", "mtl.",  "pml.",
+					      "osc.", "coll.", "pmix" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(probed); i++)
+		if (text_starts_with(key, probed[i]))
+			return false;
+	return vain_keys.count < VAIN_KEYS_MAX &&
+	       !map_get(&vain_keys, key, strlen(key));
 }
 
 static void on_awaited(void *arg, enum status status)
 {
 	struct read *read = arg;
+	char *key = read->hoped_for;
 
+	if (status == STATUS_OK && key && !read->has_hoped &&
+	    !pairs_have(values_of(read->rank), key, false) &&
+	    is_worth_hoping_for(key)) {
+		read->has_hoped = true;
+		modex_await(&(struct modex_request){
+			read->rank, key, .timeout = LATER_WAIT,
+			.done = on_awaited, .arg = read });
+		return;
+	}
+	if (status == STATUS_TIMEOUT && read->has_hoped)
+		map_put(&vain_keys, key, strlen(key), &vain_keys);
 	/* What we have is the last word of a rank that has gone. */
-	if (status == STATUS_OK ||
+	if (status == STATUS_OK || read->has_hoped ||
 	    (read->is_refresh && status != STATUS_TIMEOUT))
 		answer(read);
 	else
 		response_send(read->response, status_to_pmix(status));
+	free(key);
 	free(read);
 }
 
@@ -92,14 +129,16 @@ static bool has_qualifier(const struct question *question)
 	return false;
 }
 
-/* Without a timeout, a remote rank's first commit counts, as MPIs probe. */
-static void await_values(const struct question *question,
-			 const struct read *read)
+/* Without a timeout, the readers of a remote rank share one call at first. */
+static void await_values(const struct question *question, struct read *read)
 {
 	const struct rank *local = node_rank(server.node, read->rank);
 	uint32_t timeout =
 		info_timeout(question->directives, question->directive_count);
 
+	if (!local && !timeout && !read->is_refresh && question->key &&
+	    !has_qualifier(question))
+		read->hoped_for = mem_strdup(question->key);
 	modex_await(&(struct modex_request){
 		.rank = read->rank,
 		.key = !read->is_refresh && (local || timeout) ? question->key :
@@ -107,7 +146,7 @@ static void await_values(const struct question *question,
 		.at_once = read->is_refresh,
 		.timeout =
 			!timeout && local && local->state >= RANK_INITIALIZED ?
-				LOCAL_WAIT :
+				LATER_WAIT :
 				timeout,
 		.done = on_awaited,
 		.arg = mem_copy(read, sizeof(*read)),
@@ -151,9 +190,9 @@ static void answer_for_rank(const struct question *question,
 }
 
 /* The node that the directives name, or else the number of nodes. */
-static uint32_t named_node(const struct question *question)
+static uint32_t named_node(const struct question *question,
+			   const struct job *job)
 {
-	const struct job *job = server.node->job;
 	const pmix_info_t *info = question->directives;
 	size_t count = question->directive_count;
 	const char *name = info_text(info, count, PMIX_HOSTNAME);
@@ -166,20 +205,37 @@ static uint32_t named_node(const struct question *question)
 }
 
 /* A client finds it only among the ranks that it knows the job to have. */
-static bool answer_for_any_rank(const char *key, struct response *response)
+static void on_owner_found(void *response, enum status status, uint32_t rank)
 {
 	struct infos size = { 0 };
-	uint32_t rank = 0, count = server.node->job->rank_count;
 
-	while (rank < count && !pairs_have(values_of(rank), key, false))
-		rank++;
-	if (rank == count)
-		return false;
-	infos_add_u32(&size, PMIX_JOB_SIZE, count);
+	if (status != STATUS_OK) {
+		response_send(response, status_to_pmix(status));
+		return;
+	}
+	infos_add_u32(&size, PMIX_JOB_SIZE, server.node->job->rank_count);
 	response_take(response, PMIX_RANK_WILDCARD,
 		      openpmix_pack(size.items, size.count));
 	infos_free(&size);
 	answer(&(struct read){ .response = response, .rank = rank });
+}
+
+static bool answer_for_any_rank(const struct question *question,
+				struct response *response)
+{
+	const pmix_info_t *info = question->directives;
+	size_t count = question->directive_count;
+	uint32_t rank = any_rank_known(question->key);
+
+	if (rank != RANK_ALL)
+		on_owner_found(response, STATUS_OK, rank);
+	else if (text_starts_with(question->key, "pmix") ||
+		 info_flag(info, count, PMIX_IMMEDIATE) ||
+		 server.node->headless)
+		return false;
+	else
+		any_rank_find(question->key, info_timeout(info, count),
+			      on_owner_found, response);
 	return true;
 }
 
@@ -188,22 +244,50 @@ static bool answer_for_job(const struct question *question,
 {
 	const struct job *job = server.node->job;
 	const char *key = question->key;
-	uint32_t node = named_node(question);
+	uint32_t node = named_node(question, job);
 	bool found = true;
 
-	if (node == job->node_count && key && !strcmp(key, PMIX_NODE_LIST)) {
+	if (key && !strcmp(key, PMIX_PSET_MEMBERS)) {
+		int64_t app = info_number(
+			question->directives, question->directive_count,
+			PMIX_APPNUM, job->rank_app[question->asker]);
+
+		if ((found = app >= 0 && app < job->app_count &&
+			     *job->apps[app].pset))
+			response_take(response, PMIX_RANK_WILDCARD,
+				      description_of_pset((uint32_t) app));
+	} else if (node == job->node_count && key &&
+		   !strcmp(key, PMIX_NODE_LIST)) {
 		response_take(response, PMIX_RANK_WILDCARD,
 			      description_of_node_list());
 	} else if (node < job->node_count && node != server.node->self) {
 		/* OpenPMIx 4.2 deadlocks on a success without the key. */
 		found = !key || job_info_is_of_any_node(key);
 		response_take(response, PMIX_RANK_WILDCARD,
-			      description_of_node(node));
+			      description_of_node(job, node));
 	} else {
 		return question->proc.rank == PMIX_RANK_UNDEF && key &&
-		       answer_for_any_rank(key, response);
+		       answer_for_any_rank(question, response);
 	}
 	response_send(response, found ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND);
+	return true;
+}
+
+/* So PMIx_Resolve_peers asks, before OpenPMIx 5.0.7. */
+static bool answer_for_other_job(const struct question *question,
+				 struct response *response)
+{
+	const struct job *job = registry_peek(question->proc.nspace);
+	uint32_t node;
+
+	if (!job || question->proc.rank <= PMIX_RANK_VALID || !question->key ||
+	    !job_info_is_of_any_node(question->key) ||
+	    (node = named_node(question, job)) == job->node_count)
+		return false;
+	response_speak_of(response, job->nspace);
+	response_take(response, PMIX_RANK_WILDCARD,
+		      description_of_node(job, node));
+	response_send(response, PMIX_SUCCESS);
 	return true;
 }
 
@@ -213,9 +297,10 @@ static bool on_question(const struct question *question,
 	const struct job *job = server.node->job;
 	pmix_rank_t rank = question->proc.rank;
 
+	if (strcmp(question->proc.nspace, job->nspace) != 0)
+		return answer_for_other_job(question, response);
 	/* OpenPMIx has what members have told their group. */
-	if (strcmp(question->proc.nspace, job->nspace) != 0 ||
-	    info_find(question->directives, question->directive_count,
+	if (info_find(question->directives, question->directive_count,
 		      PMIX_GROUP_CONTEXT_ID))
 		return false;
 	if (rank == PMIX_RANK_WILDCARD || rank == PMIX_RANK_UNDEF)
@@ -271,6 +356,7 @@ void answers_attach(void)
 		.describe_job = description_add_common,
 		.describe_rank = on_initialising,
 		.committed = on_commit,
+		.heartbeat = heartbeat_note,
 		.asked = on_question,
 	};
 	const struct node *node = server.node;

@@ -51,11 +51,11 @@ struct blob *description_of_place(uint32_t rank)
 	return pack(&infos);
 }
 
-struct blob *description_of_node(uint32_t node)
+struct blob *description_of_node(const struct job *job, uint32_t node)
 {
 	struct infos infos = { 0 };
 
-	job_info_add_node(&infos, server.node->job, node, false);
+	job_info_add_node(&infos, job, node, false);
 	return pack(&infos);
 }
 
@@ -65,6 +65,18 @@ struct blob *description_of_node_list(void)
 
 	infos_take_text(&infos, PMIX_NODE_LIST,
 			job_info_list_nodes(server.node->job));
+	return pack(&infos);
+}
+
+struct blob *description_of_pset(uint32_t app)
+{
+	const struct job *job = server.node->job;
+	struct infos infos = { 0 }, data = { 0 };
+
+	infos_add_u32(&data, PMIX_APPNUM, app);
+	job_info_add_members(&data, PMIX_PSET_MEMBERS, job,
+			     job->apps[app].pset);
+	infos_take_infos(&infos, PMIX_APP_INFO_ARRAY, &data);
 	return pack(&infos);
 }
 
@@ -94,7 +106,7 @@ void description_add_common(struct response *response)
 	for (uint32_t other = 0; other < node->job->node_count; other++)
 		if (other != node->self)
 			response_take(response, PMIX_RANK_WILDCARD,
-				      description_of_node(other));
+				      description_of_node(node->job, other));
 }
 
 static struct dstore_record share(struct dstore *store, struct blob *pairs)

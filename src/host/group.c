@@ -9,6 +9,7 @@
 #include <pmix_server.h>
 
 #include "host/infos.h"
+#include "host/openpmix/openpmix.h"
 #include "util/log.h"
 #include "util/macros.h"
 
@@ -150,6 +151,8 @@ static void release_reply(void *arg)
 {
 	struct group_reply *reply = arg;
 
+	if (openpmix_release()->leaks_groups)
+		tracker_release(reply->arg);
 	LIST_REMOVE(reply, entry);
 	infos_free(&reply->results);
 	free(reply);

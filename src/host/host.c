@@ -6,7 +6,9 @@
 
 #include "conf/names.h"
 #include "host/answers.h"
+#include "host/any_rank.h"
 #include "host/description.h"
+#include "host/heartbeat.h"
 #include "host/modex.h"
 #include "host/openpmix/guard.h"
 #include "host/openpmix/openpmix.h"
@@ -37,6 +39,8 @@ static const char *const server_variables[][2] = {
 	{ "PMIX_MCA_psec", "native,none" },
 	/* Logs come to us. The component for that has no lasting name. */
 	{ "PMIX_MCA_plog", "^stdfd,syslog,smtp" },
+	/* Its own count paused time, and keep every request from us. */
+	{ "PMIX_MCA_psensor", "^heartbeat,file" },
 	/* That one is for a server within a step, such as mpirun's. */
 	{ "PMIX_MCA_prm", "^slurm" },
 	/* Compressing takes longer than sending the bytes does. */
@@ -146,16 +150,6 @@ static void on_tool(pmix_info_t *info, size_t count,
 	done(PMIX_ERR_NOT_SUPPORTED, &nobody, done_arg);
 }
 
-/* With this upcall, OpenPMIx itself removes the files that ranks register. */
-static pmix_status_t on_job_control(const pmix_proc_t *proc,
-				    const pmix_proc_t targets[],
-				    size_t target_count,
-				    const pmix_info_t info[], size_t count,
-				    pmix_info_cbfunc_t done, void *done_arg)
-{
-	return PMIX_ERR_NOT_SUPPORTED;
-}
-
 struct event_base *host_start(const struct step *step, const char *directory,
 			      const struct topology *topology)
 {
@@ -164,7 +158,6 @@ struct event_base *host_start(const struct step *step, const char *directory,
 		.client_finalized = on_finalized,
 		.abort = on_abort,
 		.tool_connected = on_tool,
-		.job_control = on_job_control,
 	};
 	/* OpenPMIx borrows it, and a copy would cost as much as loading it. */
 	static pmix_topology_t borrowed = { .source = (char *) "hwloc" };
@@ -177,6 +170,8 @@ struct event_base *host_start(const struct step *step, const char *directory,
 	spawn_install(&module);
 	notify_install(&module);
 	query_install(&module);
+	control_install(&module);
+	heartbeat_install(&module);
 
 	server.topology = topology;
 	borrowed.topology = topology->loaded;
@@ -308,6 +303,7 @@ void host_attach(struct node *node)
 	modex_attach();
 	notify_attach();
 	ping_attach();
+	any_rank_attach();
 	answers_attach();
 	registry_attach();
 	for (uint32_t i = 0; i < node->rank_count; i++) {

@@ -31,9 +31,6 @@ bool host_put_environment(const struct rank *rank, struct writer *out);
 /* Let the ranks that wait in PMIx_Abort return from it. */
 void host_release_aborters(void);
 
-/* In recovery: tell the local ranks that one, on any node, has died. */
-void host_rank_died(uint32_t rank, int wait_status);
-
 /* Remove the files that ranks registered for clean-up. */
 void host_finish(void (*done)(void *arg), void *arg);
 

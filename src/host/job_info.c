@@ -10,10 +10,24 @@
 
 #define MAPPING_BYTES_MAX 65536
 
-const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES])
+void job_info_add_members(struct infos *infos, const char *key,
+			  const struct job *job, const char *pset)
 {
-	(void) snprintf(name, PSET_NAME_BYTES, "slurm://app/%u", app);
-	return name;
+	pmix_proc_t *members;
+	size_t count = 0;
+
+	for (uint32_t app = 0; *pset && app < job->app_count; app++)
+		count += strcmp(job->apps[app].pset, pset) ?
+				 0 :
+				 job->apps[app].size;
+	if (!count)
+		return;
+	members = mem_alloc(count, sizeof(*members));
+	count = 0;
+	for (uint32_t rank = 0; rank < job->rank_count; rank++)
+		if (!strcmp(job->apps[job->rank_app[rank]].pset, pset))
+			members[count++] = proc_of(job->nspace, rank);
+	infos_take_array(infos, key, members, count, PMIX_PROC);
 }
 
 char *job_info_list_nodes(const struct job *job)
@@ -48,7 +62,6 @@ static void add_maps(struct infos *infos, const struct job *job)
 static void add_app(struct infos *infos, const struct job *job, uint32_t number)
 {
 	const struct app *app = &job->apps[number];
-	char **psets = mem_new(char *), pset[PSET_NAME_BYTES];
 	struct infos data = { 0 };
 
 	infos_add_u32(&data, PMIX_APPNUM, number);
@@ -58,9 +71,13 @@ static void add_app(struct infos *infos, const struct job *job, uint32_t number)
 		infos_add_text(&data, PMIX_APP_ARGV, app->command);
 	if (*app->cwd)
 		infos_add_text(&data, PMIX_WDIR, app->cwd);
-	psets[0] = mem_strdup(job_info_pset_name(number, pset));
-	infos_add_text(&data, PMIX_PSET_NAME, pset);
-	infos_take_array(&data, PMIX_PSET_NAMES, psets, 1, PMIX_STRING);
+	if (*app->pset) {
+		char *name = mem_strdup(app->pset);
+
+		infos_add_text(&data, PMIX_PSET_NAME, name);
+		infos_take_array(&data, PMIX_PSET_NAMES,
+				 mem_copy(&name, sizeof(name)), 1, PMIX_STRING);
+	}
 	infos_take_infos(infos, PMIX_APP_INFO_ARRAY, &data);
 }
 
@@ -191,14 +208,14 @@ void job_info_add_other(struct infos *infos, const struct job *job)
 void job_info_add_place(struct infos *data, const struct job *job,
 			uint32_t rank)
 {
-	char pset[PSET_NAME_BYTES];
+	const char *pset = job->apps[job->rank_app[rank]].pset;
 
 	infos_add_u32(data, PMIX_APPNUM, job->rank_app[rank]);
 	infos_add_text(data, PMIX_HOSTNAME,
 		       job->node_names[job->rank_node[rank]]);
 	infos_add_u32(data, PMIX_NODEID, job->rank_node[rank]);
-	infos_add_text(data, PMIX_PSET_NAME,
-		       job_info_pset_name(job->rank_app[rank], pset));
+	if (*pset)
+		infos_add_text(data, PMIX_PSET_NAME, pset);
 }
 
 void job_info_add_rank(struct infos *data, const struct job *job, uint32_t rank)

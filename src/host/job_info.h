@@ -7,8 +7,6 @@
 #include "host/topology.h"
 #include "node/node.h"
 
-#define PSET_NAME_BYTES 32
-
 /* What any job has, and what only a job with ranks here has. */
 void job_info_add_job(struct infos *infos, const struct job *job);
 void job_info_add_own(struct infos *infos, const struct node *node,
@@ -31,8 +29,9 @@ void job_info_add_rank(struct infos *data, const struct job *job,
 void job_info_add_local_rank(struct infos *data, const struct job *job,
 			     uint32_t rank);
 
-/* Each application is a process set. Returns `name`. */
-const char *job_info_pset_name(uint32_t app, char name[PSET_NAME_BYTES]);
+/* Adds nothing unless the job has a set of that name. */
+void job_info_add_members(struct infos *infos, const char *key,
+			  const struct job *job, const char *pset);
 
 /* For a job that is not the agent's own. */
 void job_info_add_other(struct infos *infos, const struct job *job);

@@ -1,15 +1,20 @@
 noinst_LIBRARIES += libhost.a
 libhost_a_SOURCES = \
 	src/host/answers.c src/host/answers.h \
+	src/host/any_rank.c src/host/any_rank.h \
+	src/host/binding.c src/host/binding.h \
 	src/host/collective.c \
+	src/host/control.c \
+	src/host/cpus.c src/host/cpus.h \
 	src/host/description.c src/host/description.h \
 	src/host/group.c src/host/group.h \
+	src/host/heartbeat.c src/host/heartbeat.h \
 	src/host/host.c src/host/host.h \
 	src/host/infos.c src/host/infos.h \
 	src/host/job_info.c src/host/job_info.h \
 	src/host/locality.c src/host/locality.h \
 	src/host/modex.c src/host/modex.h \
-	src/host/notify.c \
+	src/host/notify.c src/host/notify.h \
 	src/host/openpmix/clients.c src/host/openpmix/clients.h \
 	src/host/openpmix/codec.c src/host/openpmix/codec.h \
 	src/host/openpmix/dstore.c src/host/openpmix/dstore.h \

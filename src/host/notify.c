@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What ranks say without waiting for a result: events and log messages. */
-#include "host/host.h"
+#include "host/notify.h"
 
 #include <string.h>
 #include <sys/wait.h>
 
-#include "host/infos.h"
-#include "host/registry.h"
 #include "host/server.h"
 #include "util/log.h"
 
@@ -102,7 +99,34 @@ static void on_remote_event(void *arg, const struct envelope *call)
 	infos_free(&infos);
 }
 
-void host_rank_died(uint32_t rank, int wait_status)
+void notify_about(const struct rank *rank, pmix_status_t code,
+		  pmix_data_range_t range)
+{
+	pmix_proc_t affected = proc_of(server.node->job->nspace, rank->rank);
+	struct infos infos = { 0 };
+
+	infos_add(&infos, PMIX_EVENT_AFFECTED_PROC, &affected, PMIX_PROC);
+	on_event(code, &affected, range, infos.items, infos.count, NULL, NULL);
+	/* With itself as the source, the rank would not hear of it. */
+	if (range != PMIX_RANGE_RM)
+		tell_ranks(code, NULL, PMIX_RANGE_LOCAL, &infos);
+	infos_free(&infos);
+}
+
+void notify_job_end(const char *nspace, int exit_code)
+{
+	pmix_proc_t ended = proc_of(nspace, PMIX_RANK_WILDCARD);
+	struct infos infos = { 0 };
+
+	/* Open MPI aborts on an event that reaches its default handler. */
+	infos_add_bool(&infos, PMIX_EVENT_NON_DEFAULT, true);
+	infos_add(&infos, PMIX_JOB_TERM_STATUS, &exit_code, PMIX_STATUS);
+	infos_add(&infos, PMIX_EXIT_CODE, &exit_code, PMIX_INT);
+	infos_add(&infos, PMIX_EVENT_AFFECTED_PROC, &ended, PMIX_PROC);
+	tell_ranks(PMIX_EVENT_JOB_END, NULL, PMIX_RANGE_LOCAL, &infos);
+}
+
+void notify_death(uint32_t rank, int wait_status)
 {
 	pmix_proc_t dead = proc_of(server.node->job->nspace, rank);
 	bool known = wait_status != WAIT_STATUS_UNKNOWN;
@@ -132,8 +156,10 @@ static void note_lost(const pmix_proc_t *proc)
 
 	if (!rank)
 		return;
+	/* OpenPMIx counts one less, though the task may start another program.
+	 */
 	if (!node_recovers(server.node))
-		registry_recount();
+		server_set_local_count(proc->nspace, server.node->rank_count);
 	node_rank_parted(server.node, rank, false);
 }
 

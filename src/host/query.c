@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Queries about namespaces, processes and process sets. */
+/* Queries about namespaces, processes, process sets and the allocation. */
 #include <string.h>
 
 #include "host/job_info.h"
@@ -7,10 +7,12 @@
 #include "host/registry.h"
 #include "host/server.h"
 #include "util/builder.h"
+#include "util/map.h"
 
 /* Older headers lack them. */
 #define QUERY_RESOLVE_PEERS "pmix.qry.peers"
 #define QUERY_RESOLVE_NODES "pmix.qry.node"
+#define QUERY_ALLOCATION "pmix.query.allc"
 
 /* All that one upcall asks. */
 struct inquiry {
@@ -24,7 +26,9 @@ struct inquiry {
 struct question {
 	struct inquiry *inquiry;
 	const char *key;
-	const struct job *job;
+	/* For a table of processes; the job itself may be forgotten meanwhile.
+	 */
+	char nspace[NSPACE_BYTES];
 };
 
 static void one_answered(struct inquiry *inquiry)
@@ -109,12 +113,12 @@ static void on_processes(void *arg, const struct envelope *reply)
 {
 	const struct msg_processes *processes = reply->message;
 	struct question *question = arg;
-	const struct job *job = question->job;
+	const struct job *job = registry_peek(question->nspace);
 	bool local_only = !strcmp(question->key, PMIX_QUERY_LOCAL_PROC_TABLE);
 	pmix_proc_info_t *table;
 	size_t count = 0;
 
-	if (processes && processes->count == job->rank_count) {
+	if (job && processes && processes->count == job->rank_count) {
 		table = mem_alloc(job->rank_count, sizeof(*table));
 		for (uint32_t rank = 0; rank < job->rank_count; rank++)
 			if (!local_only ||
@@ -132,18 +136,18 @@ static void on_job_found(void *arg, enum status status, const struct job *job)
 {
 	struct question *question = arg;
 
-	question->job = job;
-	if (!job)
+	if (!job) {
 		question_end(question);
-	else
-		rpc_call(server.node->rpc,
-			 &(struct rpc_request){
-				 .nspace = job->nspace,
-				 .node = NODE_HEAD,
-				 REQUEST(CALL_PROCESSES, NULL),
-				 .reply = on_processes,
-				 .arg = question,
-			 });
+		return;
+	}
+	memcpy(question->nspace, job->nspace, sizeof(question->nspace));
+	rpc_call(server.node->rpc, &(struct rpc_request){
+					   .nspace = job->nspace,
+					   .node = NODE_HEAD,
+					   REQUEST(CALL_PROCESSES, NULL),
+					   .reply = on_processes,
+					   .arg = question,
+				   });
 }
 
 static void ask_processes(struct inquiry *inquiry, const char *key,
@@ -156,58 +160,53 @@ static void ask_processes(struct inquiry *inquiry, const char *key,
 		      question_create(inquiry, key));
 }
 
-static void count_psets(struct inquiry *inquiry, const char *key,
-			const pmix_query_t *query)
-{
-	size_t count = server.node->job->app_count;
-
-	infos_add(&inquiry->results, key, &count, PMIX_SIZE);
-}
-
 static void list_psets(struct inquiry *inquiry, const char *key,
 		       const pmix_query_t *query)
 {
-	char name[PSET_NAME_BYTES];
+	const struct job *job = server.node->job;
 	struct writer list = { 0 };
+	struct map seen = { 0 };
+	char *names;
 
-	for (uint32_t app = 0; app < server.node->job->app_count; app++)
-		builder_add(&list, "%s%s", app ? "," : "",
-			    job_info_pset_name(app, name));
-	infos_take_text(&inquiry->results, key, builder_finish(&list));
+	for (uint32_t app = 0; app < job->app_count; app++) {
+		char *name = job->apps[app].pset;
+
+		if (*name && !map_put(&seen, name, strlen(name), name))
+			builder_add(&list, "%s%s", list.len ? "," : "", name);
+	}
+	names = builder_finish(&list);
+	if (!strcmp(key, PMIX_QUERY_NUM_PSETS))
+		infos_add(&inquiry->results, key, &seen.count, PMIX_SIZE);
+	else
+		infos_add_text(&inquiry->results, key, names);
+	map_clear(&seen, NULL);
+	free(names);
 }
 
 static void list_pset_members(struct inquiry *inquiry, const char *key,
 			      const pmix_query_t *query)
 {
-	const char *wanted =
+	const char *name =
 		info_text(query->qualifiers, query->nqual, PMIX_PSET_NAME);
-	const struct job *job = server.node->job;
-	char name[PSET_NAME_BYTES];
-	pmix_proc_t *members;
-	uint32_t app = 0;
+	size_t before = inquiry->results.count;
 
-	while (wanted && app < job->app_count &&
-	       strcmp(wanted, job_info_pset_name(app, name)) != 0)
-		app++;
-	if (!wanted || app == job->app_count)
-		return;
-	members = mem_alloc(job->apps[app].size, sizeof(*members));
-	for (uint32_t rank = 0; rank < job->rank_count; rank++)
-		if (job->rank_app[rank] == app)
-			members[job->app_rank[rank]] =
-				proc_of(job->nspace, rank);
-	infos_take_array(&inquiry->results, key, members, job->apps[app].size,
-			 PMIX_PROC);
+	for (const struct job *job = NULL; name &&
+					   inquiry->results.count == before &&
+					   (job = registry_next(job));)
+		job_info_add_members(&inquiry->results, key, job, name);
 }
 
-/* From OpenPMIx 5.0.7 on. If we find nothing, it answers from what it holds. */
-static const struct job *job_to_resolve(const pmix_query_t *query)
+/* From OpenPMIx 5.0.7 on. With no namespace, all jobs that we know are meant.
+ */
+static const struct job *next_to_resolve(const pmix_query_t *query,
+					 const struct job *last)
 {
 	const char *nspace =
 		info_text(query->qualifiers, query->nqual, PMIX_NSPACE);
-	const struct job *job = server.node->job;
 
-	return !nspace || !*nspace || !strcmp(nspace, job->nspace) ? job : NULL;
+	if (!nspace || !*nspace)
+		return registry_next(last);
+	return last ? NULL : registry_peek(nspace);
 }
 
 static void resolve_peers(struct inquiry *inquiry, const char *key,
@@ -215,28 +214,101 @@ static void resolve_peers(struct inquiry *inquiry, const char *key,
 {
 	const char *name =
 		info_text(query->qualifiers, query->nqual, PMIX_HOSTNAME);
-	const struct job *job = job_to_resolve(query);
-	uint32_t node = job && name ? job_find_node(job, name) : 0, count;
-	const uint32_t *ranks;
-	pmix_proc_t *procs;
+	pmix_proc_t *procs = NULL;
+	size_t total = 0;
 
-	if (!job || !name || node == job->node_count)
-		return;
-	ranks = job_node_ranks(job, node, &count);
-	procs = mem_alloc(count, sizeof(*procs));
-	for (uint32_t i = 0; i < count; i++)
-		procs[i] = proc_of(job->nspace, ranks[i]);
-	infos_take_array(&inquiry->results, key, procs, count, PMIX_PROC);
+	for (const struct job *job = NULL;
+	     name && (job = next_to_resolve(query, job));) {
+		uint32_t node = job_find_node(job, name), count;
+		const uint32_t *ranks;
+
+		if (node == job->node_count)
+			continue;
+		ranks = job_node_ranks(job, node, &count);
+		procs = mem_resize(procs, total + count, sizeof(*procs));
+		for (uint32_t i = 0; i < count; i++)
+			procs[total++] = proc_of(job->nspace, ranks[i]);
+	}
+	if (procs)
+		infos_take_array(&inquiry->results, key, procs, total,
+				 PMIX_PROC);
 }
 
 static void resolve_nodes(struct inquiry *inquiry, const char *key,
 			  const pmix_query_t *query)
 {
-	const struct job *job = job_to_resolve(query);
+	struct writer list = { 0 };
+	struct map seen = { 0 };
 
-	if (job)
-		infos_take_text(&inquiry->results, key,
-				job_info_list_nodes(job));
+	for (const struct job *job = NULL; (job = next_to_resolve(query, job));)
+		for (char **name = job->node_names;
+		     name < job->node_names + job->node_count; name++)
+			if (!map_put(&seen, *name, strlen(*name), *name))
+				builder_add(&list, "%s%s", list.len ? "," : "",
+					    *name);
+	if (list.len)
+		infos_take_text(&inquiry->results, key, builder_finish(&list));
+	map_clear(&seen, NULL);
+}
+
+static void on_time_left(void *arg, const struct envelope *reply)
+{
+	const struct msg_seconds *left = reply->message;
+	struct question *question = arg;
+
+	if (left)
+		infos_add_u32(&question->inquiry->results, question->key,
+			      left->seconds);
+	question_end(question);
+}
+
+static void ask_time_left(struct inquiry *inquiry, const char *key,
+			  const pmix_query_t *query)
+{
+	rpc_call(server.node->rpc,
+		 &(struct rpc_request){ .node = NODE_HEAD,
+					REQUEST(CALL_TIME_LEFT, NULL),
+					.reply = on_time_left,
+					.arg = question_create(inquiry, key) });
+}
+
+static void on_allocation(void *arg, const struct envelope *reply)
+{
+	const struct msg_allocation *all = reply->message;
+	struct question *question = arg;
+	bool in_full = !strcmp(question->key, QUERY_ALLOCATION);
+	struct writer names = { 0 };
+	struct infos nodes = { 0 };
+
+	for (uint32_t i = 0; all && i < all->count; i++) {
+		struct infos node = { 0 };
+
+		if (!in_full) {
+			builder_add(&names, "%s%s", i ? "," : "",
+				    all->nodes[i].name);
+			continue;
+		}
+		infos_add_text(&node, PMIX_HOSTNAME, all->nodes[i].name);
+		infos_add_u32(&node, PMIX_NUM_SLOTS, all->nodes[i].slots);
+		infos_take_infos(&nodes, PMIX_NODE_INFO, &node);
+	}
+	if (nodes.count)
+		infos_take_infos(&question->inquiry->results, question->key,
+				 &nodes);
+	if (names.len)
+		infos_take_text(&question->inquiry->results, question->key,
+				builder_finish(&names));
+	question_end(question);
+}
+
+static void ask_allocation(struct inquiry *inquiry, const char *key,
+			   const pmix_query_t *query)
+{
+	rpc_call(server.node->rpc,
+		 &(struct rpc_request){ .node = NODE_HEAD,
+					REQUEST(CALL_ALLOCATION, NULL),
+					.reply = on_allocation,
+					.arg = question_create(inquiry, key) });
 }
 
 static void on_pinged(void *arg, const pmix_byte_object_t *answer)
@@ -263,9 +335,13 @@ static const struct topic {
 	{ PMIX_QUERY_NAMESPACES, ask_namespaces },
 	{ PMIX_QUERY_PROC_TABLE, ask_processes },
 	{ PMIX_QUERY_LOCAL_PROC_TABLE, ask_processes },
-	{ PMIX_QUERY_NUM_PSETS, count_psets },
+	{ PMIX_QUERY_NUM_PSETS, list_psets },
 	{ PMIX_QUERY_PSET_NAMES, list_psets },
 	{ PMIX_QUERY_PSET_MEMBERSHIP, list_pset_members },
+	{ PMIX_PSET_MEMBERS, list_pset_members },
+	{ PMIX_TIME_REMAINING, ask_time_left },
+	{ QUERY_ALLOCATION, ask_allocation },
+	{ PMIX_ALLOCATED_NODELIST, ask_allocation },
 	{ QUERY_RESOLVE_PEERS, resolve_peers },
 	{ QUERY_RESOLVE_NODES, resolve_nodes },
 	{ PING_QUERY, ask_ping },

@@ -9,10 +9,14 @@
 #include <string.h>
 
 #include "host/job_info.h"
+#include "host/notify.h"
 #include "host/server.h"
+#include "node/meeting.h"
 #include "util/map.h"
 
 #define RANKS_PER_BATCH 1024
+/* A rank may still ask about a job that has just ended. */
+#define ENDED_KEPT 4
 
 struct finder {
 	STAILQ_ENTRY(finder) entry;
@@ -21,11 +25,13 @@ struct finder {
 };
 
 struct known_job {
+	/* Once it has a job. */
+	TAILQ_ENTRY(known_job) entry;
 	char nspace[NSPACE_BYTES];
 	/* NULL until its head has described it. */
 	const struct job *job;
 	uint32_t ranks_registered;
-	bool ready;
+	bool ready, has_ended;
 	STAILQ_HEAD(, finder) finders;
 };
 
@@ -36,6 +42,14 @@ struct addition {
 };
 
 static struct map known_jobs;
+static TAILQ_HEAD(, known_job) running = TAILQ_HEAD_INITIALIZER(running),
+			       ended = TAILQ_HEAD_INITIALIZER(ended);
+static size_t ended_count;
+
+static struct known_job *find(const char *nspace)
+{
+	return map_get(&known_jobs, nspace, strlen(nspace));
+}
 
 static void added(pmix_status_t status, void *arg)
 {
@@ -114,6 +128,7 @@ static void register_job(struct known_job *known, const struct job *job)
 	struct infos infos = { 0 };
 
 	known->job = job;
+	TAILQ_INSERT_TAIL(&running, known, entry);
 	job_info_add_job(&infos, job);
 	if (job == server.node->job)
 		job_info_add_own(&infos, server.node, server.topology);
@@ -122,16 +137,61 @@ static void register_job(struct known_job *known, const struct job *job)
 	registry_add(job, &infos, register_batch, known);
 }
 
-void registry_introduce(const struct job *job)
+const struct job *registry_peek(const char *nspace)
 {
-	rpc_tell(server.node->rpc, NODE_ALL, CALL_INTRODUCE, job);
+	const struct known_job *known = find(nspace);
+
+	return known ? known->job : NULL;
+}
+
+const struct job *registry_next(const struct job *last)
+{
+	const struct known_job *known =
+		last ? TAILQ_NEXT(find(last->nspace), entry) :
+		       TAILQ_FIRST(&running);
+
+	return known ? known->job : NULL;
+}
+
+static void on_deregistered(pmix_status_t status, void *arg)
+{
+}
+
+static void forget(struct known_job *known)
+{
+	TAILQ_REMOVE(&ended, known, entry);
+	ended_count--;
+	map_remove(&known_jobs, known->nspace, strlen(known->nspace));
+	meetings_forget_job(server.node->meetings, known->nspace);
+	PMIx_server_deregister_nspace(known->nspace, on_deregistered, NULL);
+	job_destroy((struct job *) known->job);
+	free(known);
+}
+
+static void on_job_ended(void *arg, const struct envelope *call)
+{
+	const struct msg_job_end *end = call->message;
+	struct known_job *known = find(end->nspace);
+
+	if (end->notifies)
+		notify_job_end(end->nspace, end->exit_code);
+	if (!known || !known->job || known->has_ended ||
+	    known->job == server.node->job)
+		return;
+	known->has_ended = true;
+	TAILQ_REMOVE(&running, known, entry);
+	TAILQ_INSERT_TAIL(&ended, known, entry);
+	for (ended_count++;
+	     ended_count > ENDED_KEPT && TAILQ_FIRST(&ended)->ready;)
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
+		forget(TAILQ_FIRST(&ended));
 }
 
 static void on_introduction(void *arg, const struct envelope *call)
 {
 	struct job *job = job_adopt(call->message);
 
-	if (job && !map_get(&known_jobs, job->nspace, strlen(job->nspace)))
+	if (job && !find(job->nspace))
 		register_job(known_job_create(job->nspace), job);
 	else
 		job_destroy(job);
@@ -142,24 +202,8 @@ void registry_attach(void)
 	const struct job *job = server.node->job;
 
 	rpc_serve(server.node->rpc, CALL_INTRODUCE, on_introduction, NULL);
+	rpc_serve(server.node->rpc, CALL_JOB_ENDED, on_job_ended, NULL);
 	register_job(known_job_create(job->nspace), job);
-}
-
-static void register_count(const char *nspace, uint32_t local_count)
-{
-	struct infos infos = { 0 }, *kept;
-
-	infos_add_bool(&infos, PMIX_REGISTER_NODATA, true);
-	kept = infos_keep(&infos);
-	if (PMIx_server_register_nspace(nspace, (int) local_count, kept->items,
-					kept->count, infos_release_after,
-					kept) != PMIX_SUCCESS)
-		infos_release(kept);
-}
-
-void registry_recount(void)
-{
-	register_count(server.node->job->nspace, server.node->rank_count);
 }
 
 static void on_description(void *arg, const struct envelope *reply)
@@ -175,7 +219,7 @@ static void on_description(void *arg, const struct envelope *reply)
 	 * OpenPMIx notes a job that a rank has asked about, and holds every
 	 * later request for it until it is told how many of its ranks are here.
 	 */
-	register_count(known->nspace, 0);
+	server_set_local_count(known->nspace, 0);
 	/* It may yet join the session, so the next to ask tries again. */
 	map_remove(&known_jobs, known->nspace, strlen(known->nspace));
 	tell_finders(known,
@@ -185,7 +229,7 @@ static void on_description(void *arg, const struct envelope *reply)
 
 void registry_find(const char *nspace, registry_found_f *found, void *arg)
 {
-	struct known_job *known = map_get(&known_jobs, nspace, strlen(nspace));
+	struct known_job *known = find(nspace);
 	struct finder *finder;
 
 	if (!*nspace || (known && known->ready)) {

@@ -6,7 +6,7 @@
 #include "host/infos.h"
 #include "node/node.h"
 
-/* `job` is NULL unless the status is STATUS_OK. It lasts as long as we do. */
+/* `job` is NULL unless the status is STATUS_OK. It lasts for the callback. */
 typedef void registry_found_f(void *arg, enum status status,
 			      const struct job *job);
 
@@ -16,16 +16,10 @@ void registry_attach(void);
 /* Calls back once OpenPMIx knows the job, which may be at once. */
 void registry_find(const char *nspace, registry_found_f *found, void *arg);
 
-/*
- * Have this job's other agents register one too. From OpenPMIx 5 on, a rank's
- * question about a job that its server does not know never reaches us.
- */
-void registry_introduce(const struct job *job);
+/* NULL unless it is known already. */
+const struct job *registry_peek(const char *nspace);
 
-/*
- * OpenPMIx counts one rank less after each lost connection, although the task
- * may start another program.
- */
-void registry_recount(void);
+/* Ours, and then the others that are known and have not ended; or NULL. */
+const struct job *registry_next(const struct job *last);
 
 #endif

@@ -45,3 +45,15 @@ void server_deregister(const struct rank *rank)
 
 	PMIx_server_deregister_client(&proc, ignore_status, NULL);
 }
+
+void server_set_local_count(const char *nspace, uint32_t local_count)
+{
+	struct infos infos = { 0 }, *kept;
+
+	infos_add_bool(&infos, PMIX_REGISTER_NODATA, true);
+	kept = infos_keep(&infos);
+	if (PMIx_server_register_nspace(nspace, (int) local_count, kept->items,
+					kept->count, infos_release_after,
+					kept) != PMIX_SUCCESS)
+		infos_release(kept);
+}

@@ -26,6 +26,10 @@ bool server_is_flooded(void);
 /* Have OpenPMIx forget a rank, and remove the files that it registered. */
 void server_deregister(const struct rank *rank);
 
+/* Tell OpenPMIx how many of a job's ranks are on this node, and nothing else.
+ */
+void server_set_local_count(const char *nspace, uint32_t local_count);
+
 /* Ends the step, if OpenPMIx answered `what` with an error. */
 bool server_check(pmix_status_t status, const char *what);
 
@@ -36,6 +40,7 @@ void publish_install(pmix_server_module_t *module);
 void spawn_install(pmix_server_module_t *module);
 void notify_install(pmix_server_module_t *module);
 void query_install(pmix_server_module_t *module);
+void control_install(pmix_server_module_t *module);
 
 /* Those that have state, once there is a node. */
 void collective_attach(void);

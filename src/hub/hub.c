@@ -13,6 +13,8 @@ struct hub_job {
 	uint32_t peer;
 	/* Its ranks have ended, though its head may still wait for children. */
 	bool retired;
+	/* The jobs that have had it described, by their address. */
+	struct map acquaintances;
 };
 
 struct hub {
@@ -30,13 +32,13 @@ static struct hub_job *find_job(const struct hub *hub, const char *nspace)
 	return map_get(&hub->by_nspace, nspace, strlen(nspace));
 }
 
-static void on_post(void *arg, uint32_t peer, const struct envelope *reply)
+static void on_post(void *arg, uint32_t peer, const struct envelope *own)
 {
 	struct hub *hub = arg;
-	const struct hub_job *job = find_job(hub, reply->to.nspace);
+	const struct hub_job *job = find_job(hub, own->to.nspace);
 
 	if (job)
-		hub->deliver(hub->arg, job->peer, reply);
+		hub->deliver(hub->arg, job->peer, own);
 }
 
 static bool is_running(void *arg, const char *nspace)
@@ -62,6 +64,31 @@ static void join(struct hub *hub, uint32_t peer, const struct address *head)
 	TAILQ_INSERT_TAIL(&hub->jobs, job, entry);
 }
 
+static void tell_acquaintances(struct hub *hub, struct hub_job *ended)
+{
+	struct msg_job_end end = { 0 };
+	struct hub_job *job;
+
+	memcpy(end.nspace, ended->head.nspace, sizeof(end.nspace));
+	TAILQ_FOREACH (job, &hub->jobs, entry) {
+		map_remove(&job->acquaintances, &ended, sizeof(ended));
+		if (map_remove(&ended->acquaintances, &job, sizeof(job)))
+			rpc_call(hub->rpc,
+				 &(struct rpc_request){
+					 job->head.nspace, NODE_ALL,
+					 REQUEST(CALL_JOB_ENDED, &end) });
+	}
+}
+
+static void note_acquaintance(struct hub *hub, struct hub_job *job,
+			      const char *asker_nspace)
+{
+	struct hub_job *asker = find_job(hub, asker_nspace);
+
+	if (asker && !asker->retired && !job->retired)
+		map_put(&job->acquaintances, &asker, sizeof(asker), asker);
+}
+
 static void retire(struct hub *hub, struct hub_job *job)
 {
 	if (!job || job->retired)
@@ -69,6 +96,7 @@ static void retire(struct hub *hub, struct hub_job *job)
 	job->retired = true;
 	name_store_job_ended(hub->names, job->head.nspace);
 	meets_job_ended(hub->meets, job->head.nspace);
+	tell_acquaintances(hub, job);
 }
 
 static void on_retire(void *hub, const struct envelope *call)
@@ -112,8 +140,10 @@ static void broadcast(const struct hub *hub, const struct envelope *envelope)
 
 void hub_post(struct hub *hub, uint32_t peer, const struct envelope *envelope)
 {
-	const struct hub_job *job = find_job(hub, envelope->to.nspace);
+	struct hub_job *job = find_job(hub, envelope->to.nspace);
 
+	if (job && envelope->call == CALL_DESCRIBE)
+		note_acquaintance(hub, job, envelope->from.address.nspace);
 	if (job)
 		hub->deliver(hub->arg, job->peer, envelope);
 	else if (!*envelope->to.nspace && envelope->to.node == NODE_ALL)
@@ -139,6 +169,12 @@ void hub_peer_ended(struct hub *hub, uint32_t peer)
 		TAILQ_REMOVE(&hub->jobs, job, entry);
 		free(job);
 	}
+}
+
+static void job_free(void *job)
+{
+	map_clear(&((struct hub_job *) job)->acquaintances, NULL);
+	free(job);
 }
 
 struct hub *hub_create(hub_deliver_f *deliver, void *arg)
@@ -168,6 +204,6 @@ void hub_destroy(struct hub *hub)
 	name_store_destroy(hub->names);
 	meets_destroy(hub->meets);
 	rpc_destroy(hub->rpc);
-	map_clear(&hub->by_nspace, free);
+	map_clear(&hub->by_nspace, job_free);
 	free(hub);
 }

@@ -8,7 +8,9 @@
 #include "job/spawn_plan.h"
 
 #define RECORDS "job/job.def"
+#include "util/builder.h"
 #include "util/record_types.h"
+#include "util/text.h"
 
 static uint32_t *new_numbers(size_t count)
 {
@@ -60,7 +62,7 @@ static void apps_from_plan(struct job *job, const struct spawn_plan *plan)
 	for (uint32_t i = 0; i < plan->app_count; i++) {
 		const struct spawn_app *app = &plan->apps[i];
 
-		add_app(job, spawn_app_command(app), app->cwd);
+		add_app(job, builder_join(app->argv, app->argc), app->cwd);
 		for (uint32_t n = 0; n < app->size && rank < job->rank_count;
 		     n++)
 			job->rank_app[rank++] = i;
@@ -83,7 +85,7 @@ static void apps_from_components(struct job *job, const struct step *step)
 			own = job->app_count - 1;
 	}
 	free(job->apps[own].command);
-	job->apps[own].command = mem_strdup(step->command);
+	job->apps[own].command = builder_join(step->argv, step->argc);
 }
 
 static void apps_from_multi_prog(struct job *job, const struct step *step)
@@ -95,6 +97,29 @@ static void apps_from_multi_prog(struct job *job, const struct step *step)
 	for (uint32_t i = 0; i < count; i++)
 		add_app(job, commands[i], step->cwd);
 	free(commands);
+}
+
+/* Open MPI 5.0 takes any name for a set once there is one, so few jobs have
+ * any. */
+static void name_psets(struct job *job, const struct step *step,
+		       const struct spawn_plan *plan)
+{
+	const char *setting = plan ? NULL : step->settings.text[SETTING_PSETS];
+	char *names = mem_strdup(setting ? setting : ""), *cursor = names;
+
+	for (uint32_t i = 0; i < job->app_count; i++) {
+		const char *name = plan	  ? plan->apps[i].pset :
+				   cursor ? text_trim(strsep(&cursor, ",")) :
+					    NULL;
+
+		if (name && *name)
+			job->apps[i].pset = mem_strdup(name);
+		else if (job->app_count > 1 || *step->multi_prog)
+			job->apps[i].pset = mem_printf("slurm://app/%u", i);
+		else
+			job->apps[i].pset = mem_strdup("");
+	}
+	free(names);
 }
 
 struct job *job_create(const struct step *step, const struct spawn_plan *plan,
@@ -125,7 +150,10 @@ struct job *job_create(const struct step *step, const struct spawn_plan *plan,
 	else if (*step->multi_prog)
 		apps_from_multi_prog(job, step);
 	if (!job->app_count)
-		add_app(job, mem_strdup(step->command), step->cwd);
+		add_app(job, builder_join(step->argv, step->argc), step->cwd);
+	name_psets(job, step, plan);
+	(void) snprintf(job->family, sizeof(job->family), "%s",
+			plan ? plan->family : job->nspace);
 	index_ranks(job);
 	return job;
 }

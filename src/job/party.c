@@ -45,7 +45,10 @@ static void name_party(struct party *party, const char *label,
 {
 	struct writer out = { 0 };
 
-	put_u8(&out, party->kind);
+	/* A group's end is the next generation of its start, and the last. */
+	put_u8(&out, party->kind == PARTY_GROUP_DESTRUCT ?
+			     PARTY_GROUP_CONSTRUCT :
+			     party->kind);
 	put_text(&out, label);
 	for (size_t i = 0; i < count; i++) {
 		bool same_job =

@@ -4,12 +4,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "util/builder.h"
-
 #define BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
-
-#define RECORDS "job/spawn_plan.def"
-#include "util/record_types.h"
 
 bool spawn_plan_is_sound(const struct spawn_plan *plan)
 {
@@ -72,13 +67,4 @@ uint32_t spawn_plan_size(const struct spawn_plan *plan)
 	for (uint32_t i = 0; i < plan->app_count; i++)
 		size += plan->apps[i].size;
 	return size;
-}
-
-char *spawn_app_command(const struct spawn_app *app)
-{
-	struct writer out = { 0 };
-
-	for (uint32_t i = 0; i < app->argc; i++)
-		builder_add(&out, "%s%s", i ? " " : "", app->argv[i]);
-	return builder_finish(&out);
 }

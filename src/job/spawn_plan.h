@@ -12,8 +12,36 @@
 /* The kernel and Slurm take 128 KiB for a variable, and base64 adds a third. */
 #define SPAWN_PLAN_MAX (90U << 10)
 
-/* In an application's `env`: directories to look in before those of PATH. */
-#define SPAWN_PATH_VARIABLE "SLURM_PMIX_FAB_SPAWN_PATH"
+enum variable_edit {
+	EDIT_SET,
+	EDIT_SET_IF_UNSET,
+	EDIT_UNSET,
+	EDIT_PREPEND,
+	EDIT_APPEND,
+	EDIT_COUNT,
+};
+
+/* In what order ranks take the nodes. */
+enum node_order {
+	ORDER_DEFAULT,
+	ORDER_FILL,
+	ORDER_CYCLE,
+	ORDER_COUNT,
+};
+
+/* The parts of a node, from the smallest. */
+enum level {
+	LEVEL_DEFAULT,
+	LEVEL_NONE,
+	LEVEL_THREAD,
+	LEVEL_CORE,
+	LEVEL_L1,
+	LEVEL_L2,
+	LEVEL_L3,
+	LEVEL_NUMA,
+	LEVEL_PACKAGE,
+	LEVEL_COUNT,
+};
 
 #define RECORDS "job/spawn_plan.def"
 #include "util/record_structs.h"
@@ -28,8 +56,5 @@ char *spawn_plan_to_text(const struct spawn_plan *plan);
 struct spawn_plan *spawn_plan_from_text(const char *text);
 
 uint32_t spawn_plan_size(const struct spawn_plan *plan);
-
-/* The arguments with spaces between them, for people. The caller frees it. */
-char *spawn_app_command(const struct spawn_app *app);
 
 #endif

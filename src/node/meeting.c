@@ -25,6 +25,41 @@ static bool is_whole_job(const struct party *party)
 	return !party->ranks && !party->other_count;
 }
 
+/* Once any of its jobs has ended, a party's name cannot come again. */
+static void remember_with_job(struct meetings *meetings,
+			      const struct party *party)
+{
+	const char *nspace = party->others[0];
+	struct writer *names =
+		map_get(&meetings->names_by_job, nspace, strlen(nspace));
+
+	if (!names) {
+		names = mem_new(struct writer);
+		map_put(&meetings->names_by_job, nspace, strlen(nspace), names);
+	}
+	if (!colls_next_id(meetings->colls, party->name).generation &&
+	    party->kind != PARTY_GROUP_CONSTRUCT)
+		put_raw(names, party->name, sizeof(party->name));
+}
+
+static void free_names(void *names)
+{
+	free(((struct writer *) names)->data);
+	free(names);
+}
+
+void meetings_forget_job(struct meetings *meetings, const char *nspace)
+{
+	struct writer *names =
+		map_remove(&meetings->names_by_job, nspace, strlen(nspace));
+
+	if (!names)
+		return;
+	for (size_t at = 0; at < names->len; at += PARTY_NAME_BYTES)
+		colls_forget(meetings->colls, names->data + at);
+	free_names(names);
+}
+
 struct meeting *meeting_open(struct meetings *meetings, struct party *party,
 			     uint32_t timeout, const struct meeting_ops *ops,
 			     void *arg)
@@ -43,6 +78,8 @@ struct meeting *meeting_open(struct meetings *meetings, struct party *party,
 	meeting->probed_at = meeting->opened_at;
 	*party = (struct party){ 0 };
 	TAILQ_INSERT_TAIL(&meetings->open, meeting, entry);
+	if (meeting->party.other_count)
+		remember_with_job(meetings, &meeting->party);
 	stall_watch(meeting);
 	return meeting;
 }
@@ -253,6 +290,7 @@ void meeting_enter(struct meeting *meeting, struct blob *data)
 		.node_count = node->job->node_count,
 		.data = data,
 		.mediated = is_mediated(party),
+		.is_last = party->kind == PARTY_GROUP_DESTRUCT,
 		.cookie = meeting,
 	};
 	uint32_t *nodes = NULL;
@@ -305,6 +343,7 @@ void meetings_destroy(struct meetings *meetings)
 		meeting_disown(meeting);
 	colls_destroy(meetings->colls);
 	map_clear(&meetings->told_slow, NULL);
+	map_clear(&meetings->names_by_job, free_names);
 	free(meetings->dead);
 	free(meetings);
 }

@@ -77,6 +77,9 @@ void meetings_peer_ended(struct meetings *meetings, uint32_t peer);
 void meetings_rank_died(struct meetings *meetings, uint32_t rank);
 void meetings_node_lost(struct meetings *meetings, uint32_t node);
 
+/* That job has ended for some time. */
+void meetings_forget_job(struct meetings *meetings, const char *nspace);
+
 /* Whether other nodes may still need this one to pass something on. */
 bool meetings_needed(const struct meetings *meetings);
 

@@ -45,6 +45,8 @@ struct meetings {
 	bool cards_sent;
 	/* The names of parties that the head knows to be needed. */
 	struct map told_slow;
+	/* By another job: a writer of the names of the parties with it. */
+	struct map names_by_job;
 	/* By rank; NULL until one has died. */
 	bool *dead;
 

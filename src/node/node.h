@@ -34,6 +34,8 @@ struct rank {
 	/* That program has aborted; or it has gone without finalising. */
 	bool aborted, left;
 	bool used_names;
+	/* A rank has asked for its end. */
+	bool dismissed;
 	/* If it has aborted, but only its exit will tell the code. */
 	char *abort_text;
 	/* The mask from sched_getaffinity(), or NULL. */
@@ -61,6 +63,8 @@ struct node {
 	struct event_base *base;
 	const struct step *step;
 	const struct job *job;
+	/* NULL unless the step was spawned. */
+	const struct spawn_plan *plan;
 	uint32_t self;
 	struct rank *ranks;
 	uint32_t rank_count;

@@ -12,6 +12,8 @@
 #include "util/paused.h"
 
 #define SLOW_AFTER MILLISECONDS(300)
+/* Past this, the head hears of each once more. */
+#define TOLD_SLOW_MAX 256
 /* How long a meeting that has timed out waits for the head to cancel it. */
 #define CANCEL_WAIT SECONDS(2)
 
@@ -113,6 +115,8 @@ static void note_slowness(struct meeting *meeting)
 {
 	struct meetings *meetings = meeting->meetings;
 
+	if (meetings->told_slow.count == TOLD_SLOW_MAX)
+		map_clear(&meetings->told_slow, NULL);
 	if (!meeting->told_slow &&
 	    !map_put(&meetings->told_slow, meeting->party.name,
 		     PARTY_NAME_BYTES, meetings))

@@ -74,6 +74,8 @@ enum control_type {
 	CONTROL_KILL,
 	/* The same, but a node will never report its tasks' end. */
 	CONTROL_ABANDON,
+	/* Asked by the head; srun answers with the job's seconds, or -1. */
+	CONTROL_TIME_LEFT,
 };
 
 /*

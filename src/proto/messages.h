@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#include <signal.h>
+
 #include "job/party.h"
 #include "job/spawn_plan.h"
 #include "link/types.h"
@@ -51,6 +53,8 @@ enum exit_flags {
 	EXIT_SIGNALLED = 1 << 2,
 	/* The program is not the task itself, which may go on without it. */
 	EXIT_WRAPPED = 1 << 3,
+	/* A rank asked for its end, so its wait status counts as 0. */
+	EXIT_DISMISSED = 1 << 4,
 };
 
 enum failure_kind {
@@ -116,6 +120,8 @@ enum status {
 	STATUS_LIMIT,
 	STATUS_BAD_REQUEST,
 	STATUS_NOT_STARTED,
+	STATUS_NOT_SUPPORTED,
+	STATUS_NOT_ALLOWED,
 	STATUS_COUNT,
 };
 
@@ -128,7 +134,9 @@ enum process_state {
 };
 
 enum child_news {
-	CHILD_STARTED,
+	/* Some of its ranks are being ended on request; or all. */
+	CHILD_THINNED,
+	CHILD_DISMISSED,
 	CHILD_FAILED,
 	CHILD_CANCELLED,
 	CHILD_NEWS_COUNT,

@@ -24,3 +24,12 @@ char *builder_finish(struct writer *out)
 	*out = (struct writer){ 0 };
 	return text;
 }
+
+char *builder_join(const char *const *words, size_t count)
+{
+	struct writer out = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		builder_add(&out, "%s%s", i ? " " : "", words[i]);
+	return builder_finish(&out);
+}

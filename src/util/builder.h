@@ -8,6 +8,9 @@
 
 void builder_add(struct writer *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* The words with spaces between them. The caller frees it. */
+char *builder_join(const char *const *words, size_t count) NEVER_NULL;
+
 /* Takes the text out, and leaves the writer empty. The caller frees it. */
 char *builder_finish(struct writer *out) NEVER_NULL;
 

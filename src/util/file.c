@@ -5,7 +5,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool close_after(int fd, bool success)
@@ -54,4 +56,32 @@ bool file_read_cgroup(pid_t pid, const char *controller, char *group,
 			       size;
 	}
 	return false;
+}
+
+char *file_read_whole(const char *path, size_t most, size_t *len)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char *text = fd < 0 ? NULL : malloc(most + 1);
+	struct stat status;
+	ssize_t got = 0;
+	int error = errno;
+
+	if (text)
+		error = fstat(fd, &status) || !S_ISREG(status.st_mode) ?
+				EINVAL :
+				0;
+	for (*len = 0; !error && text &&
+		       (got = read(fd, text + *len, most + 1 - *len)) > 0;
+	     *len += (size_t) got)
+		error = *len + (size_t) got > most ? EFBIG : 0;
+	error = got < 0 ? errno : error;
+	if (fd >= 0)
+		close(fd);
+	if (text && !error) {
+		text[*len] = '\0';
+		return text;
+	}
+	free(text);
+	errno = error;
+	return NULL;
 }

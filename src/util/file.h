@@ -10,6 +10,8 @@
 
 /* As much as fits in `size` with a NUL after it. Sets errno on failure. */
 bool file_read_start(const char *path, char *text, size_t size);
+/* A plain file with a NUL after it, to be freed. NULL sets errno. */
+char *file_read_whole(const char *path, size_t most, size_t *len);
 bool file_write(const char *path, const char *text);
 
 /* A process's group for a version 1 controller, or for "" in version 2. */

@@ -89,3 +89,12 @@ sees_shared_node() {
 		expect_family 1 3
 	done
 }
+
+@test "a job of one application has no process set, unless its user names one" {
+	allocated '-N2 -n4' -n4 pmix_apps 4 0 0 0 0
+	expect_clean 4
+	export TEST_NAMED=yes
+	SLURM_PMIX_FAB_PSETS=set0 allocated '-N2 -n4' -n4 pmix_apps 4 0 0 0 0
+	expect_clean 4
+	SLURM_PMIX_FAB_PSETS=' set0, set1' components 3 '-n1' '-N2 -n2' -- pmix_apps 3 0 1 1
+}

@@ -7,6 +7,7 @@
 # shellcheck disable=SC2016 # for the tasks' shells
 
 load helper
+load dynamic
 load harm
 
 needs_user_namespaces() {
@@ -68,6 +69,67 @@ without() {
 @test "a rank that is root in its namespace" {
 	needs_user_namespaces
 	passes 2 -N2 unshare --map-root-user pmix_fence 1 100
+}
+
+# Each task has a user namespace of its own, so none may look into another.
+needs_separate_namespaces() {
+	needs_user_namespaces
+	export OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma UCX_TLS=tcp,self
+}
+
+# With our files hidden, as in an image that a SPANK plugin moves tasks into.
+use_image_plugin() {
+	needs_separate_namespaces
+	afterwards rm /etc/slurm/plugstack.conf
+	echo "required $TEST_BUILD/programs/spank_image.so" >/etc/slurm/plugstack.conf
+	hiding=--test-hide=$CLUSTER_PREFIX
+}
+
+@test "Open MPI and MPICH form a job under a plugin like pyxis" {
+	use_image_plugin
+	passes 4 -N2 "$hiding" mpi_sum
+	passes 4 -N2 "$hiding" mpich_dynamic world
+}
+
+@test "children run in their parent's image, which has no file of ours" {
+	use_image_plugin
+	step -N2 -n2 "$hiding" mpi_dynamic nested
+	expect_family 2 3
+	step -n1 "$hiding" --export=PATH pmix_launch 1 -- \
+		sh -c 'echo "sees [$(ls "$0")]"' "$CLUSTER_PREFIX"
+	expect_line "sees []"
+}
+
+# An image of the node's own /usr, with a file that the node lacks.
+use_apptainer() {
+	local dir
+
+	needs_conda
+	needs_separate_namespaces
+	as-user mkdir -p image/{usr,etc,proc,sys,dev,tmp,var/tmp,marker} image"$PWD" \
+		image"$TEST_BUILD/programs" image"$TEST_FINISH_DIR"
+	for dir in /bin /lib*; do
+		as-user ln -s "usr$dir" "image$dir"
+	done
+	apptainer=("$PMIX_FAB_CONDA/apptainer/bin/apptainer" --silent exec --no-home
+		--bind "/usr,/etc,$PWD,$TEST_BUILD/programs,$TEST_FINISH_DIR" --env "APPEND_PATH=$TEST_BUILD/programs" image)
+}
+
+@test "Open MPI and MPICH form a job under Apptainer" {
+	use_apptainer
+	passes 4 -N2 "${apptainer[@]}" mpi_sum
+	passes 4 -N2 "${apptainer[@]}" mpich_dynamic world
+}
+
+@test "children of a rank under Apptainer run in its image" {
+	use_apptainer
+	step -N2 -n2 "${apptainer[@]}" mpi_dynamic nested
+	expect_family 2 3
+	step -n1 "${apptainer[@]}" pmix_launch 1 -- sh -c 'ls -d /marker'
+	expect_match '^/marker$'
+	SLURM_PMIX_FAB_SPAWN_PREFIX=none step -n1 "${apptainer[@]}" \
+		pmix_launch 1 -- sh -c '[ -e /marker ] || echo on the node'
+	expect_line "on the node"
 }
 
 @test "a rank has an Open MPI with OpenPMIx 3 built in" {

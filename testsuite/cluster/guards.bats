@@ -195,11 +195,6 @@ places_with() {
 	rmdir roots
 }
 
-needs_cap() {
-	[[ ! -d $CLUSTER_PREFIX/libexec/pmix_fab/instrumented ]] ||
-		skip "an agent with a sanitizer has no cap"
-}
-
 @test "a flood ends at the memory cap, and says so" {
 	needs_cap
 	step -N2 -n2 pmix_flood 16

@@ -118,6 +118,11 @@ passes() {
 	expect_clean "$1"
 }
 
+needs_cap() {
+	[[ ! -d $CLUSTER_PREFIX/libexec/pmix_fab/instrumented ]] ||
+		skip "an agent with a sanitizer has no cap"
+}
+
 needs_conda() {
 	[[ ${PMIX_FAB_CONDA-} ]] || skip "conda-forge's MPIs need micromamba"
 }

@@ -53,8 +53,10 @@ in_each_store() {
 
 @test "a read waits for a later commit" {
 	in_each_store 4 -N2 pmix_reads later
+	in_each_store 4 -N2 pmix_reads patient
 }
 
 @test "a read needs no rank" {
 	in_each_store 4 -N2 pmix_reads anyone
+	in_each_store 4 -N2 pmix_reads unfenced
 }

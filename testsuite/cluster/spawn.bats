@@ -98,9 +98,12 @@ running_are() {
 	family 2 5 mpi_dynamic multiple nested
 }
 
-@test "MPI_Comm_spawn returns an error for a missing program" {
+@test "MPI_Comm_spawn returns an error for a program that is missing, or no MPI's" {
 	step -n1 mpi_dynamic refusal
 	expect_ranks 1
+	expect_line "cannot run /no/such/program"
+	expect_line "ended with exit code 1 before it called MPI_Init"
+	expect_line "ended with exit code 0 before it called MPI_Init"
 }
 
 @test "mpi4py's pool spawns a worker for each free slot" {

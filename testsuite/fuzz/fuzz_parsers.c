@@ -13,6 +13,7 @@
 #include "conf/conf_file.h"
 #include "fuzz.h"
 #include "head/invitation.h"
+#include "job/layout.h"
 #include "job/multi_prog.h"
 #include "job/party.h"
 #include "job/spawn_plan.h"
@@ -239,6 +240,21 @@ static void check_multi_prog(const char *text)
 	free(commands);
 }
 
+static void check_layout(const char *text)
+{
+	struct layout layout = { 0 };
+	unsigned line;
+	char *hosts = layout_read_hostfile(text, "*", &line);
+
+	assert(hosts || line);
+	free(hosts);
+	layout_read_mapping(&layout, text);
+	layout_read_ranking(&layout, text);
+	layout_read_binding(&layout, text);
+	assert(layout.binding < LEVEL_COUNT && layout.width <= UINT16_MAX &&
+	       layout_level_of_cpu_bind(text) < LEVEL_COUNT);
+}
+
 static void check_escape(const char *text)
 {
 	size_t size = TEXT_ROOM_MIN + (uint8_t) *text;
@@ -256,8 +272,8 @@ static void (*const of_bytes[])(struct blob *input) = {
 };
 
 static void (*const of_text[])(const char *text) = {
-	check_head_address, check_invitation, check_spawn_text,
-	check_settings,	    check_multi_prog, check_escape,
+	check_head_address, check_invitation, check_spawn_text, check_settings,
+	check_multi_prog,   check_escape,     check_layout,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

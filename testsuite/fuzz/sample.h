@@ -26,7 +26,6 @@ static inline struct step *sample_step(void)
 		.rank_count = SAMPLE_RANKS,
 		.node_names = names,
 		.rank_node = rank_node,
-		.command = "a.out",
 		.cwd = "/",
 		.multi_prog = "0-2 a\n* b",
 		.srun_path = "/bin/false",

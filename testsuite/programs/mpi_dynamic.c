@@ -5,6 +5,7 @@
  */
 #include <limits.h>
 #include <mpi.h>
+#include <sched.h>
 
 #include "modes.h"
 #include "mpi_finish.h"
@@ -201,14 +202,51 @@ static void be_second(void)
 	expect_same("the directory", getcwd(cwd, sizeof(cwd)), "/usr");
 }
 
+/* TEST_INFO has lines of KEY=VALUE. */
+static void check_directed(void)
+{
+	char *argv[] = { (char *) "place", NULL };
+	char *lines = strdupa(env_text("TEST_INFO")), *value;
+	MPI_Comm children;
+	MPI_Info info;
+	int error;
+
+	MPI_Info_create(&info);
+	while ((value = strsep(&lines, "\n"))) {
+		const char *key = strsep(&value, "=");
+
+		MPI_Info_set(info, key, value);
+	}
+	error = MPI_Comm_spawn(self, argv, (int) env_number("TEST_CHILDREN"),
+			       info, 0, MPI_COMM_WORLD, &children,
+			       MPI_ERRCODES_IGNORE);
+	if (error)
+		puts("refused");
+	else
+		work_across(children, false);
+	MPI_Info_free(&info);
+}
+
+static void print_place(void)
+{
+	cpu_set_t cpus;
+
+	sched_getaffinity(0, sizeof(cpus), &cpus);
+	printf("place %d %s %d\n", rank, host_name(), CPU_COUNT(&cpus));
+}
+
 static void check_refusal(void)
 {
+	static const char *const programs[] = { "/no/such/program", "false",
+						"true" };
 	MPI_Comm children;
 
-	REQUIRE(MPI_Comm_spawn("/no/such/program", MPI_ARGV_NULL, 1,
-			       MPI_INFO_NULL, 0, MPI_COMM_SELF, &children,
-			       MPI_ERRCODES_IGNORE) != MPI_SUCCESS,
-		"a missing program was spawned");
+	for (size_t i = 0; i < COUNT(programs); i++)
+		REQUIRE(MPI_Comm_spawn(programs[i], MPI_ARGV_NULL, 1,
+				       MPI_INFO_NULL, 0, MPI_COMM_SELF,
+				       &children,
+				       MPI_ERRCODES_IGNORE) != MPI_SUCCESS,
+			"%s was spawned", programs[i]);
 }
 
 int main(int argc, char **argv)
@@ -225,6 +263,8 @@ int main(int argc, char **argv)
 		{ "multiple", check_multiple },
 		{ "first", be_first },
 		{ "second", be_second },
+		{ "directed", check_directed },
+		{ "place", print_place },
 		{ "refusal", check_refusal },
 		{ 0 },
 	};

@@ -29,7 +29,9 @@ int main(void)
 	MPI_Session session;
 	int rank, size;
 
-	MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+	MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
+	REQUIRE(MPI_Group_from_session_pset(session, "mpi://INVALID", &world),
+		"a set that does not exist was found");
 	MPI_Group_from_session_pset(session, "mpi://WORLD", &world);
 	MPI_Group_rank(world, &rank);
 	MPI_Group_size(world, &size);

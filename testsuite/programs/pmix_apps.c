@@ -62,12 +62,31 @@ static void check_hosts(void)
 	expect_number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE, PMIX_UINT32, local);
 }
 
+static void expect_members(const pmix_value_t *value, uint32_t app)
+{
+	const pmix_data_array_t *members = value->data.darray;
+
+	expect_equal("the set's size", (int64_t) members->size,
+		     count_in(app, job_size));
+	expect_equal(
+		"our place in the set",
+		((pmix_proc_t *) members->array)[count_in(app, me.rank)].rank,
+		me.rank);
+}
+
 static void check_process_set(uint32_t app, uint32_t app_count)
 {
-	const pmix_data_array_t *members;
 	char name[32];
 
-	snprintf(name, sizeof(name), "slurm://app/%u", app);
+	snprintf(name, sizeof(name),
+		 getenv("TEST_NAMED") ? "set%u" : "slurm://app/%u", app);
+	if (app_count == 1 && !getenv("TEST_NAMED")) {
+		expect_equal("the number of sets",
+			     (int64_t) query(PMIX_QUERY_NUM_PSETS, NULL, NULL)
+				     ->data.size,
+			     0);
+		return;
+	}
 	expect_text(me.rank, PMIX_PSET_NAME, name);
 	expect_equal(
 		"the number of sets",
@@ -76,14 +95,14 @@ static void check_process_set(uint32_t app, uint32_t app_count)
 	REQUIRE(strstr(query(PMIX_QUERY_PSET_NAMES, NULL, NULL)->data.string,
 		       name),
 		"%s is not listed", name);
-	members = query(PMIX_QUERY_PSET_MEMBERSHIP, PMIX_PSET_NAME, name)
-			  ->data.darray;
-	expect_equal("the set's size", (int64_t) members->size,
-		     count_in(app, job_size));
-	expect_equal(
-		"our place in the set",
-		((pmix_proc_t *) members->array)[count_in(app, me.rank)].rank,
-		me.rank);
+	expect_members(query(PMIX_QUERY_PSET_MEMBERSHIP, PMIX_PSET_NAME, name),
+		       app);
+	expect_members(query(PMIX_PSET_MEMBERS, PMIX_PSET_NAME, name), app);
+	/* A client of release 4 does not ask for it. */
+	if (PMIX_VERSION_MAJOR >= 5)
+		expect_members(get_value(PMIX_RANK_WILDCARD, PMIX_PSET_MEMBERS,
+					 PMIX_DATA_ARRAY, NULL),
+			       app);
 }
 
 int main(int argc, char **argv)

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * pmix_reads MODE: every rank reads what the others put.
- *   unread   A key is put again, and must be new for ranks that were never
- * read. again    The same for those that were, over rounds in which it changes
- * size. refresh  The same, on demand and with no fence that collects. scopes
- * Each key is seen only where its scope says. later    A read with a timeout
- * waits for a key of a later commit. anyone   A read with no rank finds a key
- * that one rank has put.
+ *
+ * unread: a key is put again, and must be new for ranks that were never read.
+ * again: the same for those that were, over rounds in which it changes size.
+ * refresh: the same, on demand and with no fence that collects.
+ * scopes: each key is seen only where its scope says.
+ * later, patient: a read, with a timeout or none, waits for a later commit.
+ * anyone: a read with no rank finds a key that one rank has put.
+ * unfenced: the same, with no fence that collects.
  */
 #include "client.h"
 
@@ -120,6 +122,25 @@ static void read_later(void)
 	}
 }
 
+static void read_patiently(void)
+{
+	share(0, 8, false);
+	if (me.rank) {
+		expect_number(0, "test.later", PMIX_UINT64, 1);
+	} else {
+		sleep_ms(500);
+		put_number("test.later", 1);
+	}
+}
+
+static void read_unfenced(void)
+{
+	if (me.rank == job_size - 1)
+		put_number("test.unique", 42);
+	fence_all(false);
+	expect_number(PMIX_RANK_UNDEF, "test.unique", PMIX_UINT64, 42);
+}
+
 static void read_anyone(void)
 {
 	if (me.rank == job_size - 1)
@@ -136,7 +157,8 @@ int main(int argc, char **argv)
 	} modes[] = {
 		{ "unread", read_unread },     { "again", read_again },
 		{ "refresh", read_refreshed }, { "scopes", read_scopes },
-		{ "later", read_later },       { "anyone", read_anyone }
+		{ "later", read_later },       { "anyone", read_anyone },
+		{ "patient", read_patiently }, { "unfenced", read_unfenced },
 	};
 	size_t mode = 0;
 

@@ -148,7 +148,7 @@ static void check_alarms(void)
 static void check_unserved(void)
 {
 	const pmix_status_t refused = PMIX_ERR_NOT_SUPPORTED;
-	pmix_info_t info = info_flag(PMIX_JOB_CTRL_PAUSE, true), *results;
+	pmix_info_t info = info_flag(PMIX_JOB_CTRL_RESTART, true), *results;
 	char *keys[] = { (char *) PMIX_QUERY_QUEUE_LIST, NULL };
 	pmix_query_t question = { .keys = keys };
 	uint64_t nodes = 1;

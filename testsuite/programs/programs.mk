@@ -8,7 +8,8 @@ MPI_CFLAGS := $(shell pkg-config --cflags ompi-c)
 MPI_LIBS := $(shell pkg-config --libs ompi-c)
 MPICH_CFLAGS = $(shell pkg-config --cflags mpich)
 
-all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort mpich_act mpich_bench mpich_dynamic
+all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort mpich_act mpich_bench mpich_dynamic \
+	spank_image.so
 
 pmix_%: $(here)pmix_%.c $(headers)
 	@echo "  CCLD     programs/$@"
@@ -25,3 +26,7 @@ mpich_%: $(here)mpi_%.c $(headers)
 pmi2_%: $(here)pmi2_%.c $(headers)
 	@echo "  CCLD     programs/$@"
 	@$(CC) $(CFLAGS) -o $@ $< -lpmi2
+
+spank_image.so: $(here)spank_image.c $(headers)
+	@echo "  CCLD     programs/$@"
+	@$(CC) $(filter-out -fsanitize=%,$(CFLAGS)) -Wno-missing-prototypes -shared -fPIC -o $@ $<

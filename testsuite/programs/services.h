@@ -121,6 +121,9 @@ struct event_seen {
 	 */
 	pmix_rank_t rank;
 	int exit_code;
+	/* For the end of a job. */
+	pmix_proc_t affected;
+	pmix_status_t job_status;
 };
 
 static struct event_seen events_seen[EVENTS_MAX];
@@ -132,11 +135,16 @@ static inline void on_event(size_t handler, pmix_status_t code,
 			    size_t result_count,
 			    pmix_event_notification_cbfunc_fn_t done, void *arg)
 {
-	struct event_seen seen = { code, *source, PMIX_RANK_UNDEF, -1 };
+	struct event_seen seen = { code, *source, PMIX_RANK_UNDEF,
+				   .exit_code = -1 };
 	const pmix_value_t *value;
 
-	if ((value = find_info(info, count, PMIX_EVENT_AFFECTED_PROC)))
-		seen.rank = value->data.proc->rank;
+	if ((value = find_info(info, count, PMIX_EVENT_AFFECTED_PROC))) {
+		seen.affected = *value->data.proc;
+		seen.rank = seen.affected.rank;
+	}
+	if ((value = find_info(info, count, PMIX_JOB_TERM_STATUS)))
+		seen.job_status = value->data.status;
 	if ((value = find_info(info, count, EVENT_RANK_KEY)))
 		seen.rank = value->data.rank;
 	if ((value = find_info(info, count, PMIX_EXIT_CODE)))

@@ -25,7 +25,7 @@ test_records_LDADD = $(UNIT_LIBS)
 check_PROGRAMS += test_job
 TESTS += test_job
 test_job_SOURCES = testsuite/unit/test_job.c
-test_job_LDADD = libhead.a $(UNIT_LIBS)
+test_job_LDADD = libhead.a libhost.a $(UNIT_LIBS) $(HWLOC_LIBS)
 
 check_PROGRAMS += test_policy
 TESTS += test_policy

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "head/placement.h"
+#include "host/cpus.h"
+#include "job/layout.h"
 #include "job/party.h"
 #include "job/spawn_plan.h"
 #include "unit.h"
@@ -21,7 +23,6 @@ static struct step sample_step(void)
 		.rank_count = RANKS,
 		.node_names = node_names,
 		.rank_node = rank_node,
-		.command = "a.out",
 		.cwd = "/",
 		.multi_prog = "",
 	};
@@ -29,8 +30,8 @@ static struct step sample_step(void)
 
 static struct spawn_app app_on(const char *hosts, uint32_t size)
 {
-	return (struct spawn_app){ size, "a.out", program, 3,
-				   NULL, 0,	  "/",	   hosts };
+	return (struct spawn_app){ size, "a.out",    program,
+				   3,	 .cwd = "/", .hosts = hosts };
 }
 
 /* Each digit of `want` is one number. */
@@ -172,13 +173,22 @@ END_TEST
 
 /* The job leaves no slot free on n1, two on n2 and one on n3. */
 static const struct {
-	const char *hosts, *nodes, *free_after, *problem;
+	const char *hosts, *nodes, *free_after, *problem, *map_by, *rank_by;
 } spawns[] = {
-	{ "", "11", "0(x2),1(x1)", NULL },
-	{ "", "11201", "0(x3)", NULL },
-	{ " N3.example.org:4 , n2,", "21", "0(x1),1(x1),0(x1)", NULL },
-	{ "localhost", "00", "0(x1),2(x1),1(x1)", NULL },
-	{ "n2,n", "1", "0(x1),2(x1),1(x1)", "the host n is not in" },
+	{ "", "11", .free_after = "0(x2),1(x1)" },
+	{ "", "11201", .free_after = "0(x3)" },
+	{ " N3.example.org:2 , n2,", "221", .free_after = "0(x1),1(x1),0(x1)" },
+	{ "n3:1,n2:2", "211", .free_after = "0(x3)" },
+	{ "n3:*,n2:*", "2112", .free_after = "0(x3)" },
+	{ "localhost", "00", .free_after = "0(x1),2(x1),1(x1)" },
+	{ "", "121", "0(x3)", .map_by = "node" },
+	{ "", "112", "0(x3)", .map_by = "NODE", .rank_by = "slot" },
+	{ "", "0011", "0(x2),1(x1)", .map_by = "ppr:2:node" },
+	{ "", "1111", "0(x1),2(x1),1(x1)", "only 3 of its 4",
+	  .map_by = ":nooversubscribe" },
+	{ "n2,n", "1", "0(x1),2(x1),1(x1)", .problem = "the host n is not in" },
+	{ "n2:two", "1", "0(x1),2(x1),1(x1)",
+	  .problem = "n2:two makes no sense" },
 };
 
 START_TEST(spawned_ranks_fill_free_slots_first)
@@ -193,25 +203,90 @@ START_TEST(spawned_ranks_fill_free_slots_first)
 	struct job *job = job_create(&step, NULL, 0);
 	struct placement *placement;
 	char *problem, *free_slots;
-	uint32_t *nodes;
+	struct seat *seats;
 
+	if (spawns[_i].map_by)
+		ck_assert(layout_read_mapping(&app.layout, spawns[_i].map_by));
+	if (spawns[_i].rank_by)
+		ck_assert(layout_read_ranking(&app.layout, spawns[_i].rank_by));
 	step.allocated = allocated;
 	step.allocated_count = ARRAY_SIZE(allocated);
 	ck_assert_uint_eq(placement_universe_size(&step), 9);
 	placement = placement_create(&step, job, NULL);
-	nodes = placement_take(placement, &plan, "n1", &problem);
+	seats = placement_take(placement, &plan, "n1", &problem);
 	if (spawns[_i].problem)
 		ck_assert_ptr_nonnull(strstr(problem, spawns[_i].problem));
-	else
-		expect_digits(nodes, spawns[_i].nodes);
+	for (uint32_t i = 0; !spawns[_i].problem && i < app.size; i++)
+		ck_assert_uint_eq(seats[i].node,
+				  (uint32_t) spawns[_i].nodes[i] - '0');
 	free_slots = placement_free_slots(placement);
 	ck_assert_str_eq(free_slots, spawns[_i].free_after);
 
 	free(free_slots);
 	free(problem);
-	free(nodes);
+	free(seats);
 	placement_destroy(placement);
 	job_destroy(job);
+}
+END_TEST
+
+static const struct {
+	const char *text, *hosts;
+	unsigned bad_line;
+} hostfiles[] = {
+	{ "a\nb slots=2\n", .hosts = "a:*,b:2" },
+	{ "\xef\xbb\xbf# ours\r\n a  SLOTS = 3 \r\n\r\nb:4 # four",
+	  .hosts = "a:3,b:4" },
+	{ "a max_slots=5\rb\r", .hosts = "a:5,b:*" },
+	{ "\n", .hosts = "" },
+	{ "a\nb slots=many\n", .bad_line = 2 },
+	{ "a,b\n", .bad_line = 1 },
+};
+
+START_TEST(a_host_file_is_read_as_people_type_it)
+{
+	unsigned line;
+	char *hosts = layout_read_hostfile(hostfiles[_i].text, "*", &line);
+
+	ck_assert_pstr_eq(hosts, hostfiles[_i].hosts);
+	if (!hosts)
+		ck_assert_uint_eq(line, hostfiles[_i].bad_line);
+	free(hosts);
+}
+END_TEST
+
+/* On two packages of four cores with two threads each. */
+static const struct {
+	const char *map_by, *bind_to;
+	uint32_t slot;
+	const char *cpus;
+} bindings[] = {
+	{ "slot", "hwthread", 3, "3" },	 { "slot", "core", 1, "2-3" },
+	{ "slot", "core", 9, "2-3" },	 { "slot:pe=2", "core", 1, "4-7" },
+	{ "slot", "package", 3, "0-7" }, { "slot", "package", 4, "8-15" },
+	{ "package", "core", 1, "8-9" }, { "package", "core", 2, "2-3" },
+	{ "slot", "l3cache", 1, "2-3" },
+};
+
+START_TEST(a_slot_has_its_own_cpus)
+{
+	struct layout layout = { 0 };
+	hwloc_topology_t topology;
+	hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+	char list[32];
+
+	ck_assert(layout_read_mapping(&layout, bindings[_i].map_by) &&
+		  layout_read_binding(&layout, bindings[_i].bind_to));
+	ck_assert(
+		!hwloc_topology_init(&topology) &&
+		!hwloc_topology_set_synthetic(topology, "pack:2 core:4 pu:2") &&
+		!hwloc_topology_load(topology));
+	hwloc_bitmap_set_range(cpus, 0, 15);
+	cpus_of_slot(topology, &layout, bindings[_i].slot, cpus);
+	hwloc_bitmap_list_snprintf(list, sizeof(list), cpus);
+	ck_assert_str_eq(list, bindings[_i].cpus);
+	hwloc_bitmap_free(cpus);
+	hwloc_topology_destroy(topology);
 }
 END_TEST
 
@@ -225,4 +300,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_plan_travels_as_text_up_to_its_limit);
 	tcase_add_loop_test(tests, spawned_ranks_fill_free_slots_first, 0,
 			    ARRAY_SIZE(spawns));
+	tcase_add_loop_test(tests, a_host_file_is_read_as_people_type_it, 0,
+			    ARRAY_SIZE(hostfiles));
+	tcase_add_loop_test(tests, a_slot_has_its_own_cpus, 0,
+			    ARRAY_SIZE(bindings));
 }

@@ -138,7 +138,6 @@ static void start(uint32_t count)
 			     .node_count = count,
 			     .rank_node = rank_node,
 			     .rank_count = 2 * count,
-			     .command = "",
 			     .cwd = "",
 			     .multi_prog = "" };
 	struct links_config config = { .node_count = count,

@@ -55,6 +55,7 @@ static void serve_init(pmix_peer_t *peer, uint32_t tag)
 	if (!codec_equals(common->codec, response->codec) ||
 	    common->reads_dstore != response->reads_dstore) {
 		common->peer = peer;
+		common->nspace = clients.job.nspace;
 		common->codec = response->codec;
 		common->reads_dstore = response->reads_dstore;
 		common->bytes.len = 0;
@@ -154,7 +155,8 @@ static bool serve_read(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in,
 		       enum response_form form)
 {
 	struct response *response = response_create(peer, tag, form);
-	struct question question = { .is_refresh =
+	struct question question = { .asker = peer->info->pname.rank,
+				     .is_refresh =
 					     form == RESPONSE_TO_REFRESH };
 	pmix_info_t *directives = NULL;
 	char *nspace = NULL, *key = NULL;
@@ -190,9 +192,13 @@ static bool serve(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t in)
 {
 	pmix_cmd_t command = 0;
 
-	if (!peer->info ||
-	    strcmp(peer->nptr->nspace, clients.job.nspace) != 0 ||
-	    !codec_take(codec_of(peer), &in, &command, PMIX_COMMAND))
+	if (!peer->info || strcmp(peer->nptr->nspace, clients.job.nspace) != 0)
+		return false;
+	if (tag == PMIX_PTL_TAG_HEARTBEAT) {
+		clients.ops->heartbeat(peer->info->pname.rank);
+		return true;
+	}
+	if (!codec_take(codec_of(peer), &in, &command, PMIX_COMMAND))
 		return false;
 	switch (command) {
 	case PMIX_REQ_CMD:

@@ -10,6 +10,7 @@
 #include "host/openpmix/response.h"
 
 struct question {
+	uint32_t asker;
 	/* It may be of another job, or no single rank. */
 	pmix_proc_t proc;
 	/* NULL for all keys. */
@@ -32,6 +33,7 @@ struct clients_ops {
 	/* For its own node and for others. Take references to keep them. */
 	void (*committed)(uint32_t rank, struct blob *local,
 			  struct blob *remote);
+	void (*heartbeat)(uint32_t rank);
 	/* False leaves it to OpenPMIx. Else response_send() must follow. */
 	bool (*asked)(const struct question *question,
 		      struct response *response);

@@ -17,6 +17,8 @@ struct release {
 	bool has_dstore;
 	/* It keeps groups on the list of collectives that trackers.h reads. */
 	bool lists_groups;
+	/* It unlists a group's tracker, but never releases it. */
+	bool leaks_groups;
 	/* Ranks agree on which of another job's ranks share their node. */
 	bool shares_other_maps;
 };

@@ -11,7 +11,9 @@
 /* By major release, from FIRST_MAJOR on. Later ones are taken to be like the
  * last. */
 static const struct release releases[] = {
-	{ .has_dstore = true, .lists_groups = true },
+	{ .has_dstore = true,
+	  .lists_groups = true,
+	  .leaks_groups = PMIX_VERSION_RELEASE < 3 },
 	{ .lists_groups = true },
 	{ 0 },
 	{ .shares_other_maps = true },

@@ -21,8 +21,8 @@ void response_add(struct response *response, pmix_rank_t rank,
 
 	if (!pairs)
 		return;
-	memcpy(proc.nspace, response->peer->nptr->nspace,
-	       strnlen(response->peer->nptr->nspace, PMIX_MAX_NSLEN));
+	memcpy(proc.nspace, response->nspace,
+	       strnlen(response->nspace, PMIX_MAX_NSLEN));
 	if (response->form == RESPONSE_TO_GET)
 		codec_put(response->codec, &part, &proc, PMIX_PROC);
 	else if (!bare)
@@ -41,6 +41,11 @@ void response_add(struct response *response, pmix_rank_t rank,
 	free(part.data);
 }
 
+void response_speak_of(struct response *response, const char *nspace)
+{
+	response->nspace = nspace;
+}
+
 void response_take(struct response *response, pmix_rank_t rank,
 		   struct blob *pairs)
 {
@@ -56,8 +61,8 @@ struct response *response_create(pmix_peer_t *peer, uint32_t tag,
 	const pmix_status_t success = PMIX_SUCCESS;
 
 	PMIX_RETAIN(peer);
-	*response = (struct response){ peer,	       tag,   form,
-				       codec_of(peer), false, { 0 } };
+	*response = (struct response){ peer, tag, form, codec_of(peer),
+				       .nspace = peer->nptr->nspace };
 	if (form != RESPONSE_TO_INIT)
 		codec_put(response->codec, &response->bytes, &success,
 			  PMIX_STATUS);

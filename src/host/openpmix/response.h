@@ -9,6 +9,9 @@
 
 struct response;
 
+/* What is added next is about another job than the client's. */
+void response_speak_of(struct response *response, const char *nspace);
+
 /* `rank` may be the wildcard, and `pairs` NULL. */
 void response_add(struct response *response, pmix_rank_t rank,
 		  const struct blob *pairs);

@@ -19,6 +19,8 @@ struct response {
 	struct codec codec;
 	bool reads_dstore;
 	struct writer bytes;
+	/* Of the job that it is about. */
+	const char *nspace;
 };
 
 struct response *response_create(pmix_peer_t *peer, uint32_t tag,

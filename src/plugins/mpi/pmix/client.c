@@ -9,6 +9,7 @@
 #include "plugins/mpi/pmix/client.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -33,6 +34,7 @@
 struct client {
 	LIST_ENTRY(client) entry;
 	uint32_t job_id, step_id;
+	slurm_step_id_t first;
 	pid_t head;
 	int control;
 	pthread_t thread;
@@ -136,6 +138,14 @@ static bool note_message(struct client *client)
 	return running;
 }
 
+static void tell_time_left(const struct client *client)
+{
+	long seconds = compat_time_left(client->first);
+
+	control_say(client->control, CONTROL_TIME_LEFT, 0,
+		    (int) MIN(seconds, INT_MAX));
+}
+
 static void *listen_to_head(void *arg)
 {
 	struct client *client = arg;
@@ -171,6 +181,8 @@ static void *listen_to_head(void *arg)
 			signal_step(client, SIGKILL, message.value);
 			if (!client->detached)
 				abandon_at = clock_now() + ABANDON_WAIT;
+		} else if (message.type == CONTROL_TIME_LEFT) {
+			tell_time_left(client);
 		} else if (message.type == CONTROL_BYE) {
 			client->exit_code = message.value;
 			return NULL;
@@ -269,6 +281,7 @@ static struct client *client_create(const mpi_step_info_t *info)
 	bool started = false;
 
 	client->control = -1;
+	client->first = info->step_id;
 	client->detached = compat_step_manager();
 	if (describe_for_head(&description, info, first_env))
 		started = start_head(client, &description.step);

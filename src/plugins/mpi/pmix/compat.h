@@ -40,6 +40,16 @@ static inline int compat_signal_step(slurm_step_id_t id, uint16_t signal,
 #endif
 }
 
+/* In seconds, or -1. */
+static inline long compat_time_left(slurm_step_id_t id)
+{
+#if SLURM_SINCE(26, 5)
+	return slurm_get_rem_time(id);
+#else
+	return slurm_get_rem_time(id.job_id);
+#endif
+}
+
 /*
  * From 26.05, the job's step manager launches the steps of `srun --async`. It
  * is a slurmstepd, whose own record names the user. NULL in any other program.

@@ -7,6 +7,7 @@
 
 #include "conf/names.h"
 #include "plugins/mpi/pmix/conf.h"
+#include "plugins/mpi/pmix/options.h"
 #include "util/text.h"
 
 /* Slurm's lists of tasks by node, in which a node may stand twice. */
@@ -228,21 +229,22 @@ static void describe_directories(struct description *description,
 				   step->uid, step->job_id, step->step_id));
 }
 
-static void describe_program(struct description *description,
+static bool describe_program(struct description *description,
 			     const stepd_step_rec_t *record)
 {
 	struct step *step = &description->step;
-	char *command = NULL, *end = NULL;
 
 	step->cwd = record->cwd;
 	if ((record->flags & LAUNCH_MULTI_PROG) && record->argc > 1) {
 		step->multi_prog = record->argv[1];
-		return;
+		return true;
 	}
-	for (uint32_t i = 0; i < record->argc; i++)
-		xstrfmtcatat(command, &end, "%s%s", i ? " " : "",
-			     record->argv[i]);
-	step->command = own(description, command);
+	if (!(step->argv = calloc(record->argc + 1, sizeof(*step->argv))))
+		return fail(description, strerror(ENOMEM));
+	for (; step->argc < record->argc; step->argc++)
+		step->argv[step->argc] =
+			own(description, xstrdup(record->argv[step->argc]));
+	return true;
 }
 
 static bool describe_user(struct description *description,
@@ -322,8 +324,7 @@ bool describe_for_agent(struct description *description,
 	    slurm_conf_get_addr(record->node_name, &step->node_address, 0))
 		step->node_address.ss_family = AF_UNSPEC;
 	describe_directories(description, record->node_name);
-	describe_program(description, record);
-	return true;
+	return describe_program(description, record);
 }
 
 /* `counts` is in Slurm's form, such as 4(x2),1, and starts at node `node`. */
@@ -416,6 +417,8 @@ bool describe_for_head(struct description *description,
 	step->srun_path = program && !strcmp(basename(program), "srun") ?
 				  own(description, xstrdup(program)) :
 				  "srun";
+	if (program && !strcmp(basename(program), "srun"))
+		options_describe(step, description->owned);
 	free(program);
 	step->has_components = info->het_job_id && info->het_job_id != NO_VAL;
 	step->binds_cpus = slurm_conf.task_plugin &&

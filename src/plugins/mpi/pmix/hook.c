@@ -42,9 +42,9 @@ static _Noreturn void give_up(const struct hook *hook, const char *what,
 	_exit(EXIT_FAILURE);
 }
 
-static void open_pair(const struct hook *hook, int *ours, int *theirs)
+static void open_pair(const struct hook *hook, int type, int *ours, int *theirs)
 {
-	if (!socket_pair(SOCK_STREAM, ours, theirs))
+	if (!socket_pair(type, ours, theirs))
 		give_up(hook, "a task cannot open a socket", errno);
 }
 
@@ -72,9 +72,10 @@ static void send_request(struct hook *hook, int hooks_fd)
 	if ((fds[HOOK_FD_PID] = process_open(getpid())) < 0)
 		give_up(hook, "pidfd_open, which needs Linux 5.3, failed",
 			errno);
-	open_pair(hook, &hook->stream, &fds[HOOK_FD_STREAM]);
+	open_pair(hook, SOCK_STREAM, &hook->stream, &fds[HOOK_FD_STREAM]);
 	if (spawned)
-		open_pair(hook, &hook->exec_report, &fds[HOOK_FD_EXEC]);
+		open_pair(hook, SOCK_SEQPACKET, &hook->exec_report,
+			  &fds[HOOK_FD_EXEC]);
 
 	while ((sent = datagram_send(hooks_fd, &request, sizeof(request), fds,
 				     spawned ? HOOK_FD_COUNT : HOOK_FD_EXEC,
@@ -135,7 +136,20 @@ static void prefer_no_credential(char ***env)
 		env_array_overwrite(env, "PMIX_SECURITY_MODE", "none");
 }
 
-void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
+/* A SPANK plugin may yet move the task into an image that lacks our files. */
+static void prepare_exec(const struct hook *hook, char **argv, char ***env)
+{
+	int program = open(EXEC_PATH, O_PATH | O_CLOEXEC);
+
+	if (program < 0)
+		give_up(hook, "cannot open " EXEC_PATH, errno);
+	argv[0] = xstrdup_printf("/proc/self/fd/%d", program);
+	fcntl(hook->exec_report, F_SETFD, 0);
+	env_array_overwrite_fmt(env, EXEC_FD_VARIABLE, "%d", hook->exec_report);
+}
+
+void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char **argv,
+	      char ***env)
 {
 	struct hook hook = {
 		.step = step,
@@ -163,9 +177,6 @@ void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char ***env)
 	if ((store = getenvp(*env, STORE_VARIABLE)) && access(store, F_OK))
 		unsetenvp(*env, STORE_VARIABLE);
 
-	if (step->spawn_text) {
-		fcntl(hook.exec_report, F_SETFD, 0);
-		env_array_overwrite_fmt(env, EXEC_FD_VARIABLE, "%d",
-					hook.exec_report);
-	}
+	if (step->spawn_text)
+		prepare_exec(&hook, argv, env);
 }

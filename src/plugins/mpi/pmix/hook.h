@@ -6,7 +6,7 @@
 #include "job/step.h"
 
 /* Sets the task's environment, or ends the task: it does not fail. */
-void hook_run(const struct step *step, int hooks_fd, uint32_t rank,
+void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char **argv,
 	      char ***env);
 
 #endif

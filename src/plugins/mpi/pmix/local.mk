@@ -14,6 +14,7 @@ mpi_pmix_fab_la_SOURCES = \
 	src/plugins/mpi/pmix/hook.c src/plugins/mpi/pmix/hook.h \
 	src/plugins/mpi/pmix/monitor.c src/plugins/mpi/pmix/monitor.h \
 	src/plugins/mpi/pmix/mpi_pmix_fab.c \
+	src/plugins/mpi/pmix/options.c src/plugins/mpi/pmix/options.h \
 	src/plugins/mpi/pmix/process.c src/plugins/mpi/pmix/process.h \
 	src/plugins/mpi/pmix/report.c src/plugins/mpi/pmix/report.h \
 	src/plugins/mpi/pmix/slurm_headers.h \

@@ -21,6 +21,7 @@
 
 /* A slurmstepd runs one step. */
 static struct {
+	const stepd_step_rec_t *record;
 	struct description description;
 	struct monitor *monitor;
 	char **agent_env;
@@ -47,6 +48,7 @@ static void set_task_variables(char ***env)
 
 	unsetenvp(*env, HEAD_VARIABLE);
 	unsetenvp(*env, PARENT_VARIABLE);
+	unsetenvp(*env, SPAWN_VARIABLE);
 	set_admin_variables(env);
 	/* Open MPI's PSM2 transport needs a key that the job's steps share. */
 	if (!getenvp(*env, PSM2_KEY_VARIABLE))
@@ -85,6 +87,7 @@ int stepd_start(const stepd_step_rec_t *record, char ***env)
 	if ((stepd.head_failed =
 		     !xstrcmp(description->step.head_text, HEAD_FAILED)))
 		return SLURM_SUCCESS;
+	stepd.record = record;
 	stepd.agent_env = env_array_create();
 	set_admin_variables(&stepd.agent_env);
 	set_task_variables(env);
@@ -126,7 +129,7 @@ int stepd_prepare_task(const mpi_task_info_t *task, char ***env)
 		_exit(EXIT_FAILURE);
 	if (!stepd.is_shell || !task->gtaskid)
 		hook_run(&stepd.description.step, stepd.hooks_fd, task->gtaskid,
-			 env);
+			 stepd.record->task[task->ltaskid]->argv, env);
 	return SLURM_SUCCESS;
 }
 

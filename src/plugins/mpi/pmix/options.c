@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "plugins/mpi/pmix/options.h"
+
+#include <stdlib.h>
+
+#include "util/macros.h"
+
+struct walk {
+	struct step *step;
+	conf_list_t owned;
+	uint32_t component;
+};
+
+static int add_component(void *options, void *arg)
+{
+	static const char *const names[] = {
+		"container",	 "cpu-bind",	  "cpus-per-task", "export",
+		"gpu-bind",	 "gpus-per-task", "label",	   "mem-bind",
+		"propagate",	 "task-epilog",	  "task-prolog",   "tres-bind",
+		"tres-per-task",
+	};
+	struct walk *walk = arg;
+	struct step *step = walk->step;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct srun_option *grown;
+		char *value;
+
+		if (!slurm_option_isset(options, names[i]) ||
+		    !(value = slurm_option_get(options, names[i])))
+			continue;
+		list_append(walk->owned, value);
+		if (!(grown = reallocarray(step->options,
+					   step->option_count + 1,
+					   sizeof(*grown))))
+			return -1;
+		step->options = grown;
+		grown[step->option_count++] = (struct srun_option){
+			walk->component, names[i],
+			xstrcmp(names[i], "label") ? value : NULL
+		};
+	}
+	walk->component++;
+	return 0;
+}
+
+void options_describe(struct step *step, conf_list_t owned)
+{
+	/* srun exports both for its plugins. */
+	conf_list_t *components = dlsym(RTLD_DEFAULT, "opt_list");
+	void *options = dlsym(RTLD_DEFAULT, "opt");
+	struct walk walk = { step, owned, 0 };
+
+	if (components && *components)
+		list_for_each(*components, add_component, &walk);
+	else if (options)
+		add_component(options, &walk);
+}
