@@ -7,7 +7,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	-DSLURM_PLUGINDIR='"$(slurmplugindir)"' \
 	$(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(PMIX_CFLAGS) \
-	$(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(CHECK_CFLAGS)
+	$(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(DW_CFLAGS) $(CHECK_CFLAGS)
 # For code that is loaded into others' programs, which have no sanitizer.
 PLAIN_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
 AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
@@ -50,6 +50,8 @@ include src/hub/local.mk
 include src/head/local.mk
 include src/exec/local.mk
 include src/solo/local.mk
+include src/stacks/local.mk
+include src/tools/local.mk
 include testsuite/unit/local.mk
 include testsuite/unit/link.mk
 include testsuite/programs/local.mk

@@ -27,6 +27,8 @@ FAB_REQUIRE([EVENT], [libevent_core >= 2.1], [libevent 2.1],
 	    [libevent-dev], [libevent-devel])
 FAB_REQUIRE([SODIUM], [libsodium >= 1.0.18], [libsodium 1.0.18],
 	    [libsodium-dev], [libsodium-devel])
+FAB_REQUIRE([DW], [libdw >= 0.176], [libdw of elfutils 0.176],
+	    [libdw-dev], [elfutils-devel])
 FAB_REQUIRE([CHECK], [check >= 0.12], [the unit test library check 0.12],
 	    [check], [check-devel])
 

@@ -17,7 +17,7 @@ License:        GPL-2.0-or-later
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc glibc-static make
-BuildRequires:  pkgconfig(check) pkgconfig(hwloc) pkgconfig(libevent_core)
+BuildRequires:  pkgconfig(check) pkgconfig(libdw) pkgconfig(hwloc) pkgconfig(libevent_core)
 BuildRequires:  pkgconfig(libefa) pkgconfig(libibverbs) pkgconfig(libsodium)
 BuildRequires:  pkgconfig(libfabric) >= 1.17
 BuildRequires:  pkgconfig(pmix) >= 4.2
@@ -48,6 +48,7 @@ there is no fabric. Ranks can publish names, connect and spawn, as under mpirun.
 %license COPYING
 %{_bindir}/pmix-fab
 %{_libexecdir}/%{name}
+%{_datadir}/bash-completion/completions/pmix-fab
 %{slurm_plugindir}/mpi_pmix_fab.so
 %{_mandir}/man1/pmix-fab.1*
 %{_mandir}/man5/pmix_fab.conf.5*

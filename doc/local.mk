@@ -16,6 +16,7 @@ dist_manual_DATA = \
 	doc/performance.svg \
 	doc/scale.md \
 	doc/security.md \
+	doc/status.md \
 	doc/testing.md \
 	doc/troubleshooting.md \
 	doc/wire.md

@@ -58,6 +58,15 @@ AC_DEFINE_UNQUOTED([BUILT_FOR_SLURM], ["$SLURM_RELEASE"],
 	[The Slurm release that can load the plugin.])
 AC_DEFINE_UNQUOTED([SLURM_PREFIX], ["$fab_prefix"], [Where Slurm is installed.])
 
+# For pmix-fab-knock. The plugin itself takes Slurm's functions from its host.
+SLURM_LIBS=-lslurm
+AS_IF([test "$fab_prefix" != /usr],
+	[for fab_libdir in "$fab_prefix/lib" "$fab_prefix/lib64"; do
+		AS_IF([test -e "$fab_libdir/libslurm.so"],
+		      [SLURM_LIBS="-L$fab_libdir -Wl,-rpath,$fab_libdir -lslurm"])
+	done])
+AC_SUBST([SLURM_LIBS])
+
 # Only this header comes from the installed Slurm, ahead of the source tree's.
 AC_CONFIG_LINKS([slurm-include/slurm/slurm_version.h:$fab_version_h])
 AC_C_BIGENDIAN([AC_DEFINE([SLURM_BIGENDIAN], [1],

@@ -10,11 +10,15 @@
 #include "agent/departure.h"
 #include "agent/ending.h"
 #include "agent/pmi_front.h"
+#include "agent/spool.h"
+#include "agent/stacks.h"
 #include "agent/tasks.h"
+#include "agent/visits.h"
 #include "host/host.h"
 #include "host/notify.h"
 #include "node/meeting.h"
 #include "node/names.h"
+#include "node/snapshot.h"
 #include "util/log.h"
 #include "util/timer.h"
 
@@ -29,6 +33,9 @@ struct agent {
 	struct departure *departure;
 	struct bulletin *bulletin;
 	struct ending *ending;
+	struct snapshot *snapshot;
+	struct stacks *stacks;
+	struct visits *visits;
 	uint32_t exited_count;
 
 	/* Nodes that have gone without a goodbye, unknown to the ranks. */
@@ -103,6 +110,14 @@ static void on_rank_joining(void *arg, struct rank *rank, pid_t program)
 	exits_program_joining(tasks_exits(agent->tasks), rank, program);
 }
 
+static bool all_have_initialised(const struct node *node)
+{
+	for (uint32_t i = node->rank_count; i; i--)
+		if (node->ranks[i - 1].state < RANK_INITIALIZED)
+			return false;
+	return true;
+}
+
 static void on_rank_changed(void *arg, struct rank *rank)
 {
 	struct agent *agent = arg;
@@ -110,6 +125,9 @@ static void on_rank_changed(void *arg, struct rank *rank)
 	if (!agent->any_initialized)
 		meetings_prepare(agent->node.meetings);
 	agent->any_initialized = true;
+	if (!agent->node.reached[START_INIT] &&
+	    all_have_initialised(&agent->node))
+		node_reach(&agent->node, START_INIT);
 	if (rank->state == RANK_FINALIZED)
 		names_rank_ended(&agent->node, rank);
 	bulletin_update(agent->bulletin);
@@ -156,6 +174,7 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 {
 	struct agent *agent = arg;
 
+	rank->wait_status = end.wait_status;
 	bulletin_exit(agent->bulletin, rank, end);
 	if (++agent->exited_count < agent->node.rank_count)
 		return;
@@ -274,7 +293,8 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 	struct envelope envelope;
 
 	if (type == MESSAGE_ENVELOPE && envelope_open(&envelope, message)) {
-		if (serving || envelope.call == CALL_TRACE)
+		if (serving || envelope.call == CALL_TRACE ||
+		    envelope.call == CALL_LOG_START)
 			rpc_receive(agent->node.rpc, &envelope);
 		blob_unref(envelope.body);
 	} else if (serving && type == MESSAGE_COLLECTIVE && peer != LINK_HEAD) {
@@ -416,6 +436,7 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	agent->config = *config;
 	node_init(node, base, config->step, config->job, &node_ops, agent);
 	node->plan = config->plan;
+	node->reached[START_LAUNCH] = config->started_at;
 	node->meetings = meetings_create(node);
 	agent->bulletin = bulletin_create(node);
 	agent->vanished_timer = timer_new(base, give_up_on_vanished, agent);
@@ -429,6 +450,9 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	agent->ending = ending_create(node, agent->tasks);
 	agent->departure =
 		departure_create(node, agent->tasks, config->spool_lock);
+	agent->snapshot = snapshot_create(node);
+	agent->stacks = stacks_create(node);
+	agent->visits = visits_create(node, spool_server_dir(node->step));
 	rpc_serve(node->rpc, CALL_RANK_DIED, on_death_told, agent);
 	rpc_serve(node->rpc, CALL_NODE_LOST, on_node_lost, node->meetings);
 	rpc_serve(node->rpc, CALL_END_TASKS, on_verdict, agent);

@@ -7,6 +7,7 @@
 #include "node/node.h"
 
 struct agent_config {
+	usec_t started_at;
 	const struct step *step;
 	const struct job *job;
 	/* NULL unless the step was spawned. */

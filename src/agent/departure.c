@@ -8,6 +8,7 @@
 #include "host/host.h"
 #include "node/meeting.h"
 #include "proto/control.h"
+#include "util/log.h"
 #include "util/timer.h"
 
 #define LINGER_MAX (AGENT_STAY / 2)
@@ -36,19 +37,22 @@ static void on_stats_wanted(void *arg, const struct envelope *call)
 static void report_stats(const struct departure *departure)
 {
 	const struct node *node = departure->node;
-	struct links_stats links;
 	struct msg_stats stats;
 
-	links_get_stats(node->links, &links);
-	stats = (struct msg_stats){
-		.fabric_bytes = links.fabric_bytes,
-		.tcp_bytes = links.tcp_bytes,
-		.relayed_bytes = links.relayed_bytes,
-		.fallbacks = links.fallbacks,
-		.provider = links.provider,
-	};
 	meetings_get_stats(node->meetings, &stats);
 	rpc_reply(node->rpc, &departure->stats_caller, CALL_STATS, &stats);
+}
+
+static void report_done(const struct node *node)
+{
+	struct msg_done done = { node_start_times(node),
+				 mem_alloc(node->rank_count, sizeof(int)), 0 };
+
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		if ((done.wait_statuses[i] = node->ranks[i].wait_status))
+			done.count = node->rank_count;
+	rpc_tell(node->rpc, NODE_HEAD, CALL_DONE, &done);
+	free(done.wait_statuses);
 }
 
 static _Noreturn void exit_now(const struct departure *departure)
@@ -99,9 +103,21 @@ static void announce(void *arg)
 	if (node->headless)
 		exit_now(departure);
 	stay(departure, AGENT_STAY - (node->failing ? LINGER_MAX : lingered));
-	rpc_tell(node->rpc, NODE_HEAD, CALL_DONE, NULL);
+	report_done(node);
 	departure->announced = true;
-	links_leave(node->links);
+	if (!node->step->settings.number[SETTING_LOG_START])
+		links_leave(node->links);
+}
+
+static void on_start_line(void *arg, const struct envelope *call)
+{
+	const struct msg_text *line = call->message;
+	const struct departure *departure = arg;
+
+	if (*line->text)
+		log_note("%s", line->text);
+	if (departure->announced)
+		links_leave(departure->node->links);
 }
 
 static void linger(void *arg)
@@ -135,6 +151,7 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 		.linger_timer = timer_new(node->base, linger, departure),
 		.exit_timer = timer_new(node->base, on_stay_over, departure),
 	};
+	rpc_serve(node->rpc, CALL_LOG_START, on_start_line, departure);
 	rpc_serve(node->rpc, CALL_STATS, on_stats_wanted, departure);
 	return departure;
 }

@@ -18,7 +18,9 @@ pmix_fab_agent_SOURCES = \
 	src/agent/privilege.c src/agent/privilege.h \
 	src/agent/share.c src/agent/share.h \
 	src/agent/spool.c src/agent/spool.h \
+	src/agent/stacks.c src/agent/stacks.h \
 	src/agent/stepds.c src/agent/stepds.h \
-	src/agent/tasks.c src/agent/tasks.h
+	src/agent/tasks.c src/agent/tasks.h \
+	src/agent/visits.c src/agent/visits.h
 pmix_fab_agent_LDADD = libhost.a libnode.a librpc.a libpmiwire.a libcoll.a $(LINK_LIBS) \
 	$(PMIX_LIBS) $(HWLOC_LIBS)

@@ -118,6 +118,7 @@ int main(int argc, char **argv)
 {
 	if (argc > 1 && !strcmp(argv[1], ABOUT_OPTION))
 		return about_print();
+	config.started_at = clock_now();
 	fds_close_from(FIRST_FREE_FD);
 	if (!step_load(&step, STEP_FD) || sodium_init() < 0) {
 		(void) fprintf(

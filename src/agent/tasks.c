@@ -92,6 +92,7 @@ static void on_placed(void *arg)
 	struct tasks *tasks = arg;
 
 	tasks->placed = true;
+	node_reach(tasks->node, START_TASKS);
 	for (uint32_t i = 0; i < tasks->node->rank_count; i++)
 		if (tasks->all[i].stream >= 0)
 			answer(&tasks->all[i]);

@@ -24,7 +24,4 @@ void check_settings(struct check *check);
 void check_directories(struct check *check);
 void check_devices(struct check *check);
 
-/* A value from Slurm's configuration, to be freed, or NULL if unknown. */
-char *check_slurm_value(const struct check *check, const char *key);
-
 #endif

@@ -7,6 +7,7 @@
 
 #include "cli/capture.h"
 #include "cli/check.h"
+#include "cli/slurm.h"
 #include "cli/survey.h"
 #include "conf/names.h"
 #include "proto/control.h"
@@ -144,8 +145,8 @@ static void check_directory(struct check *check, const char *setting,
 
 void check_directories(struct check *check)
 {
-	char *spool = check_slurm_value(check, "SlurmdSpoolDir");
-	char *base = check_slurm_value(check, "TmpFS");
+	char *spool = slurm_config_value(check->slurm_config, "SlurmdSpoolDir");
+	char *base = slurm_config_value(check->slurm_config, "TmpFS");
 	const char *base_setting = "TmpFS";
 	char error[SETTING_ERROR_BYTES];
 	struct setting_value chosen;

@@ -8,24 +8,12 @@
 
 #include "cli/capture.h"
 #include "cli/check.h"
+#include "cli/slurm.h"
 #include "proto/control.h"
 #include "util/file.h"
 
 #define PLUGIN_FILE "mpi_pmix_fab.so"
 #define RELEASE_BYTES 32
-
-char *check_slurm_value(const struct check *check, const char *key)
-{
-	char *start = mem_printf("\n%s ", key);
-	const char *value =
-		check->slurm_config ? strstr(check->slurm_config, start) : NULL;
-
-	free(start);
-	if (!value || !(value = strchr(value, '=')))
-		return NULL;
-	value += strspn(value, "= ");
-	return mem_check(strndup(value, strcspn(value, "\n")));
-}
 
 /* Slurm's commands print "slurm-wlm 24.11.5", or "slurm 25.05.0-0rc1". */
 static bool find_release(char release[RELEASE_BYTES])
@@ -48,13 +36,10 @@ static bool find_release(char release[RELEASE_BYTES])
 
 static void read_slurm_config(struct check *check)
 {
-	const char *scontrol = SLURM_PREFIX "/bin/scontrol";
 	char *output;
 
-	if (access(scontrol, X_OK))
-		scontrol = "scontrol";
-	if (capture((const char *[]){ scontrol, "show", "config", NULL },
-		    environ, &output)) {
+	if (slurm_ask((const char *[]){ "scontrol", "show", "config", NULL },
+		      &output)) {
 		check->slurm_config = output;
 		return;
 	}
@@ -124,7 +109,7 @@ static void check_plugin_file(struct check *check, const char *path,
 
 static void check_plugin(struct check *check, const char *release)
 {
-	char *listed = check_slurm_value(check, "PluginDir");
+	char *listed = slurm_config_value(check->slurm_config, "PluginDir");
 	char *directories = mem_strdup(listed ? listed : SLURM_PLUGINDIR);
 	char *path = find_plugin(directories);
 
@@ -196,9 +181,9 @@ static void find_slurmd(struct check *check)
 
 static void check_controller(struct check *check)
 {
-	char *loaded =
-		check_slurm_value(check, setting_table[SETTING_TRANSPORT].key);
-	char *preset = check_slurm_value(check, "MpiDefault");
+	char *loaded = slurm_config_value(check->slurm_config,
+					  setting_table[SETTING_TRANSPORT].key);
+	char *preset = slurm_config_value(check->slurm_config, "MpiDefault");
 
 	if (check->slurm_config && !loaded)
 		found(check->findings, GRADE_WARNING,

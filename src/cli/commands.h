@@ -6,6 +6,8 @@
 #include "cli/output.h"
 #include "conf/conf_file.h"
 
+#define EXIT_USAGE 2
+
 struct invocation {
 	bool as_json;
 	struct conf_file conf;
@@ -14,6 +16,9 @@ struct invocation {
 /* Each runs with libfabric's settings as an agent has them. */
 int check_main(const struct invocation *invocation);
 int info_main(const struct invocation *invocation);
+
+/* Its arguments start with its name. */
+int status_main(int argc, char **argv);
 
 extern const char check_help[], info_help[];
 

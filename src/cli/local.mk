@@ -2,8 +2,16 @@ findings_files = \
 	src/cli/findings.c src/cli/findings.h \
 	src/cli/output.c src/cli/output.h
 
+report_files = \
+	src/cli/rank_set.c src/cli/rank_set.h \
+	src/cli/report.c src/cli/report.h \
+	src/cli/stack_tree.c src/cli/stack_tree.h
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = src/cli/completion/pmix-fab
+
 bin_PROGRAMS += pmix-fab
-pmix_fab_SOURCES = $(findings_files) \
+pmix_fab_SOURCES = $(findings_files) $(report_files) \
 	src/cli/capture.c src/cli/capture.h \
 	src/cli/check.c src/cli/check.h \
 	src/cli/check_node.c \
@@ -13,8 +21,12 @@ pmix_fab_SOURCES = $(findings_files) \
 	src/cli/environment.c src/cli/environment.h \
 	src/cli/info.c \
 	src/cli/main.c \
-	src/cli/survey.c src/cli/survey.h
-pmix_fab_LDADD = libfab.a $(BASE_LIBS) $(FAB_LIBS) $(SODIUM_LIBS)
+	src/cli/slurm.c src/cli/slurm.h \
+	src/cli/status.c \
+	src/cli/steps.c src/cli/steps.h \
+	src/cli/survey.c src/cli/survey.h \
+	src/cli/visit.c src/cli/visit.h
+pmix_fab_LDADD = libio.a libfab.a $(BASE_LIBS) $(FAB_LIBS) $(SODIUM_LIBS)
 
 pkglibexec_PROGRAMS += pmix-fab-rank
 pmix_fab_rank_SOURCES = $(findings_files) \

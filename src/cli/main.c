@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* pmix-fab, the admin's command. */
+/* pmix-fab, the command for admins and users. */
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,8 +7,6 @@
 
 #include "cli/commands.h"
 #include "cli/environment.h"
-
-#define EXIT_USAGE 2
 
 static const struct command {
 	const char *name;
@@ -27,6 +25,7 @@ static int print_help(void)
 	     "Tools for Slurm's MPI plugin pmix_fab.\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-10s %s\n", commands[i].name, commands[i].summary);
+	puts("  status     Show where a running step is, and what it waits for");
 	puts("\n  --help     Show this text, or after a command its own\n"
 	     "  --version  Show the version");
 	return EXIT_SUCCESS;
@@ -104,6 +103,8 @@ static int dispatch(int argc, char **argv)
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
 		return print_version();
 
+	if (!strcmp(argv[1], "status"))
+		return status_main(argc - 1, argv + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (!strcmp(argv[1], commands[i].name))
 			return read_options(&commands[i], argc, argv);

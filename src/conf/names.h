@@ -7,6 +7,9 @@
 #define HEAD_PATH PKGLIBEXECDIR "/pmix-fab-head"
 #define EXEC_PATH PKGLIBEXECDIR "/pmix-fab-exec"
 #define SOLO_PATH PKGLIBEXECDIR "/pmix-fab-solo"
+#define KNOCK_PATH PKGLIBEXECDIR "/pmix-fab-knock"
+#define STACKS_PATH PKGLIBEXECDIR "/pmix-fab-stacks"
+#define TOOLS_PATH PKGLIBEXECDIR "/pmix-fab-tools"
 #define RANK_PATH PKGLIBEXECDIR "/pmix-fab-rank"
 
 /* Starts every line that the user gets from us. */
@@ -22,6 +25,9 @@
 #define SPAWN_VARIABLE "SLURM_PMIX_FAB_SPAWN"
 /* pmix-fab-exec's socket to the agent. */
 #define EXEC_FD_VARIABLE "SLURM_PMIX_FAB_EXEC_FD"
+
+/* After a job's namespace, it names the server for its tools. */
+#define TOOLS_NSPACE_END ".tools"
 
 /* Where a task finds step_store_dir(). */
 #define STORE_VARIABLE "PMIX_DSTORE_21_BASE_PATH"

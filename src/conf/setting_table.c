@@ -132,6 +132,26 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.fallback = "no",
 		.help = "Whether srun prints a summary at the end.",
 	},
+	[SETTING_LOG_START] = {
+		.key = "PMIxFabLogStart",
+		.type = SETTING_IS_SWITCH,
+		.fallback = "no",
+		.help = "Whether slurmd's log gets a JSON line with each step's start times.",
+	},
+	[SETTING_TOOLS] = {
+		.key = "PMIxFabTools",
+		.variable = "SLURM_PMIX_FAB_TOOLS",
+		.type = SETTING_IS_SWITCH,
+		.fallback = "yes",
+		.help = "Whether PMIx tools can connect by srun's pid.",
+	},
+	[SETTING_HOLD] = {
+		.variable = "SLURM_PMIX_FAB_HOLD",
+		.type = SETTING_IS_NUMBER,
+		.fallback = "0",
+		.most = WEEK_SECONDS,
+		.help = "Seconds for which ranks wait in PMIx_Init, unless a tool releases them.",
+	},
 	[SETTING_RECOVERY] = {
 		.variable = "SLURM_PMIX_FAB_RECOVERY",
 		.type = SETTING_IS_SWITCH,

@@ -3,13 +3,16 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "head/failure.h"
 #include "head/inquiry.h"
+#include "head/look.h"
 #include "head/reports.h"
 #include "head/requests.h"
 #include "head/stats.h"
+#include "head/tools.h"
 #include "head/trouble.h"
 
 /* For agents' last reports, which race with Slurm's own. */
@@ -47,6 +50,8 @@ struct head {
 	struct spawner *spawner;
 	struct requests *requests;
 	struct reports *reports;
+	struct looks *looks;
+	struct tools *tools;
 };
 
 static bool wants_stats(const struct head *head)
@@ -58,7 +63,8 @@ static bool reports_are_in(const struct head *head)
 {
 	const struct view *view = &head->view;
 	/* A quick step may end before we have heard from its nodes at all. */
-	bool all_needed = wants_stats(head) || view->plan;
+	bool all_needed = wants_stats(head) || view->plan ||
+			  view->step->settings.number[SETTING_LOG_START];
 
 	if (wants_stats(head) && stats_are_due(head->stats) && head->link_count)
 		return false;
@@ -101,6 +107,8 @@ static void retire(void *arg)
 	if (wants_stats(head))
 		stats_print(head->stats);
 
+	tools_tell_of_end(head->tools, verdict_exit_code(head->verdict));
+	spawner_end_daemons(head->spawner);
 	links_destroy(view->links);
 	view->links = NULL;
 	for (uint32_t node = 0; node < view->job->node_count; node++)
@@ -224,9 +232,16 @@ static void on_activity(void *arg, const struct envelope *call)
 	verdict_note(head->verdict, EVENT_CHANGE);
 }
 
-static void on_done(void *head, const struct envelope *call)
+static void on_done(void *arg, const struct envelope *call)
 {
-	end_node(head, call->from.address.node);
+	uint32_t node = call->from.address.node;
+	struct head *head = arg;
+	struct view *view = &head->view;
+
+	view_take_end(view, node, call->message);
+	if (view->step->settings.number[SETTING_LOG_START])
+		stats_log_start(view, node);
+	end_node(head, node);
 }
 
 static void on_nonsense(void *arg, uint32_t node)
@@ -261,6 +276,9 @@ static void on_joined(void *arg, uint32_t node)
 		return;
 	head->view.nodes[node].state = NODE_JOINED;
 	head->view.joined_count++;
+	view_take_times(
+		&head->view, node,
+		&(struct start_times){ { clock_now() - head->view.began_at } });
 	watch_detached(head);
 }
 
@@ -328,7 +346,12 @@ static void on_post(void *arg, uint32_t peer, const struct envelope *envelope)
 
 static void on_outbound(void *arg, const struct envelope *envelope)
 {
-	session_post(((struct head *) arg)->session, envelope);
+	const struct head *head = arg;
+
+	if (!strcmp(envelope->to.nspace, head->view.job->nspace))
+		tools_post(head->tools, envelope);
+	else
+		session_post(head->session, envelope);
 }
 
 static void on_verdict_speaking(void *arg)
@@ -370,6 +393,7 @@ struct head *head_create(struct event_base *base, struct step *step,
 		.step = step,
 		.job = job,
 		.plan = plan,
+		.began_at = clock_now(),
 		.srun = srun_create(base, &srun_ops, head),
 		.rpc = rpc_create(&(struct rpc_config){ base, head->deadlines,
 							job, NODE_HEAD,
@@ -399,6 +423,7 @@ struct head *head_create(struct event_base *base, struct step *step,
 	head->spawner = spawner_create(view, head->verdict, head->session,
 				       check_end, head);
 	head->requests = requests_create(view, head->spawner);
+	head->looks = looks_create(view, head->verdict, head->spawner);
 	rpc_call(view->rpc, &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,
 						   REQUEST(CALL_JOIN, NULL) });
 	if (step->detached)
@@ -422,6 +447,8 @@ void head_listen(struct head *head, const struct links_config *config,
 		head->stats = stats_create(view, check_end, head);
 	head_address_format(address, text);
 	srun_ready(view->srun, text);
+	/* Only now, as srun has been waiting to launch. */
+	head->tools = tools_create(view, head->router);
 }
 
 void head_destroy(struct head *head)
@@ -431,6 +458,8 @@ void head_destroy(struct head *head)
 	links_destroy(head->view.links);
 	reports_destroy(head->reports);
 	stats_destroy(head->stats);
+	tools_destroy(head->tools);
+	looks_destroy(head->looks);
 	requests_destroy(head->requests);
 	spawner_destroy(head->spawner);
 	session_destroy(head->session);

@@ -186,7 +186,13 @@ static void conclude(void *arg)
 		needed_muster_failed(inquiries->needed,
 				     inquiry->absent.named->rank);
 	} else if (inquiry->stall.reason != STALL_SLOW) {
-		tell(inquiry, "");
+		char *advice = mem_printf(
+			"; to see more, run `pmix-fab status %u.%u --stacks`",
+			view->job->job_id, view->job->step_id);
+
+		tell(inquiry,
+		     inquiry->stall.reason == STALL_NOTICE ? advice : "");
+		free(advice);
 	}
 	inquiry_free(inquiry);
 }

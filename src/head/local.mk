@@ -7,8 +7,10 @@ libhead_a_SOURCES = \
 	src/head/inquiry.c src/head/inquiry.h \
 	src/head/invitation.c src/head/invitation.h \
 	src/head/launch.c src/head/launch.h \
+	src/head/look.c src/head/look.h \
 	src/head/needed.c src/head/needed.h \
 	src/head/node_set.c src/head/node_set.h \
+	src/head/picture.c src/head/picture.h \
 	src/head/placement.c src/head/placement.h \
 	src/head/policy.c src/head/policy.h \
 	src/head/rendezvous.c src/head/rendezvous.h \
@@ -20,6 +22,7 @@ libhead_a_SOURCES = \
 	src/head/spawner.c src/head/spawner.h \
 	src/head/srun.c src/head/srun.h \
 	src/head/stats.c src/head/stats.h \
+	src/head/tools.c src/head/tools.h \
 	src/head/trouble.c src/head/trouble.h \
 	src/head/verdict.c src/head/verdict.h \
 	src/head/view.c src/head/view.h

@@ -122,6 +122,8 @@ void router_post(struct router *router, const struct envelope *envelope)
 		router->outbound(router->arg, envelope);
 	} else if (envelope->to.node == NODE_HEAD) {
 		rpc_receive(router->view->rpc, envelope);
+	} else if (envelope->to.node == NODE_TOOLS) {
+		router->outbound(router->arg, envelope);
 	} else if (envelope->to.node == NODE_ALL) {
 		post_to_all(router->view, envelope);
 	} else {

@@ -5,7 +5,7 @@
 
 #include "head/view.h"
 
-/* `outbound` gets those for the hub, or for another job. */
+/* `outbound` gets those for the hub, for another job, or for the tools. */
 struct router *router_create(struct view *view, envelope_handler_f *outbound,
 			     void *arg);
 void router_destroy(struct router *router);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -27,7 +28,8 @@ struct child {
 	/* Its number is 0 once it has had its answer. */
 	struct caller caller;
 	/* Empty until its tasks run. */
-	char nspace[NSPACE_BYTES];
+	char nspace[NSPACE_BYTES], step[sizeof("4294967295.4294967295")];
+	char *program;
 	/* We have asked for its end; and we have signalled its srun. */
 	bool killed, terminated;
 	/* Some or all ranks are ended on request; its parent is to be told. */
@@ -116,6 +118,7 @@ static void child_destroy(struct child *child)
 	watch_close(&child->exit_watch);
 	timer_free(child->killer);
 	free(child->seats);
+	free(child->program);
 	free(child);
 }
 
@@ -170,6 +173,8 @@ static bool start_child(struct spawner *spawner, const struct caller *caller,
 		.ticket = launch->plan->ticket,
 		.size = spawn_plan_size(launch->plan),
 		.seats = seats,
+		.program = mem_strdup(launch->plan->apps[0].program),
+		.dismissed = caller->address.node == NODE_TOOLS,
 		.notifies = launch->plan->notifies,
 		.pid = pid,
 		.exit_watch = watch_open(spawner->view->base, pidfd,
@@ -204,6 +209,11 @@ static void show_map(const struct view *view, const struct launch *launch)
 			 launch->seats[rank].slot);
 }
 
+static uint32_t home_of(const struct caller *caller)
+{
+	return caller->address.node == NODE_TOOLS ? 0 : caller->address.node;
+}
+
 /* Returns NULL, or why not, for the caller to free. */
 static char *spawn(struct spawner *spawner, const struct caller *caller,
 		   struct spawn_plan *plan)
@@ -230,9 +240,9 @@ static char *spawn(struct spawner *spawner, const struct caller *caller,
 		spawner->placement =
 			placement_create(view->step, job, view->plan);
 	launch.placement = spawner->placement;
-	launch.seats = seats = placement_take(
-		spawner->placement, plan,
-		view_node_name(view, caller->address.node), &problem);
+	launch.seats = seats =
+		placement_take(spawner->placement, plan,
+			       view_node_name(view, home_of(caller)), &problem);
 	if (!seats)
 		return problem;
 
@@ -262,7 +272,10 @@ static void on_spawn(void *arg, const struct envelope *call)
 	struct spawn_plan *plan = call->message;
 	char *problem;
 
-	if (!spawn_plan_is_sound(plan) || verdict_is_near(spawner->verdict)) {
+	if (!spawn_plan_is_sound(plan) ||
+	    (call->call == CALL_SPAWN_DAEMONS &&
+	     call->from.address.node != NODE_TOOLS) ||
+	    verdict_is_near(spawner->verdict)) {
 		rpc_refuse(view->rpc, &call->from, STATUS_BAD_REQUEST);
 		return;
 	}
@@ -273,7 +286,7 @@ static void on_spawn(void *arg, const struct envelope *call)
 	if (spawner->refusals++ < REFUSALS_TOLD_MAX)
 		srun_say(view->srun, "rank %u on %s cannot spawn %s: %s",
 			 plan->parent_rank,
-			 view_node_name(view, call->from.address.node),
+			 view_node_name(view, home_of(&call->from)),
 			 plan->apps[0].program, problem);
 	rpc_refuse(view->rpc, &call->from,
 		   plan->refusal ? STATUS_NOT_SUPPORTED : STATUS_NOT_STARTED);
@@ -291,6 +304,8 @@ static void on_child_started(void *arg, const struct envelope *call)
 	if (!child)
 		return;
 	memcpy(child->nspace, told->job.nspace, sizeof(child->nspace));
+	(void) snprintf(child->step, sizeof(child->step), "%u.%u",
+			told->job.job_id, told->job.step_id);
 	rpc_tell(spawner->view->rpc, NODE_ALL, CALL_INTRODUCE, &told->job);
 	answer(child, STATUS_OK);
 }
@@ -366,6 +381,29 @@ void spawner_step_failed(struct spawner *spawner, enum child_news how,
 		end_child(child);
 }
 
+struct spawned_job *spawner_list(const struct spawner *spawner, uint32_t *count)
+{
+	struct spawned_job *list =
+		mem_alloc(spawner->child_count, sizeof(*list));
+	const struct child *child;
+
+	*count = 0;
+	TAILQ_FOREACH (child, &spawner->children, entry)
+		list[(*count)++] =
+			(struct spawned_job){ child->step, child->program,
+					      child->size };
+	return list;
+}
+
+void spawner_end_daemons(struct spawner *spawner)
+{
+	struct child *child;
+
+	TAILQ_FOREACH (child, &spawner->children, entry)
+		if (child->caller.address.node == NODE_TOOLS)
+			end_child(child);
+}
+
 bool spawner_has_children(const struct spawner *spawner)
 {
 	return spawner->child_count;
@@ -388,6 +426,7 @@ struct spawner *spawner_create(struct view *view, struct verdict *verdict,
 	spawner->child_ended = child_ended;
 	spawner->arg = arg;
 	rpc_serve(view->rpc, CALL_SPAWN, on_spawn, spawner);
+	rpc_serve(view->rpc, CALL_SPAWN_DAEMONS, on_spawn, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_STARTED, on_child_started, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_NEWS, on_news, spawner);
 	rpc_serve(view->rpc, CALL_END, on_parent_failed, spawner);

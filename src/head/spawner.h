@@ -27,6 +27,13 @@ void spawner_step_dismissed(struct spawner *spawner, bool wholly);
 void spawner_step_failed(struct spawner *spawner, enum child_news how,
 			 int exit_code);
 
+/* Those that run. The caller frees the list, whose text is borrowed. */
+struct spawned_job *spawner_list(const struct spawner *spawner,
+				 uint32_t *count);
+
+/* The ranks have ended, so a debugger's daemons have nothing left to do. */
+void spawner_end_daemons(struct spawner *spawner);
+
 bool spawner_has_children(const struct spawner *spawner);
 
 /* The highest exit code of the children that had started. */

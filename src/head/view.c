@@ -8,6 +8,26 @@ const char *view_node_name(const struct view *view, uint32_t node)
 	return view->step->node_names[node];
 }
 
+void view_take_times(struct view *view, uint32_t node,
+		     const struct start_times *times)
+{
+	for (size_t part = 0; part < START_PART_COUNT; part++)
+		if (times->spans[part] > view->start[part].span)
+			view->start[part] =
+				(struct slowest){ times->spans[part], node };
+}
+
+void view_take_end(struct view *view, uint32_t node,
+		   const struct msg_done *done)
+{
+	uint32_t count;
+	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
+
+	view_take_times(view, node, &done->times);
+	for (uint32_t i = 0; i < count && i < done->count; i++)
+		view->processes[ranks[i]].wait_status = done->wait_statuses[i];
+}
+
 void view_set_idle(struct view *view, uint32_t node, bool idle)
 {
 	view->idle_count -= view->nodes[node].idle;

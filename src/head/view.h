@@ -45,6 +45,9 @@ struct view {
 	uint32_t joined_count, idle_count, ended_count, lost_count, over_count;
 	/* By rank. */
 	struct process_entry *processes;
+	usec_t began_at;
+	/* By part of the start, of the nodes that have told. */
+	struct slowest start[START_PART_COUNT];
 	/* In recovery. */
 	uint32_t death_count;
 	/* See struct step_facts. */
@@ -55,6 +58,12 @@ struct view {
 void view_serve(struct view *view);
 
 const char *view_node_name(const struct view *view, uint32_t node);
+
+void view_take_times(struct view *view, uint32_t node,
+		     const struct start_times *times);
+/* From CALL_DONE. */
+void view_take_end(struct view *view, uint32_t node,
+		   const struct msg_done *done);
 
 void view_set_idle(struct view *view, uint32_t node, bool idle);
 void view_end_node(struct view *view, uint32_t node);

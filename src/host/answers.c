@@ -10,6 +10,7 @@
 #include "host/any_rank.h"
 #include "host/description.h"
 #include "host/heartbeat.h"
+#include "host/hold.h"
 #include "host/infos.h"
 #include "host/job_info.h"
 #include "host/modex.h"
@@ -348,6 +349,7 @@ static void on_initialising(struct response *response, uint32_t rank)
 		response_take(response, rank, description_of_rank(rank));
 	else if (shared && dstore_admit(shared, response))
 		fill_shared();
+	hold_admit(rank, response);
 }
 
 void answers_attach(void)

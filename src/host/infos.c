@@ -251,3 +251,14 @@ pmix_status_t get_packed(struct reader *in, void *items, size_t count,
 	return count ? PMIx_Data_unpack(NULL, &buffer, items, &wanted, type) :
 		       PMIX_SUCCESS;
 }
+
+void infos_add_job_end(struct infos *infos, const char *nspace, int exit_code)
+{
+	pmix_proc_t ended = proc_of(nspace, PMIX_RANK_WILDCARD);
+
+	/* Open MPI aborts on an event that reaches its default handler. */
+	infos_add_bool(infos, PMIX_EVENT_NON_DEFAULT, true);
+	infos_add(infos, PMIX_JOB_TERM_STATUS, &exit_code, PMIX_STATUS);
+	infos_add(infos, PMIX_EXIT_CODE, &exit_code, PMIX_INT);
+	infos_add(infos, PMIX_EVENT_AFFECTED_PROC, &ended, PMIX_PROC);
+}

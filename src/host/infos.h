@@ -23,6 +23,9 @@ void infos_add_rank(struct infos *infos, const char *key, pmix_rank_t rank);
 void infos_add_bool(struct infos *infos, const char *key, bool value);
 void infos_add_text(struct infos *infos, const char *key, const char *text);
 
+/* What goes with PMIX_EVENT_JOB_END. */
+void infos_add_job_end(struct infos *infos, const char *nspace, int exit_code);
+
 /* These take over what they are given, which comes from malloc(). */
 void infos_take_text(struct infos *infos, const char *key, char *text);
 void infos_take_array(struct infos *infos, const char *key, void *items,

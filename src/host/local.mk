@@ -9,6 +9,7 @@ libhost_a_SOURCES = \
 	src/host/description.c src/host/description.h \
 	src/host/group.c src/host/group.h \
 	src/host/heartbeat.c src/host/heartbeat.h \
+	src/host/hold.c src/host/hold.h \
 	src/host/host.c src/host/host.h \
 	src/host/infos.c src/host/infos.h \
 	src/host/job_info.c src/host/job_info.h \
@@ -27,6 +28,7 @@ libhost_a_SOURCES = \
 	src/host/openpmix/response_private.h \
 	src/host/openpmix/trackers.c src/host/openpmix/trackers.h \
 	src/host/ping.c src/host/ping.h \
+	src/host/processes.c src/host/processes.h \
 	src/host/publish.c \
 	src/host/query.c \
 	src/host/registry.c src/host/registry.h \

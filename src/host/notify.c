@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "host/hold.h"
 #include "host/server.h"
 #include "util/log.h"
 
@@ -91,11 +92,14 @@ static void on_remote_event(void *arg, const struct envelope *call)
 	struct infos infos = { .count = event->info_count };
 
 	infos.items = mem_alloc(infos.count, sizeof(*infos.items));
-	if (get_packed(&in, infos.items, infos.count, PMIX_INFO) ==
+	if (get_packed(&in, infos.items, infos.count, PMIX_INFO) !=
 	    PMIX_SUCCESS)
-		tell_ranks(event->code, &source, event->range, &infos);
-	else
 		log_debug("an event from %s cannot be read", source.nspace);
+	else if (event->code == PMIX_DEBUGGER_RELEASE &&
+		 server.node->step->settings.number[SETTING_HOLD])
+		hold_release(infos.items, infos.count);
+	else
+		tell_ranks(event->code, &source, event->range, &infos);
 	infos_free(&infos);
 }
 
@@ -115,14 +119,9 @@ void notify_about(const struct rank *rank, pmix_status_t code,
 
 void notify_job_end(const char *nspace, int exit_code)
 {
-	pmix_proc_t ended = proc_of(nspace, PMIX_RANK_WILDCARD);
 	struct infos infos = { 0 };
 
-	/* Open MPI aborts on an event that reaches its default handler. */
-	infos_add_bool(&infos, PMIX_EVENT_NON_DEFAULT, true);
-	infos_add(&infos, PMIX_JOB_TERM_STATUS, &exit_code, PMIX_STATUS);
-	infos_add(&infos, PMIX_EXIT_CODE, &exit_code, PMIX_INT);
-	infos_add(&infos, PMIX_EVENT_AFFECTED_PROC, &ended, PMIX_PROC);
+	infos_add_job_end(&infos, nspace, exit_code);
 	tell_ranks(PMIX_EVENT_JOB_END, NULL, PMIX_RANGE_LOCAL, &infos);
 }
 

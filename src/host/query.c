@@ -4,6 +4,7 @@
 
 #include "host/job_info.h"
 #include "host/ping.h"
+#include "host/processes.h"
 #include "host/registry.h"
 #include "host/server.h"
 #include "util/builder.h"
@@ -88,47 +89,14 @@ static void ask_namespaces(struct inquiry *inquiry, const char *key,
 				   });
 }
 
-static pmix_proc_info_t describe_process(struct process_entry entry,
-					 const struct job *job, uint32_t rank)
-{
-	static const pmix_proc_state_t states[] = {
-		[PROCESS_NOT_STARTED] = PMIX_PROC_STATE_LAUNCH_UNDERWAY,
-		[PROCESS_RUNNING] = PMIX_PROC_STATE_RUNNING,
-		[PROCESS_ENDED] = PMIX_PROC_STATE_TERMINATED,
-		[PROCESS_DIED] = PMIX_PROC_STATE_TERM_WO_SYNC,
-	};
-	const char *command = job->apps[job->rank_app[rank]].command;
-
-	return (pmix_proc_info_t){
-		.proc = proc_of(job->nspace, rank),
-		.hostname = mem_strdup(job->node_names[job->rank_node[rank]]),
-		.executable_name =
-			mem_check(strndup(command, strcspn(command, " "))),
-		.pid = (pid_t) entry.pid,
-		.state = states[entry.state],
-	};
-}
-
 static void on_processes(void *arg, const struct envelope *reply)
 {
-	const struct msg_processes *processes = reply->message;
 	struct question *question = arg;
-	const struct job *job = registry_peek(question->nspace);
 	bool local_only = !strcmp(question->key, PMIX_QUERY_LOCAL_PROC_TABLE);
-	pmix_proc_info_t *table;
-	size_t count = 0;
 
-	if (job && processes && processes->count == job->rank_count) {
-		table = mem_alloc(job->rank_count, sizeof(*table));
-		for (uint32_t rank = 0; rank < job->rank_count; rank++)
-			if (!local_only ||
-			    !strcmp(job->node_names[job->rank_node[rank]],
-				    node_name(server.node)))
-				table[count++] = describe_process(
-					processes->by_rank[rank], job, rank);
-		infos_take_array(&question->inquiry->results, question->key,
-				 table, count, PMIX_PROC_INFO);
-	}
+	processes_add_table(&question->inquiry->results, question->key,
+			    registry_peek(question->nspace), reply->message,
+			    local_only ? node_name(server.node) : NULL);
 	question_end(question);
 }
 

@@ -5,5 +5,6 @@ libnode_a_SOURCES = \
 	src/node/meeting_private.h \
 	src/node/names.c src/node/names.h \
 	src/node/node.c src/node/node.h \
+	src/node/snapshot.c src/node/snapshot.h \
 	src/node/spawn.c src/node/spawn.h \
 	src/node/stall.c

@@ -151,9 +151,12 @@ static void count_success(const struct meeting *meeting)
 	if ((party->kind == PARTY_FENCE || party->kind == PARTY_PMI_BARRIER) &&
 	    node_rank(node, party_rank(party, 0)))
 		meetings->fences++;
-	if (is_whole_job(party))
-		meetings->waited +=
-			deadlines_now(node->deadlines) - meeting->entered_at;
+	if (!is_whole_job(party))
+		return;
+	meetings->waited +=
+		deadlines_now(node->deadlines) - meeting->entered_at;
+	if (party->kind != PARTY_PMI_START)
+		node_reach(meetings->node, START_WIRE_UP);
 }
 
 static void succeed(struct meeting *meeting, struct blob *all)
@@ -423,6 +426,17 @@ bool meetings_needed(const struct meetings *meetings)
 void meetings_get_stats(const struct meetings *meetings,
 			struct msg_stats *stats)
 {
-	stats->fences = meetings->fences;
-	stats->waited = meetings->waited;
+	struct links_stats links = { 0 };
+
+	if (meetings->node->links)
+		links_get_stats(meetings->node->links, &links);
+	*stats = (struct msg_stats){
+		.fences = meetings->fences,
+		.waited = meetings->waited,
+		.fabric_bytes = links.fabric_bytes,
+		.tcp_bytes = links.tcp_bytes,
+		.relayed_bytes = links.relayed_bytes,
+		.fallbacks = links.fallbacks,
+		.provider = links.provider,
+	};
 }

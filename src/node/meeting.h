@@ -83,7 +83,7 @@ void meetings_forget_job(struct meetings *meetings, const char *nspace);
 /* Whether other nodes may still need this one to pass something on. */
 bool meetings_needed(const struct meetings *meetings);
 
-/* Sets `fences` and `waited`. */
+/* Of the collectives, and of the links that carried them. */
 void meetings_get_stats(const struct meetings *meetings,
 			struct msg_stats *stats);
 

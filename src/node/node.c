@@ -160,6 +160,29 @@ bool node_recovers(const struct node *node)
 	return node->step->settings.number[SETTING_RECOVERY];
 }
 
+pid_t node_rank_process(const struct rank *rank)
+{
+	return rank->connection_count && rank->program ? rank->program :
+							 rank->pid;
+}
+
+void node_reach(struct node *node, enum start_part part)
+{
+	if (!node->reached[part] && (!part || node->reached[part - 1]))
+		node->reached[part] = clock_now();
+}
+
+struct start_times node_start_times(const struct node *node)
+{
+	struct start_times times = { 0 };
+
+	for (size_t part = START_TASKS;
+	     part < START_PART_COUNT && node->reached[part]; part++)
+		times.spans[part] =
+			MAX(node->reached[part] - node->reached[part - 1], 1);
+	return times;
+}
+
 const char *node_name(const struct node *node)
 {
 	return node->job->node_names[node->self];

@@ -25,6 +25,9 @@ struct rank {
 	/* Its task, which need not be the process that uses PMIx. */
 	pid_t pid;
 	bool exited;
+	int wait_status;
+	/* In PMIx_Init, for a debugger. */
+	bool held;
 	/* The process that initialised last, or 0 if it was not found. */
 	pid_t program;
 	/* More than one if it uses both APIs, or its children use PMIx. */
@@ -82,6 +85,9 @@ struct node {
 	struct meetings *meetings;
 	/* The meetings that this node has entered, and that are not over. */
 	uint32_t entered_count;
+	LIST_HEAD(, lookup) lookups;
+	/* When the agent started, and then each further part ended; or 0. */
+	usec_t reached[START_PART_COUNT];
 
 	const struct node_ops *ops;
 	void *arg;
@@ -107,6 +113,13 @@ void node_rank_parted(struct node *node, struct rank *rank, bool finalised);
 
 /* A server has refused a process of the uid `owner`, or for -errno. */
 void node_refused(struct node *node, const char *server, int64_t owner);
+
+/* The process that stands for it. */
+pid_t node_rank_process(const struct rank *rank);
+
+/* That part of the start is over, unless it was already. */
+void node_reach(struct node *node, enum start_part part);
+struct start_times node_start_times(const struct node *node);
 
 const char *node_name(const struct node *node);
 

@@ -13,6 +13,8 @@
 /* Every agent but the sender. */
 #define NODE_ALL (UINT32_MAX - 1)
 
+/* The server for a step's debuggers, behind its head. */
+#define NODE_TOOLS (UINT32_MAX - 2)
 /* The namespace of the hub, and of all jobs at once. */
 #define NSPACE_HUB ""
 

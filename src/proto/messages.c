@@ -28,3 +28,10 @@ const char *name_value_text(const struct name *name)
 
 	return is_text && reader_done(&in) ? text : NULL;
 }
+
+const char *const start_part_names[START_PART_COUNT] = {
+	[START_LAUNCH] = "launch",
+	[START_TASKS] = "tasks",
+	[START_INIT] = "init",
+	[START_WIRE_UP] = "wire-up",
+};

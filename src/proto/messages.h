@@ -133,6 +133,45 @@ enum process_state {
 	PROCESS_STATE_COUNT,
 };
 
+/* In their order. The first lasts until a node's agent has reached srun. */
+enum start_part {
+	START_LAUNCH,
+	START_TASKS,
+	START_INIT,
+	START_WIRE_UP,
+	START_PART_COUNT,
+};
+
+/* What `pmix-fab status` says of a rank. */
+enum sight {
+	SIGHT_NOT_STARTED,
+	SIGHT_STARTED,
+	SIGHT_HELD,
+	SIGHT_INITIALISED,
+	SIGHT_WAITING,
+	SIGHT_FINALISED,
+	/* Its task goes on without its program. */
+	SIGHT_LEFT,
+	SIGHT_STOPPED,
+	SIGHT_EXITED,
+	SIGHT_SILENT,
+	SIGHT_COUNT,
+};
+
+enum step_phase {
+	PHASE_STARTING,
+	PHASE_RUNNING,
+	PHASE_ENDING,
+	PHASE_COUNT,
+};
+
+/* Beside the kinds of party. */
+#define WAIT_LOOKUP PARTY_KIND_COUNT
+#define WAITS_SHOWN_MAX 32
+#define STACKS_MAX 4096
+#define STACK_BYTES_MAX 4096
+#define KNOCK_TOKEN_BYTES 32
+
 enum child_news {
 	/* Some of its ranks are being ended on request; or all. */
 	CHILD_THINNED,
@@ -173,6 +212,8 @@ struct call_type {
 };
 
 extern const struct call_type call_types[CALL_COUNT];
+
+extern const char *const start_part_names[START_PART_COUNT];
 
 /* A published value's first byte. Text is for all to read. */
 enum name_encoding {

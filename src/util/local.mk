@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libutils.a
 libutils_a_SOURCES = \
+	src/util/bits.h \
 	src/util/blob.c src/util/blob.h \
 	src/util/builder.c src/util/builder.h \
 	src/util/clock.c src/util/clock.h \

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/macros.h"
+
 #define MEMBER(type, record, offset) (*(type *) ((char *) (record) + (offset)))
 
 static char *items_of(const struct field *field, const void *record,
@@ -129,7 +131,7 @@ static void make_list(struct reader *in, const struct field *field,
 		      void *record)
 {
 	uint32_t *known = &MEMBER(uint32_t, record, field->count_offset);
-	uint32_t count = get_count(in, sizeof(uint32_t));
+	uint32_t count = get_count(in, MIN(field->item_size, sizeof(uint32_t)));
 	void *items = NULL;
 
 	if (!count)

@@ -10,14 +10,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cli/report.h"
+#include "cli/stack_tree.h"
 #include "conf/conf_file.h"
 #include "fuzz.h"
 #include "head/invitation.h"
+#include "head/picture.h"
 #include "job/layout.h"
 #include "job/multi_prog.h"
 #include "job/party.h"
 #include "job/spawn_plan.h"
 #include "proto/head_address.h"
+#include "proto/knock.h"
 #include "proto/messages.h"
 #include "sample.h"
 #include "util/text.h"
@@ -143,6 +147,52 @@ static void check_spawn_plan(struct blob *input)
 	spawn_plan_destroy(plan);
 }
 
+static void check_knock(struct blob *input)
+{
+	struct knock knock = { .address.ss_family = AF_INET };
+	struct blob *body = blob_from_record(TYPE_OF(knock), &knock);
+	struct writer out = { 0 };
+	uint32_t uid;
+
+	put_u32(&out, 0);
+	put_bytes(&out, body->data, body->len);
+	blob_unref(body);
+	knock_read(blob_reader(input), &uid, &knock);
+	input = changed(&out, input);
+	assert(!knock_read(blob_reader(input), &uid, &knock) ||
+	       knock.address.ss_family != AF_UNIX);
+	blob_unref(input);
+}
+
+static void check_changed_report(struct blob *input)
+{
+	struct job *job = job_create(sample_step(), NULL, 0);
+	struct picture *picture = picture_create(job);
+	struct status_report report = { 0 };
+	struct writer out = { 0 };
+	struct blob *valid;
+
+	picture_take_snapshot(
+		picture, 0,
+		&(struct msg_snapshot){
+			.waits = &(struct node_wait){ .subject = "" },
+			.wait_count = 1 });
+	picture_take_stacks(picture, 0, NULL);
+	valid = picture_finish(picture, report);
+	put_raw(&out, valid->data, valid->len);
+	input = changed(&out, input);
+	if (report_read(blob_reader(input), &report)) {
+		report_print(&report, false);
+		report_print_json(&report);
+		stack_tree_print(&report);
+	}
+	report_free(&report);
+	blob_unref(input);
+	blob_unref(valid);
+	picture_destroy(picture);
+	job_destroy(job);
+}
+
 static void check_name_value(struct blob *input)
 {
 	const char *text = name_value_text(&(struct name){
@@ -266,9 +316,11 @@ static void check_escape(const char *text)
 }
 
 static void (*const of_bytes[])(struct blob *input) = {
-	check_job,	  check_changed_job,  check_step,
-	check_party,	  check_changed_step, check_spawn_plan,
-	check_name_value, check_conf_file,
+	check_job,	    check_changed_job,
+	check_step,	    check_party,
+	check_changed_step, check_spawn_plan,
+	check_name_value,   check_conf_file,
+	check_knock,	    check_changed_report,
 };
 
 static void (*const of_text[])(const char *text) = {

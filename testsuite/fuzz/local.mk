@@ -32,7 +32,7 @@ fuzz_records_SOURCES = testsuite/fuzz/fuzz_records.c
 fuzz_records_LDADD = $(FUZZ_LIBS)
 
 FUZZ_TARGETS += fuzz_parsers
-fuzz_parsers_SOURCES = testsuite/fuzz/fuzz_parsers.c
+fuzz_parsers_SOURCES = testsuite/fuzz/fuzz_parsers.c $(report_files) src/cli/output.c
 fuzz_parsers_LDADD = libhead.a $(FUZZ_LIBS)
 EXTRA_DIST += testsuite/fuzz/seeds/parsers
 

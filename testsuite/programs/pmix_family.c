@@ -69,6 +69,13 @@ static void stay_until_told(void)
 	counter_await("told", 1);
 }
 
+static void stay_with_child(void)
+{
+	if (!me.rank)
+		spawn(2, "stay", "n1,n2");
+	stay_until_told();
+}
+
 static uint32_t count_peers(const char *asked, const char *wanted)
 {
 	pmix_proc_t job = proc_in(asked, 0), *peers = NULL;
@@ -353,6 +360,7 @@ int main(int argc, char **argv)
 		{ "brief", be_brief },
 		{ "peers", check_peers },
 		{ "stay", stay_until_told },
+		{ "stay-with-child", stay_with_child },
 		{ "signal", check_signal },
 		{ "listen", await_signals },
 		{ "end-children", check_ending_children },

@@ -9,7 +9,7 @@ MPI_LIBS := $(shell pkg-config --libs ompi-c)
 MPICH_CFLAGS = $(shell pkg-config --cflags mpich)
 
 all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort mpich_act mpich_bench mpich_dynamic \
-	spank_image.so
+	mpich_stuck spank_image.so
 
 pmix_%: $(here)pmix_%.c $(headers)
 	@echo "  CCLD     programs/$@"

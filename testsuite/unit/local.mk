@@ -42,3 +42,8 @@ TESTS += test_fabric
 test_fabric_SOURCES = testsuite/unit/test_fabric.c \
 	testsuite/unit/station.c testsuite/unit/station.h
 test_fabric_LDADD = libfab.a $(UNIT_LIBS) $(FAB_LIBS)
+
+check_PROGRAMS += test_status
+TESTS += test_status
+test_status_SOURCES = testsuite/unit/test_status.c $(report_files) src/cli/output.c
+test_status_LDADD = libhead.a $(UNIT_LIBS)

@@ -64,7 +64,6 @@ static void serve_init(pmix_peer_t *peer, uint32_t tag)
 	}
 	put_raw(&response->bytes, common->bytes.data, common->bytes.len);
 	clients.ops->describe_rank(response, peer->info->pname.rank);
-	response_send(response, PMIX_SUCCESS);
 }
 
 /* Adds the pairs to `list`, which may be NULL. False if they are malformed. */

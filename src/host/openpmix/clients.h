@@ -26,7 +26,7 @@ struct clients_ops {
 	/*
 	 * A rank initialises, and gets what OpenPMIx holds of its job. These
 	 * add to that: for all ranks alike, which is kept; and then for this
-	 * one.
+	 * one, after which response_send() must follow.
 	 */
 	void (*describe_job)(struct response *response);
 	void (*describe_rank)(struct response *response, uint32_t rank);

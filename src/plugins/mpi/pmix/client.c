@@ -19,6 +19,7 @@
 #include "plugins/mpi/pmix/describe.h"
 #include "plugins/mpi/pmix/process.h"
 #include "proto/control.h"
+#include "proto/tool_file.h"
 #include "util/descriptor.h"
 #include "util/macros.h"
 #include "util/process.h"
@@ -188,6 +189,7 @@ static void *listen_to_head(void *arg)
 			return NULL;
 		}
 	}
+	tool_file_withdraw(getpid());
 	outlive_head(client);
 	return NULL;
 }

@@ -3,7 +3,7 @@ mpi_pmix_fab_la_SOURCES = \
 	src/conf/setting_table.c src/conf/settings.c \
 	src/job/step.c \
 	src/proto/control.c src/proto/head_address.c src/proto/hook.c \
-	src/proto/pmi_port.c \
+	src/proto/pmi_port.c src/proto/tool_file.c \
 	src/util/clock.c src/util/descriptor.c src/util/process.c \
 	src/util/record.c src/util/text.c src/util/wire.c \
 	src/plugins/mpi/pmix/client.c src/plugins/mpi/pmix/client.h \
@@ -23,6 +23,11 @@ mpi_pmix_fab_la_CPPFLAGS = $(AM_CPPFLAGS) -DNDEBUG -Islurm-include -I$(SLURM_SOU
 mpi_pmix_fab_la_CFLAGS = $(PLAIN_CFLAGS) -fvisibility=hidden
 # Slurm's functions come from whichever program loads the plugin.
 mpi_pmix_fab_la_LDFLAGS = -Wl,--as-needed -module -avoid-version -shared -Wl,-z,lazy
+
+pkglibexec_PROGRAMS += pmix-fab-knock
+pmix_fab_knock_SOURCES = src/plugins/mpi/pmix/knock.c
+pmix_fab_knock_CPPFLAGS = $(mpi_pmix_fab_la_CPPFLAGS)
+pmix_fab_knock_LDADD = $(BASE_LIBS) $(SODIUM_LIBS) $(SLURM_LIBS)
 
 # Slurm has no use for libtool's own file, without which libtool cannot uninstall.
 install-data-hook:

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The ranks' stacks, which pmix-fab-stacks takes for us. */
+#ifndef PMIX_FAB_AGENT_STACKS_H
+#define PMIX_FAB_AGENT_STACKS_H
+
+#include "node/node.h"
+
+struct stacks;
+
+/* Serves CALL_STACKS. */
+struct stacks *stacks_create(struct node *node);
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Visits by `pmix-fab status`. It knocks through slurmd, we call it back, and
+ * pass on the head's report.
+ */
+#ifndef PMIX_FAB_AGENT_VISITS_H
+#define PMIX_FAB_AGENT_VISITS_H
+
+#include "node/node.h"
+
+struct visits;
+
+/* The socket is in `directory`. A step can do without it. */
+struct visits *visits_create(struct node *node, const char *directory);
+
+#endif

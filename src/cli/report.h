@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Printing a step's report. */
+#ifndef PMIX_FAB_CLI_REPORT_H
+#define PMIX_FAB_CLI_REPORT_H
+
+#include "proto/messages.h"
+
+/* With `every_rank`, ranks in the same state are not folded. */
+void report_print(const struct status_report *report, bool every_rank);
+void report_print_json(const struct status_report *report);
+
+#endif

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* pmix-fab status: what a running step is doing. */
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/report.h"
+#include "cli/slurm.h"
+#include "cli/stack_tree.h"
+#include "cli/visit.h"
+#include "proto/knock.h"
+#include "util/text.h"
+
+#define WATCH_SECONDS 2
+#define CLEAR_SCREEN "\033[H\033[2J"
+#define DIGITS "0123456789"
+
+static const char help[] =
+	"Usage: pmix-fab status [OPTION]... [JOB[.STEP]]\n"
+	"Show what a running step waits for, and what its ranks are doing. Without a\n"
+	"step, list the job's steps, and without a job, all of yours.\n\n"
+	"  --stacks  Add the ranks' stacks, merged into one tree\n"
+	"  --ranks   Give each rank a line of its own\n"
+	"  --watch   Refresh every 2 seconds, until the step ends\n"
+	"  --json    Print one JSON object";
+
+struct request {
+	bool with_stacks, every_rank, watches, as_json;
+	/* Each is NULL unless it was given. */
+	const char *job, *step;
+	/* From `scontrol show config`, once it is needed. */
+	char *config;
+	bool has_shown;
+};
+
+static void begin_screen(struct request *request)
+{
+	if (request->watches && !request->as_json && isatty(STDOUT_FILENO))
+		printf(CLEAR_SCREEN);
+	else if (request->has_shown && !request->as_json)
+		putchar('\n');
+	request->has_shown = true;
+}
+
+static void list(const struct steps *steps, bool as_json)
+{
+	if (as_json)
+		printf("{\"steps\": [");
+	else if (steps->count)
+		print_row("STEP", "%-12s%-20s %s", "TIME", "NAME", "NODES");
+	else
+		puts("No step is running.");
+	for (size_t i = 0; i < steps->count; i++) {
+		const struct running_step *step = &steps->list[i];
+		char *id = mem_printf("%u.%u ", step->job_id, step->step_id);
+
+		if (as_json) {
+			json(i ? ",\n  {\"step\": " : "\n  {\"step\": ",
+			     text_trim(id));
+			json(", \"time\": ", step->age);
+			json(", \"name\": ", step->name);
+			json(", \"nodes\": ", step->nodes);
+			putchar('}');
+		} else {
+			print_row(id, "%-12s%-20s %s", step->age, step->name,
+				  step->nodes);
+		}
+		free(id);
+	}
+	if (as_json)
+		puts("]}");
+}
+
+static int show(struct request *request, const struct running_step *step)
+{
+	struct status_report report = { .rank_count = 0 };
+	const char *why = NULL;
+	struct blob *bytes = NULL;
+
+	if (getuid() && getuid() != step->uid)
+		why = "it is another user's";
+	else if (!request->config &&
+		 !slurm_ask(
+			 (const char *[]){ "scontrol", "show", "config", NULL },
+			 &request->config))
+		why = request->config;
+	else if ((bytes = visit(step, request->config, request->with_stacks,
+				&why)))
+		why = report_read(blob_reader(bytes), &report) ?
+			      NULL :
+			      "its report makes no sense: try again, or install the same pmix_fab everywhere";
+	if (!why)
+		begin_screen(request);
+	if (!why && request->as_json)
+		report_print_json(&report);
+	else if (!why)
+		report_print(&report, request->every_rank);
+	if (!why && !request->as_json && request->with_stacks)
+		stack_tree_print(&report);
+	report_free(&report);
+	blob_unref(bytes);
+	return why ? complain(EXIT_FAILURE,
+			      "cannot look into the step %u.%u: %s",
+			      step->job_id, step->step_id, why) :
+		     EXIT_SUCCESS;
+}
+
+static const struct running_step *find(const struct steps *steps,
+				       const char *number)
+{
+	for (size_t i = 0; i < steps->count; i++)
+		if (steps->list[i].step_id == strtoull(number, NULL, 10))
+			return &steps->list[i];
+	return NULL;
+}
+
+/* Sets `is_over` if there is nothing more to watch. */
+static int look(struct request *request, bool *is_over)
+{
+	const struct running_step *step = NULL;
+	int status = EXIT_SUCCESS;
+	struct steps steps;
+	char *problem = steps_find(&steps, request->job);
+
+	if (request->step)
+		step = find(&steps, request->step);
+	*is_over = problem || (request->step && !step);
+	if (problem) {
+		status = complain(EXIT_FAILURE, "%s", problem);
+	} else if (!request->step) {
+		begin_screen(request);
+		list(&steps, request->as_json);
+	} else if (step) {
+		status = show(request, step);
+		*is_over = status && !request->has_shown;
+	} else {
+		status = complain(
+			request->has_shown ? EXIT_SUCCESS : EXIT_FAILURE,
+			request->has_shown ? "the step %s.%s has ended" :
+					     "no step %s.%s is running",
+			request->job, request->step);
+	}
+	steps_free(&steps);
+	free(problem);
+	return status;
+}
+
+/* Also as squeue writes those of arrays and heterogeneous jobs. */
+static bool read_target(struct request *request, char *text)
+{
+	char *step = text_trim(text), *job = strsep(&step, ".");
+
+	if (!strspn(job, DIGITS) || job[strspn(job, DIGITS "_+")] ||
+	    (step && (!strspn(step, DIGITS) || step[strspn(step, DIGITS "+")])))
+		return false;
+	job[strcspn(job, "+")] = '\0';
+	request->job = job;
+	request->step = step;
+	return true;
+}
+
+static int run(struct request *request)
+{
+	bool is_over;
+	int status = look(request, &is_over);
+
+	while (request->watches && !is_over && !fflush(stdout) &&
+	       !sleep(WATCH_SECONDS))
+		status = look(request, &is_over);
+	free(request->config);
+	return status;
+}
+
+int status_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "stacks", no_argument, NULL, 's' },
+		{ "ranks", no_argument, NULL, 'r' },
+		{ "watch", no_argument, NULL, 'w' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	struct request request = { 0 };
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
+		if (option == 'h')
+			return puts(help) < 0;
+		if (option == '?')
+			return complain(
+				EXIT_USAGE,
+				"status does not take '%s'; try status --help",
+				argv[optind - 1]);
+		request.with_stacks |= option == 's';
+		request.every_rank |= option == 'r';
+		request.watches |= option == 'w';
+		request.as_json |= option == 'j';
+	}
+	if (optind + 1 < argc)
+		return complain(
+			EXIT_USAGE,
+			"status takes one job or step; try status --help");
+	if (optind < argc && !read_target(&request, strdupa(argv[optind])))
+		return complain(
+			EXIT_USAGE,
+			"'%s' is no job or step: write it as 123 or 123.0",
+			argv[optind]);
+	if (!request.step && (request.with_stacks || request.every_rank))
+		return complain(
+			EXIT_USAGE,
+			"--stacks and --ranks need a step, such as %s.0",
+			request.job ? request.job : "123");
+	return run(&request);
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The steps that Slurm is running. */
+#ifndef PMIX_FAB_CLI_STEPS_H
+#define PMIX_FAB_CLI_STEPS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct running_step {
+	/* For a heterogeneous one, those of its first component. */
+	uint32_t job_id, step_id;
+	uid_t uid;
+	char *nodes, *age, *name;
+};
+
+struct steps {
+	struct running_step *list;
+	size_t count;
+};
+
+/*
+ * Those of `job`, as Slurm's commands take it, or with NULL all of this user's.
+ * Returns NULL, or why not, to be freed.
+ */
+char *steps_find(struct steps *steps, const char *job);
+void steps_free(struct steps *steps);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How `pmix-fab status` reaches an agent, and what it is sent. */
+#ifndef PMIX_FAB_PROTO_KNOCK_H
+#define PMIX_FAB_PROTO_KNOCK_H
+
+#include "proto/messages.h"
+
+/* In the agent's directory. slurmd connects to it as the user who asks. */
+#define KNOCK_SOCKET "status"
+#define KNOCK_BYTES_MAX 512
+
+/* As slurmd writes it, with the uid that munge has vouched for. */
+bool knock_read(struct reader in, uint32_t *uid, struct knock *knock);
+
+/*
+ * False if it is unsound. Its text lies in the input. Call report_free() in any
+ * case.
+ */
+bool report_read(struct reader in, struct status_report *report);
+void report_free(struct status_report *report);
+
+#endif

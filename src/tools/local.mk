@@ -1,0 +1,6 @@
+pkglibexec_PROGRAMS += pmix-fab-tools
+pmix_fab_tools_SOURCES = \
+	src/tools/daemons.c src/tools/daemons.h \
+	src/tools/main.c \
+	src/tools/questions.c src/tools/questions.h
+pmix_fab_tools_LDADD = libhost.a librpc.a $(LINK_LIBS) $(PMIX_LIBS)
