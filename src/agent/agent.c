@@ -408,8 +408,7 @@ static void connect_to_head(struct agent *agent)
 		links_create(node->base, agent->config.links, &ops, agent);
 	memcpy(settings.number, node->step->settings.number,
 	       sizeof(settings.number));
-	if (node->step->detached)
-		rpc_tell(node->rpc, NODE_HEAD, CALL_SETTINGS, &settings);
+	rpc_tell(node->rpc, NODE_HEAD, CALL_SETTINGS, &settings);
 	if (node_rank(node, 0))
 		rpc_tell(node->rpc, NODE_HEAD, CALL_JOB, node->job);
 }

@@ -190,6 +190,20 @@ static void on_agent_failed(void *arg, uint32_t node, const char *why)
 	end_node(head, node);
 }
 
+/* Slurm gives srun no mpi.conf, and a detached head no environment either. */
+static void on_settings(void *arg, const struct envelope *call)
+{
+	const struct msg_settings *told = call->message;
+	const struct head *head = arg;
+	struct step *step = head->view.step;
+
+	for (size_t id = 0; id < SETTING_COUNT; id++)
+		if (step->detached || setting_table[id].key)
+			step->settings.number[id] = told->number[id];
+	if (!step->settings.number[SETTING_TOOLS])
+		tools_shut_out(head->tools);
+}
+
 static void on_started(void *arg, const struct envelope *call)
 {
 	const struct msg_started *started = call->message;
@@ -404,6 +418,7 @@ struct head *head_create(struct event_base *base, struct step *step,
 			mem_alloc(job->rank_count, sizeof(*view->processes)),
 	};
 	view_serve(view);
+	rpc_serve(view->rpc, CALL_SETTINGS, on_settings, head);
 	rpc_serve(view->rpc, CALL_STARTED, on_started, head);
 	rpc_serve(view->rpc, CALL_ACTIVITY, on_activity, head);
 	rpc_serve(view->rpc, CALL_DONE, on_done, head);

@@ -29,7 +29,7 @@ struct tools {
 	uint32_t held_count;
 };
 
-static void close_door(struct tools *tools)
+void tools_shut_out(struct tools *tools)
 {
 	watch_close(&tools->listener);
 	if (tools->pid)
@@ -44,7 +44,7 @@ static void on_envelope(void *arg, const struct envelope *envelope)
 
 static void on_server_gone(void *tools, int error)
 {
-	close_door(tools);
+	tools_shut_out(tools);
 }
 
 /* It outlives us by a moment, and must not hold srun's output open. */
@@ -88,7 +88,7 @@ static void on_first_tool(evutil_socket_t listener, short events, void *arg)
 			 " does not start: %s",
 			 strerror(error));
 		fd_close(&ours);
-		close_door(tools);
+		tools_shut_out(tools);
 		return;
 	}
 	tools->server = pipe_create(tools->view->base, ours, on_envelope,
@@ -122,7 +122,7 @@ static void open_door(struct tools *tools)
 	if (tool_file_publish(srun, text))
 		tools->pid = srun;
 	else
-		close_door(tools);
+		tools_shut_out(tools);
 	free(text);
 }
 
@@ -155,7 +155,7 @@ void tools_tell_of_end(struct tools *tools, int exit_code)
 	if (!tools)
 		return;
 	view = tools->view;
-	close_door(tools);
+	tools_shut_out(tools);
 	for (uint32_t rank = 0;
 	     tools->server && !exit_code && rank < view->job->rank_count;
 	     rank++)
@@ -184,7 +184,7 @@ void tools_destroy(struct tools *tools)
 {
 	if (!tools)
 		return;
-	close_door(tools);
+	tools_shut_out(tools);
 	pipe_destroy(tools->server);
 	free(tools);
 }

@@ -14,6 +14,9 @@ struct tools;
 struct tools *tools_create(struct view *view, struct router *router);
 void tools_destroy(struct tools *tools);
 
+/* No more of them can find the step. */
+void tools_shut_out(struct tools *tools);
+
 /* For NODE_TOOLS. */
 void tools_post(struct tools *tools, const struct envelope *envelope);
 

@@ -82,15 +82,6 @@ void view_send_text(const struct view *view, uint32_t wanted, enum call call,
 				 .message = &(struct msg_text){ text } });
 }
 
-static void on_settings(void *arg, const struct envelope *call)
-{
-	const struct msg_settings *settings = call->message;
-	struct view *view = arg;
-
-	memcpy(view->step->settings.number, settings->number,
-	       sizeof(settings->number));
-}
-
 static void check_pset_names(const struct view *view)
 {
 	const char *names = view->step->settings.text[SETTING_PSETS];
@@ -150,7 +141,6 @@ static void on_all_dead(void *rpc, const struct envelope *call)
 
 void view_serve(struct view *view)
 {
-	rpc_serve(view->rpc, CALL_SETTINGS, on_settings, view);
 	rpc_serve(view->rpc, CALL_JOB, on_job, view);
 	rpc_serve(view->rpc, CALL_DESCRIBE, on_question, view);
 	rpc_serve(view->rpc, CALL_PROCESSES, on_question, view);

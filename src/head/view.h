@@ -28,7 +28,7 @@ struct view_node {
 
 struct view {
 	struct event_base *base;
-	/* If it is detached, the agents correct its settings. */
+	/* The agents correct its settings. */
 	struct step *step;
 	/* Its applications change once, when rank 0's node has told them. */
 	struct job *job;

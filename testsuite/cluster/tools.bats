@@ -45,16 +45,34 @@ has_no_tool_server() {
 	expect_said 1
 }
 
-@test "the same tool does the same under mpirun" {
-	needs_open_mpi_5 "--stop-in-init"
-	# shellcheck disable=SC2016 # for the job's shell
-	TEST_NODES=2 bounded salloc --quiet -N2 -n4 bash -c '
-		mpirun.openmpi -n 3 --map-by node --bind-to none --stop-in-init pmix_fence 1 10 &
-		until find /tmp -name "pmix.*.tool.$!" | grep -q . && sleep 3; do sleep 0.1; done 2>/dev/null
-		pmix_tool $! list daemons release && wait $!'
-	expect_line "tool ok"
-	expect_ranks 3
+@test "a tool's daemons release the ranks" {
+	SLURM_PMIX_FAB_HOLD=300 launch_step -N2 -n3 -m cyclic mpi_act size
+	eventually has_printed "attach a tool to process $launched"
+	TEST_NODES=2 bounded as-user pmix_tool "$launched" list releasing-daemons
+	expect_match '^process 1 n2 mpi_act [0-9]+$'
 	[[ $(sort seen | xargs) == "n1 0 n1 2 n2 1" ]]
+	conclude
+	expect_status 0
+	expect_line "2 of 3"
+}
+
+is_listed_by() {
+	pmix_tool "$1" list | grep -c '^process .* [1-9][0-9]*$' | grep -qx 3
+}
+
+@test "the same tool does the same under mpirun" {
+	needs_open_mpi_5 "stop-in-init"
+	export -f is_listed_by
+	# shellcheck disable=SC2016 # for the job's shell
+	TEST_NODES=2 bounded salloc --quiet -N2 -n8 bash -c '
+		mpirun.openmpi -n 3 --map-by node --bind-to none \
+			--runtime-options stop-in-init mpi_act size &
+		until is_listed_by $! 2>/dev/null; do sleep 0.5; done
+		pmix_tool $! list releasing-daemons && wait $!'
+	expect_status 0
+	expect_match '^process 1 n2 mpi_act [0-9]+$'
+	[[ $(sort seen | xargs) == "n1 0 n1 2 n2 1" ]]
+	expect_line "2 of 3"
 }
 
 @test "ranks that no tool releases go on in the end" {
@@ -78,7 +96,9 @@ has_no_tool_server() {
 }
 
 @test "a site can shut tools out" {
-	SLURM_PMIX_FAB_TOOLS=no hold 2 -N2 pmix_stuck late
+	afterwards cluster-conf
+	cluster-conf --mpi-conf PMIxFabTools=no
+	hold 2 -N2 pmix_stuck late
 	bounded as-user pmix_tool "$launched" list
 	expect_failure
 	release

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * pmix_tool PID ACTION...: a debugger, for the launcher with that pid.
- * As "pmix_tool daemon NAMESPACE", it is what that debugger starts on each
- * node.
+ * As "pmix_tool daemon NAMESPACE [release]", it is what that debugger starts on
+ * each node.
  */
 #include <limits.h>
 #include <pmix_tool.h>
@@ -45,9 +45,20 @@ static void await_hold(void)
 	await_event(PMIX_READY_FOR_DEBUG, 0);
 }
 
-static void start_daemons(void)
+static void release(void)
 {
-	const char *argv[] = { self, "daemon", target, NULL };
+	pmix_proc_t all = proc_in(target, PMIX_RANK_WILDCARD);
+	pmix_info_t info[] = { info_of(PMIX_EVENT_CUSTOM_RANGE, &all,
+				       PMIX_PROC),
+			       info_flag(PMIX_EVENT_NON_DEFAULT, true) };
+
+	CHECK(PMIx_Notify_event(PMIX_DEBUGGER_RELEASE, &me, PMIX_RANGE_CUSTOM,
+				info, COUNT(info), NULL, NULL));
+}
+
+static void start_with(const char *duty)
+{
+	const char *argv[] = { self, "daemon", target, duty, NULL };
 	pmix_proc_t all = proc_in(target, PMIX_RANK_WILDCARD);
 	pmix_app_t app = { .cmd = self, .argv = (char **) argv };
 	pmix_info_t info[] = {
@@ -62,15 +73,14 @@ static void start_daemons(void)
 	counter_await("daemons", env_number("TEST_NODES"));
 }
 
-static void release(void)
+static void start_daemons(void)
 {
-	pmix_proc_t all = proc_in(target, PMIX_RANK_WILDCARD);
-	pmix_info_t info[] = { info_of(PMIX_EVENT_CUSTOM_RANGE, &all,
-				       PMIX_PROC),
-			       info_flag(PMIX_EVENT_NON_DEFAULT, true) };
+	start_with(NULL);
+}
 
-	CHECK(PMIx_Notify_event(PMIX_DEBUGGER_RELEASE, &me, PMIX_RANGE_CUSTOM,
-				info, COUNT(info), NULL, NULL));
+static void start_releasing_daemons(void)
+{
+	start_with("release");
 }
 
 static void watch_end(void)
@@ -89,7 +99,7 @@ static void await_end(void)
 	printf("ended with %d\n", end.job_status);
 }
 
-static int be_daemon(const char *nspace)
+static int be_daemon(const char *nspace, bool releases)
 {
 	const pmix_data_array_t *table;
 	FILE *seen = fopen("seen", "ae");
@@ -102,6 +112,8 @@ static int be_daemon(const char *nspace)
 		fprintf(seen, "%s %u\n", host_name(),
 			entry_of(table, i)->proc.rank);
 	fclose(seen);
+	if (releases)
+		release();
 	CHECK(PMIx_Finalize(NULL, 0));
 	counter_raise("daemons");
 	return EXIT_SUCCESS;
@@ -113,6 +125,7 @@ int main(int argc, char **argv)
 		{ "list", list },
 		{ "await-hold", await_hold },
 		{ "daemons", start_daemons },
+		{ "releasing-daemons", start_releasing_daemons },
 		{ "watch-end", watch_end },
 		{ "release", release },
 		{ "await-end", await_end },
@@ -124,7 +137,7 @@ int main(int argc, char **argv)
 	REQUIRE(argc > 2 && realpath("/proc/self/exe", self),
 		"usage: pmix_tool PID ACTION...");
 	if (!strcmp(argv[1], "daemon"))
-		return be_daemon(argv[2]);
+		return be_daemon(argv[2], argc > 3);
 	whose = info_of(PMIX_SERVER_PIDINFO,
 			&(pid_t){ (pid_t) number(argv[1]) }, PMIX_PID);
 	CHECK(PMIx_tool_init(&me, &whose, 1));
