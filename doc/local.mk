@@ -14,6 +14,7 @@ dist_manual_DATA = \
 	doc/parallelcluster.md \
 	doc/performance.md \
 	doc/performance.svg \
+	doc/recovery.md \
 	doc/scale.md \
 	doc/security.md \
 	doc/status.md \

@@ -14,6 +14,7 @@
 
 struct agent {
 	struct mesh *mesh;
+	struct membership *members;
 	struct colls *colls;
 	bool passed;
 };
@@ -81,7 +82,8 @@ static void on_complete(void *arg, void *cookie, enum coll_status status,
 static void start(struct link_net *net, struct agent *agent, uint32_t node,
 		  uint32_t node_count)
 {
-	static const struct colls_ops ops = { on_send, on_complete, NULL };
+	static const struct colls_ops ops = { .send = on_send,
+					      .complete = on_complete };
 	const struct link_start how = {
 		.provider = "simulated",
 		.fabric_opens_after = MILLISECONDS(200),
@@ -94,7 +96,8 @@ static void start(struct link_net *net, struct agent *agent, uint32_t node,
 	size_t count;
 
 	agent->mesh = link_net_start(net, node, &how);
-	agent->colls = colls_create(node, node_count, &ops, agent);
+	agent->members = membership_create(node_count, 0);
+	agent->colls = colls_create(node, agent->members, &ops, agent);
 	neighbours = colls_neighbours(agent->colls, &count);
 	mesh_prepare(agent->mesh, neighbours, count);
 	free(neighbours);
@@ -130,6 +133,7 @@ struct bootstrap bootstrap_run(uint32_t node_count)
 		counts.connections = MAX(counts.connections,
 					 link_net_host(net, node)->open_conns);
 		colls_destroy(agents[node].colls);
+		membership_destroy(agents[node].members);
 	}
 	link_net_destroy(net);
 	free(agents);

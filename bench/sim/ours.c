@@ -15,6 +15,7 @@
 struct member {
 	struct run *run;
 	uint32_t node;
+	struct membership *members;
 	struct colls *colls;
 };
 
@@ -88,7 +89,8 @@ static void on_receive(void *arg, uint32_t to, uint32_t from, void *message)
 static void enter(struct run *run, uint32_t node,
 		  const struct shape_tuning *tuning)
 {
-	static const struct colls_ops ops = { on_send, on_complete, NULL };
+	static const struct colls_ops ops = { .send = on_send,
+					      .complete = on_complete };
 	struct member *member = &run->members[node];
 	struct coll_request request = {
 		.data = blob_create(run->fence->bytes / run->unit),
@@ -98,8 +100,8 @@ static void enter(struct run *run, uint32_t node,
 	for (size_t i = 0; i < request.data->len; i++)
 		request.data->data[i] = byte_of(node, i);
 	*member = (struct member){ .run = run, .node = node };
-	member->colls =
-		colls_create(node, run->fence->node_count, &ops, member);
+	member->members = membership_create(run->fence->node_count, 0);
+	member->colls = colls_create(node, member->members, &ops, member);
 	colls_tune(member->colls, tuning);
 	colls_enter(member->colls, &request, &id);
 	blob_unref(request.data);
@@ -129,8 +131,10 @@ struct outcome fence_ours(const struct fence *fence,
 		errx(EXIT_FAILURE, "only %u of %u nodes completed",
 		     run.completed, fence->node_count);
 
-	for (uint32_t node = 0; node < fence->node_count; node++)
+	for (uint32_t node = 0; node < fence->node_count; node++) {
 		colls_destroy(run.members[node].colls);
+		membership_destroy(run.members[node].members);
+	}
 	blob_unref(run.result);
 	free(run.members);
 	return outcome;

@@ -9,21 +9,17 @@
 #include "agent/bulletin.h"
 #include "agent/departure.h"
 #include "agent/ending.h"
+#include "agent/obituary.h"
 #include "agent/pmi_front.h"
 #include "agent/spool.h"
 #include "agent/stacks.h"
 #include "agent/tasks.h"
 #include "agent/visits.h"
 #include "host/host.h"
-#include "host/notify.h"
 #include "node/meeting.h"
 #include "node/names.h"
 #include "node/snapshot.h"
 #include "util/log.h"
-#include "util/timer.h"
-
-/* For the head to end the step, before ranks hear that a node is gone. */
-#define VERDICT_WAIT SECONDS(3)
 
 struct agent {
 	struct node node;
@@ -36,11 +32,8 @@ struct agent {
 	struct snapshot *snapshot;
 	struct stacks *stacks;
 	struct visits *visits;
+	struct obituary *obituary;
 	uint32_t exited_count;
-
-	/* Nodes that have gone without a goodbye, unknown to the ranks. */
-	uint32_t *vanished, vanished_count;
-	struct timer *vanished_timer;
 
 	bool any_initialized, any_died, node_failed;
 };
@@ -153,7 +146,7 @@ static void on_rank_died(void *arg, struct rank *rank, struct rank_end end)
 	if (rank->dismissed)
 		end = (struct rank_end){ 0, end.flags | EXIT_DISMISSED };
 	if (node_recovers(&agent->node)) {
-		meetings_rank_died(agent->node.meetings, rank->rank);
+		membership_mark_dead(agent->node.members, rank->rank);
 		if (agent->pmi)
 			pmi_front_excuse(agent->pmi, rank);
 	}
@@ -206,20 +199,6 @@ static void on_stepd_died(void *arg)
 	on_failure(
 		agent, FAILURE_STEPD, NULL, 0,
 		"slurmstepd died: look for a crash or the out-of-memory killer in the node's logs");
-}
-
-static void on_death_told(void *arg, const struct envelope *call)
-{
-	const struct agent *agent = arg;
-	const struct msg_death *death = call->message;
-
-	meetings_rank_died(agent->node.meetings, death->rank);
-	notify_death(death->rank, death->wait_status);
-}
-
-static void on_node_lost(void *meetings, const struct envelope *call)
-{
-	meetings_node_lost(meetings, ((struct msg_node *) call->message)->node);
 }
 
 static void on_verdict(void *arg, const struct envelope *call)
@@ -292,6 +271,8 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 	bool serving = !departure_is_announced(agent->departure);
 	struct envelope envelope;
 
+	if (membership_has(agent->node.members, peer, FATE_BANNED))
+		return;
 	if (type == MESSAGE_ENVELOPE && envelope_open(&envelope, message)) {
 		if (serving || envelope.call == CALL_TRACE ||
 		    envelope.call == CALL_LOG_START)
@@ -326,22 +307,6 @@ static void lose_head(struct agent *agent, const char *why)
 		on_stranded(agent);
 }
 
-static void fail_requests_to(struct agent *agent, uint32_t peer)
-{
-	rpc_peer_ended(agent->node.rpc, peer);
-	meetings_peer_ended(agent->node.meetings, peer);
-}
-
-/* The step goes on, so their ranks had ended, but not all was passed on. */
-static void give_up_on_vanished(void *arg)
-{
-	struct agent *agent = arg;
-
-	while (agent->vanished_count && !agent->node.failing)
-		fail_requests_to(agent,
-				 agent->vanished[--agent->vanished_count]);
-}
-
 static void on_peer_ended(void *arg, uint32_t peer, enum link_end end,
 			  const char *why)
 {
@@ -349,14 +314,7 @@ static void on_peer_ended(void *arg, uint32_t peer, enum link_end end,
 
 	if (peer == LINK_HEAD)
 		lose_head(agent, why);
-	if (peer == LINK_HEAD || end == LINK_END_LEFT) {
-		fail_requests_to(agent, peer);
-		return;
-	}
-	agent->vanished = mem_resize(agent->vanished, agent->vanished_count + 1,
-				     sizeof(*agent->vanished));
-	agent->vanished[agent->vanished_count++] = peer;
-	timer_start(agent->vanished_timer, VERDICT_WAIT);
+	obituary_link_ended(agent->obituary, peer, end);
 }
 
 static void on_drained(void *arg)
@@ -397,11 +355,12 @@ static void connect_to_head(struct agent *agent)
 		.left = on_left,
 	};
 	struct node *node = &agent->node;
-	struct msg_settings settings;
+	struct msg_settings settings = { .srun_port = node->step->srun_port,
+					 .own_job_id = node->step->own_job_id };
 
 	node->headless = !agent->config.links;
 	if (node->headless) {
-		rpc_peer_ended(node->rpc, NODE_HEAD);
+		membership_mark(node->members, NODE_HEAD, FATE_LEFT);
 		return;
 	}
 	node->links =
@@ -438,7 +397,7 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	node->reached[START_LAUNCH] = config->started_at;
 	node->meetings = meetings_create(node);
 	agent->bulletin = bulletin_create(node);
-	agent->vanished_timer = timer_new(base, give_up_on_vanished, agent);
+	agent->obituary = obituary_create(node);
 
 	connect_to_head(agent);
 	if (config->pmi_listener >= 0)
@@ -452,8 +411,6 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	agent->snapshot = snapshot_create(node);
 	agent->stacks = stacks_create(node);
 	agent->visits = visits_create(node, spool_server_dir(node->step));
-	rpc_serve(node->rpc, CALL_RANK_DIED, on_death_told, agent);
-	rpc_serve(node->rpc, CALL_NODE_LOST, on_node_lost, node->meetings);
 	rpc_serve(node->rpc, CALL_END_TASKS, on_verdict, agent);
 	rpc_serve(node->rpc, CALL_SPARE, on_verdict, agent);
 	rpc_serve(node->rpc, CALL_RUN_ALONE, on_run_alone, agent->pmi);

@@ -120,6 +120,15 @@ static void on_start_line(void *arg, const struct envelope *call)
 		links_leave(departure->node->links);
 }
 
+/* A node that is lost has nothing that the survivors would take. */
+static bool is_wound_up(const struct departure *departure)
+{
+	const struct node *node = departure->node;
+
+	return membership_has(node->members, node->self, FATE_LOST) ||
+	       meetings_wind_up(node->meetings);
+}
+
 static void linger(void *arg)
 {
 	struct departure *departure = arg;
@@ -130,8 +139,7 @@ static void linger(void *arg)
 
 	if (!node->failing && !node->headless &&
 	    clock_now() < departure->started_at + LINGER_MAX &&
-	    (node->verdict_due || stats_unasked ||
-	     meetings_needed(node->meetings)))
+	    (!is_wound_up(departure) || node->verdict_due || stats_unasked))
 		timer_start(departure->linger_timer, LINGER_CHECK_INTERVAL);
 	else if (departure->any_initialized)
 		host_finish(announce, departure);

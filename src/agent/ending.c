@@ -63,6 +63,17 @@ static void enter(struct ending *ending, enum agent_state state)
 			    SECONDS(ending->node->step->kill_wait));
 }
 
+static bool is_in_use(const struct node *node)
+{
+	bool initialised = false, running = false;
+
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		initialised |= node->ranks[i].state >= RANK_INITIALIZED;
+		running |= !node->ranks[i].exited;
+	}
+	return initialised && running;
+}
+
 void ending_note(struct ending *ending, enum agent_event event, const char *why)
 {
 	struct node *node = ending->node;
@@ -71,7 +82,8 @@ void ending_note(struct ending *ending, enum agent_event event, const char *why)
 		ending->state, event,
 		(struct agent_facts){ .headless = node->headless,
 				      .recovery = node_recovers(node),
-				      .alone = node->job->rank_count == 1 });
+				      .alone = node->job->rank_count == 1,
+				      .in_use = is_in_use(node) });
 
 	if (why && !ending->why)
 		ending->why = mem_strdup(why);
@@ -81,6 +93,9 @@ void ending_note(struct ending *ending, enum agent_event event, const char *why)
 		ending_watch_head(ending, SILENCE_WHEN_NEEDED);
 	if (decision.actions & AGENT_SAY && ending->why)
 		say(ending, ending->why);
+	if (decision.actions & AGENT_SAY_LOST)
+		log_note(
+			"this node is cut off from srun, and so counts as lost: killing its tasks");
 	if (decision.actions & AGENT_TERMINATE)
 		exits_signal(exits, SIGTERM);
 	if (decision.actions & AGENT_TERMINATE_IF_SPARED)

@@ -10,6 +10,7 @@ pmix_fab_agent_SOURCES = \
 	src/agent/main.c \
 	src/agent/memory.c src/agent/memory.h \
 	src/agent/network.c src/agent/network.h \
+	src/agent/obituary.c src/agent/obituary.h \
 	src/agent/pmi_door.c src/agent/pmi_door.h \
 	src/agent/pmi_front.c src/agent/pmi_front.h \
 	src/agent/pmi_muster.c src/agent/pmi_muster.h \

@@ -44,6 +44,8 @@ struct agent_facts {
 	bool headless, recovery;
 	/* The job has one rank, so nobody waits for it. */
 	bool alone;
+	/* A rank has initialised, and a task still runs. */
+	bool in_use;
 };
 
 enum agent_actions {
@@ -55,6 +57,7 @@ enum agent_actions {
 	AGENT_TERMINATE = 1 << 3,
 	AGENT_TERMINATE_IF_SPARED = 1 << 4,
 	AGENT_KILL = 1 << 5,
+	AGENT_SAY_LOST = 1 << 6,
 };
 
 struct agent_decision {

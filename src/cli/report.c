@@ -27,6 +27,7 @@ static const char *const sight_names[SIGHT_COUNT] = {
 	[SIGHT_LEFT] = "program gone",
 	[SIGHT_STOPPED] = "stopped",
 	[SIGHT_EXITED] = "exited",
+	[SIGHT_LOST] = "lost",
 	[SIGHT_SILENT] = "silent",
 };
 

@@ -5,11 +5,11 @@
  * comes down. It starts on a large one as soon as all have entered, while
  * their bytes are still coming up.
  *
- * When a node is lost, the rest try again on a tree without it. Each offer
- * gets exactly one answer, the result or COLL_RETRY, and a node makes no other
- * offer until then. A result needs a standing offer from everybody, so only one
- * attempt can ever have one. An attempt that does is carried through on its
- * own trees, for which a lost node's agent stays a little longer.
+ * When a node is lost, those without a result drop their attempt and make
+ * another, on a tree without it. They also ask their new neighbours, since the
+ * old attempt may have had a result, and that then spreads from node to node.
+ * A node that has one makes no more offers, and a new result needs an offer
+ * from everybody. So survivors never have two.
  */
 #include "coll/coll.h"
 
@@ -20,14 +20,13 @@
 #include "coll/spread.h"
 
 enum coll_state {
-	/* The attempt can still be given up here. */
+	/* No attempt has begun. */
+	STATE_IDLE,
 	STATE_GATHERING,
 	/* The parent has our offer. */
 	STATE_OFFERED,
 	/* The result is settled, and its chunks are on their way. */
 	STATE_SPREADING,
-	/* Told to retry, before hearing of the loss that caused it. */
-	STATE_STALLED,
 	STATE_ENDED,
 };
 
@@ -55,9 +54,15 @@ struct coll {
 	bool mediator_asked;
 	struct blob *gathered, *released;
 
+	bool is_orphaned;
 	enum coll_status status;
 	struct blob *result;
 };
+
+static bool is_under_way(const struct coll *coll)
+{
+	return coll->state != STATE_IDLE && coll->state != STATE_ENDED;
+}
 
 static uint32_t parent_node(const struct coll *coll)
 {
@@ -84,6 +89,8 @@ static void start_spreading(struct coll *coll, struct blob *result)
 {
 	coll->state = STATE_SPREADING;
 	coll->spread = spread_create(&coll->team, result);
+	if (roster_expects_losses(coll->roster))
+		return;
 	blob_unref(coll->data);
 	coll->data = NULL;
 }
@@ -177,14 +184,32 @@ static void advance(struct coll *coll)
 		end(coll, COLL_OK, blob_ref(spread_result(coll->spread)));
 }
 
-static void attempt(struct coll *coll)
+static void ask_neighbours(const struct coll *coll)
+{
+	struct coll_header ask = team_header(&coll->team, COLL_ASK, 0);
+
+	if (coll->team.place)
+		roster_send(coll->roster, parent_node(coll), &ask, NULL);
+	team_send_down(&coll->team, &coll->branch, &ask, NULL);
+}
+
+void coll_attempt(struct coll *coll)
 {
 	const struct roster *roster = coll->roster;
+	bool is_first = coll->state == STATE_IDLE;
 
-	if (roster_has(roster, roster->self, FATE_LOST)) {
+	if (coll->state == STATE_ENDED ||
+	    coll_is_in(coll, membership_epoch(roster->members)))
+		return;
+	if (roster->is_closed ||
+	    membership_has(roster->members, roster->self, FATE_LOST)) {
 		end(coll, COLL_CANCELLED, NULL);
 		return;
 	}
+	gather_destroy(coll->gather);
+	spread_destroy(coll->spread);
+	coll->spread = NULL;
+
 	team_form(&coll->team, coll->nodes, coll->node_count);
 	coll->branch =
 		shape_wide(&roster->tuning, coll->team.count, coll->team.place);
@@ -192,52 +217,59 @@ static void attempt(struct coll *coll)
 	coll->unpulled = false;
 	coll->unanswered = coll->team.place != 0;
 	coll->state = STATE_GATHERING;
+	if (!is_first)
+		ask_neighbours(coll);
 	advance(coll);
 }
 
-static void give_attempt_up(struct coll *coll)
-{
-	gather_refuse(coll->gather);
-	gather_destroy(coll->gather);
-	coll->gather = NULL;
-	coll->state = STATE_STALLED;
-}
-
-static bool attempt_is_doomed(const struct coll *coll)
-{
-	const struct roster *roster = coll->roster;
-
-	if (coll->team.epoch == roster->epoch)
-		return false;
-	if (coll->state == STATE_GATHERING)
-		return true;
-	/* A lost parent may have gone before our offer got there. */
-	return coll->state == STATE_OFFERED &&
-	       roster_has(roster, parent_node(coll), FATE_LOST) &&
-	       roster_has(roster, parent_node(coll), FATE_LEFT);
-}
-
-static void end_if_left(void *arg, uint32_t node)
+static void note_if_left(void *arg, uint32_t node)
 {
 	struct coll *coll = arg;
 
-	if (roster_has(coll->roster, node, FATE_LEFT))
-		end(coll, COLL_NODE_LEFT, NULL);
+	coll->is_orphaned |=
+		membership_has(coll->roster->members, node, FATE_LEFT);
 }
 
-void coll_check_leavers(struct coll *coll)
+bool coll_becomes_orphan(struct coll *coll)
 {
-	if (coll->roster->fates)
-		coll_awaited(coll, end_if_left, coll);
+	if (coll->is_orphaned || !membership_has_changed(coll->roster->members))
+		return false;
+	coll_awaited(coll, note_if_left, coll);
+	return coll->is_orphaned;
 }
 
-void coll_follow_losses(struct coll *coll)
+static void pass_on_down(const struct coll *coll, struct branch branch,
+			 uint32_t source)
 {
-	if (attempt_is_doomed(coll))
-		give_attempt_up(coll);
-	if (coll->state == STATE_STALLED &&
-	    coll->team.epoch < coll->roster->epoch)
-		attempt(coll);
+	for (uint32_t i = 0; i < branch.child_count; i++) {
+		uint32_t node = team_node(&coll->team, branch.first_child + i);
+
+		if (node != source)
+			roster_send_settled(coll->roster, node, &coll->team.id,
+					    coll->result);
+	}
+}
+
+void coll_adopt(struct coll *coll, struct blob *result, uint32_t source)
+{
+	const struct team *team = &coll->team;
+
+	if (!is_under_way(coll))
+		return;
+	end(coll, result ? COLL_OK : COLL_NODE_LEFT, blob_ref(result));
+	if (!result)
+		return;
+
+	/* All who may be waiting for this node. */
+	if (team->place && parent_node(coll) != source)
+		roster_send_settled(coll->roster, parent_node(coll), &team->id,
+				    result);
+	pass_on_down(coll, coll->branch, source);
+	for (unsigned int stripe = 0;
+	     stripe < SHAPE_STRIPES && is_striped(coll, result->len); stripe++)
+		pass_on_down(coll,
+			     shape_stripe(stripe, team->count, team->place),
+			     source);
 }
 
 struct coll *coll_create(const struct roster *roster, const struct coll_id *id,
@@ -255,7 +287,6 @@ struct coll *coll_create(const struct roster *roster, const struct coll_id *id,
 	}
 	coll->data = blob_ref(request->data);
 	coll->mediated = request->mediated;
-	attempt(coll);
 	return coll;
 }
 
@@ -276,7 +307,7 @@ void coll_destroy(struct coll *coll)
 
 bool coll_is_in(const struct coll *coll, uint32_t epoch)
 {
-	return coll->state != STATE_ENDED && coll->team.epoch == epoch;
+	return is_under_way(coll) && coll->team.epoch == epoch;
 }
 
 /* The first news of a large result may be a chunk, or the parent's answer. */
@@ -317,11 +348,6 @@ static int receive_from_parent(struct coll *coll,
 
 	if (message->header.type == COLL_RESULT)
 		return receive_result(coll, message);
-	if (message->header.type == COLL_RETRY &&
-	    coll->state == STATE_OFFERED) {
-		give_attempt_up(coll);
-		return 0;
-	}
 	if (message->header.type == COLL_PULL && coll->unpulled) {
 		coll->unpulled = false;
 		gather_upload(
@@ -350,12 +376,8 @@ static int dispatch(struct coll *coll, const struct coll_message *message)
 
 int coll_receive(struct coll *coll, const struct coll_message *message)
 {
-	int rc;
+	int rc = dispatch(coll, message);
 
-	/* COLL_RETRY is the last message of an attempt. */
-	if (coll->state == STATE_STALLED)
-		return -EPROTO;
-	rc = dispatch(coll, message);
 	advance(coll);
 	return rc;
 }
@@ -373,7 +395,7 @@ void coll_release(struct coll *coll, struct blob *result)
 void coll_awaited(const struct coll *coll,
 		  void (*visit)(void *arg, uint32_t node), void *arg)
 {
-	if (coll->state == STATE_STALLED || coll->state == STATE_ENDED)
+	if (!is_under_way(coll))
 		return;
 	gather_awaited(coll->gather, visit, arg);
 	if (coll->unanswered)

@@ -22,11 +22,17 @@ int coll_receive(struct coll *coll, const struct coll_message *message);
 
 void coll_release(struct coll *coll, struct blob *result);
 
-/* Starts another attempt, if a loss calls for one and the last one is over. */
-void coll_follow_losses(struct coll *coll);
+/* Begins the first attempt, or another if there has been a loss. */
+void coll_attempt(struct coll *coll);
 
-/* Ends it if it awaits a node that has left. */
-void coll_check_leavers(struct coll *coll);
+/* True once: it awaits a node that has left. */
+bool coll_becomes_orphan(struct coll *coll);
+
+/*
+ * Ends it with a result from outside its attempt, and passes that on, except to
+ * `source`. With NULL, it ends as COLL_NODE_LEFT.
+ */
+void coll_adopt(struct coll *coll, struct blob *result, uint32_t source);
 
 void coll_awaited(const struct coll *coll,
 		  void (*visit)(void *arg, uint32_t node), void *arg);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Finds the collective that a call or a message is for, holds offers that come
+ * Finds the collective that a call or a message is for, holds those that come
  * before it can take them, and makes the callbacks. Those wait in a queue until
  * the state is whole again, so they may call back in at no cost in stack.
  */
@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "coll/archive.h"
 #include "coll/coll.h"
 #include "coll/history.h"
 #include "util/log.h"
@@ -27,14 +28,22 @@ struct slot {
 	/* NULL until entered. */
 	struct coll *coll;
 	void *cookie;
+	bool has_company;
 	/* If it is the last: its name's history, in case it fails. */
 	struct series *series;
 	TAILQ_HEAD(, held) held;
 };
 
+enum notice_kind {
+	NOTICE_COMPLETE,
+	NOTICE_GATHERED,
+	NOTICE_ORPHANED,
+};
+
 struct notice {
 	STAILQ_ENTRY(notice) link;
-	bool is_gathered;
+	enum notice_kind kind;
+	struct coll_id id;
 	void *cookie;
 	enum coll_status status;
 	struct blob *bytes;
@@ -43,6 +52,7 @@ struct notice {
 struct colls {
 	struct roster roster;
 	struct history history;
+	struct archive archive;
 	TAILQ_HEAD(, slot) slots;
 	struct map slots_by_id;
 	size_t open_count;
@@ -50,23 +60,6 @@ struct colls {
 	STAILQ_HEAD(, notice) notices;
 	bool notifying;
 };
-
-struct colls *colls_create(uint32_t self, uint32_t node_count,
-			   const struct colls_ops *ops, void *arg)
-{
-	struct colls *colls = mem_new(struct colls);
-
-	colls->roster = (struct roster){
-		.self = self,
-		.node_count = node_count,
-		.tuning = shape_default_tuning,
-		.ops = *ops,
-		.arg = arg,
-	};
-	TAILQ_INIT(&colls->slots);
-	STAILQ_INIT(&colls->notices);
-	return colls;
-}
 
 void colls_tune(struct colls *colls, const struct shape_tuning *tuning)
 {
@@ -78,28 +71,6 @@ static void notice_post(struct colls *colls, struct notice notice)
 	struct notice *copy = mem_copy(&notice, sizeof(notice));
 
 	STAILQ_INSERT_TAIL(&colls->notices, copy, link);
-}
-
-static void notify(struct colls *colls)
-{
-	const struct roster *roster = &colls->roster;
-	struct notice *notice;
-
-	if (colls->notifying)
-		return;
-	colls->notifying = true;
-	while ((notice = STAILQ_FIRST(&colls->notices))) {
-		STAILQ_REMOVE_HEAD(&colls->notices, link);
-		if (notice->is_gathered)
-			roster->ops.gathered(roster->arg, notice->cookie,
-					     notice->bytes);
-		else
-			roster->ops.complete(roster->arg, notice->cookie,
-					     notice->status, notice->bytes);
-		blob_unref(notice->bytes);
-		free(notice);
-	}
-	colls->notifying = false;
 }
 
 static struct slot *slot_find(const struct colls *colls,
@@ -142,7 +113,8 @@ static void slot_close(struct colls *colls, struct slot *slot,
 
 	if (slot->coll) {
 		notice_post(colls,
-			    (struct notice){ .cookie = slot->cookie,
+			    (struct notice){ .id = slot->id,
+					     .cookie = slot->cookie,
 					     .status = status,
 					     .bytes = blob_ref(result) });
 		colls->open_count--;
@@ -162,24 +134,15 @@ static void slot_close(struct colls *colls, struct slot *slot,
 static bool slot_takes(const struct slot *slot,
 		       const struct coll_message *message)
 {
-	return slot && slot->coll &&
+	return slot && slot->coll && message->header.type != COLL_ASK &&
 	       coll_is_in(slot->coll, message->header.epoch);
 }
 
-/* An offer made before the latest loss needs no collective to answer it. */
-static bool refuse_if_stale(const struct colls *colls,
-			    const struct coll_message *offer)
+/* Its sender has begun anew, or will once it hears of the latest loss. */
+static bool is_stale(const struct colls *colls,
+		     const struct coll_message *message)
 {
-	struct coll_header retry = {
-		.type = COLL_RETRY,
-		.id = offer->header.id,
-		.epoch = offer->header.epoch,
-	};
-
-	if (offer->header.epoch >= colls->roster.epoch)
-		return false;
-	roster_send(&colls->roster, offer->from, &retry, NULL);
-	return true;
+	return message->header.epoch < membership_epoch(colls->roster.members);
 }
 
 static void slot_replay(struct colls *colls, struct slot *slot)
@@ -193,11 +156,40 @@ static void slot_replay(struct colls *colls, struct slot *slot)
 			if (coll_receive(slot->coll, offer))
 				log_error("node %u made an offer out of turn",
 					  offer->from);
-		} else if (!refuse_if_stale(colls, offer)) {
+		} else if (!is_stale(colls, offer)) {
 			continue;
 		}
 		held_drop(colls, slot, held);
 	}
+}
+
+static struct slot *slot_beside(const struct colls *colls, struct coll_id id,
+				int distance)
+{
+	struct slot *slot;
+
+	if (!roster_expects_losses(&colls->roster))
+		return NULL;
+	id.generation += (uint32_t) distance;
+	slot = slot_find(colls, &id);
+	return slot && slot->coll ? slot : NULL;
+}
+
+/* Those that have asked in our own epoch get it by that attempt's trees. */
+static void slot_share(struct colls *colls, const struct slot *slot,
+		       struct blob *result)
+{
+	const struct roster *roster = &colls->roster;
+	const struct held *held;
+
+	TAILQ_FOREACH (held, &slot->held, link)
+		if (held->message.header.type == COLL_ASK &&
+		    held->message.header.epoch >
+			    membership_epoch(roster->members))
+			roster_send_settled(roster, held->message.from,
+					    &slot->id, result);
+	if (roster_expects_losses(roster) && slot->has_company)
+		archive_keep(&colls->archive, &slot->id, result);
 }
 
 /* Follows every change to a slot, and may free it. */
@@ -213,18 +205,94 @@ static void slot_settle(struct colls *colls, struct slot *slot)
 		return;
 	}
 
+	/* One at a time, so that a result proves that all have the last. */
+	if (!slot_beside(colls, slot->id, -1))
+		coll_attempt(slot->coll);
 	/* A child that has left may have made its offer first. */
-	coll_follow_losses(slot->coll);
 	slot_replay(colls, slot);
-	coll_check_leavers(slot->coll);
+	if (coll_becomes_orphan(slot->coll)) {
+		if (roster_expects_losses(&colls->roster))
+			notice_post(colls,
+				    (struct notice){ .kind = NOTICE_ORPHANED,
+						     .id = slot->id });
+		else
+			coll_adopt(slot->coll, NULL, MEMBERSHIP_HEAD);
+	}
 
 	bytes = coll_take_gathered(slot->coll);
 	if (bytes)
-		notice_post(colls, (struct notice){ .is_gathered = true,
+		notice_post(colls, (struct notice){ .kind = NOTICE_GATHERED,
 						    .cookie = slot->cookie,
 						    .bytes = bytes });
-	if (coll_outcome(slot->coll, &status, &bytes))
-		slot_close(colls, slot, status, bytes);
+	if (!coll_outcome(slot->coll, &status, &bytes))
+		return;
+	if (status == COLL_OK)
+		slot_share(colls, slot, bytes);
+	slot_close(colls, slot, status, bytes);
+}
+
+static void deliver(struct colls *colls, const struct notice *notice)
+{
+	const struct roster *roster = &colls->roster;
+	struct slot *next;
+
+	if (notice->kind == NOTICE_GATHERED) {
+		roster->ops.gathered(roster->arg, notice->cookie,
+				     notice->bytes);
+	} else if (notice->kind == NOTICE_ORPHANED) {
+		roster->ops.orphaned(roster->arg, &notice->id);
+	} else {
+		roster->ops.complete(roster->arg, notice->cookie,
+				     notice->status, notice->bytes);
+		if ((next = slot_beside(colls, notice->id, 1)))
+			slot_settle(colls, next);
+	}
+}
+
+static void notify(struct colls *colls)
+{
+	struct notice *notice;
+
+	if (colls->notifying)
+		return;
+	colls->notifying = true;
+	while ((notice = STAILQ_FIRST(&colls->notices))) {
+		STAILQ_REMOVE_HEAD(&colls->notices, link);
+		deliver(colls, notice);
+		blob_unref(notice->bytes);
+		free(notice);
+	}
+	colls->notifying = false;
+}
+
+static void on_membership(void *arg, uint32_t node, enum fate fate)
+{
+	struct colls *colls = arg;
+	struct slot *slot, *next;
+
+	TAILQ_FOREACH_SAFE (slot, &colls->slots, link, next)
+		slot_settle(colls, slot);
+	notify(colls);
+}
+
+struct colls *colls_create(uint32_t self, struct membership *members,
+			   const struct colls_ops *ops, void *arg)
+{
+	struct colls *colls = mem_new(struct colls);
+
+	colls->roster = (struct roster){
+		.self = self,
+		.node_count = membership_node_count(members),
+		.members = members,
+		.tuning = shape_default_tuning,
+		.ops = *ops,
+		.arg = arg,
+	};
+	archive_init(&colls->archive);
+	TAILQ_INIT(&colls->slots);
+	STAILQ_INIT(&colls->notices);
+	membership_subscribe(members, on_membership, colls);
+	return colls;
 }
 
 void colls_destroy(struct colls *colls)
@@ -234,12 +302,12 @@ void colls_destroy(struct colls *colls)
 	if (!colls)
 		return;
 	/* What a callback enters from here on ends at once. */
-	roster_mark(&colls->roster, colls->roster.self, FATE_LOST);
+	colls->roster.is_closed = true;
 	TAILQ_FOREACH_SAFE (slot, &colls->slots, link, next)
 		slot_close(colls, slot, COLL_CANCELLED, NULL);
 	notify(colls);
 	history_clear(&colls->history);
-	free(colls->roster.fates);
+	archive_clear(&colls->archive);
 	free(colls);
 }
 
@@ -252,8 +320,11 @@ void colls_enter(struct colls *colls, const struct coll_request *request,
 	history_enter(&colls->history, id);
 	slot = slot_obtain(colls, id);
 	slot->cookie = request->cookie;
+	slot->has_company = (request->nodes ? request->node_count :
+					      colls->roster.node_count) > 1;
 	/* Now, as a node that finishes first may at once offer generation 0. */
-	if (request->is_last && id->generation)
+	if (request->is_last && id->generation &&
+	    !roster_expects_losses(&colls->roster))
 		slot->series = history_take(&colls->history, id->name);
 	slot->coll = coll_create(&colls->roster, id, request);
 	colls->open_count++;
@@ -293,16 +364,49 @@ static int hold(struct colls *colls, const struct coll_message *offer)
 	return 0;
 }
 
+static void adopt(struct colls *colls, const struct coll_id *id,
+		  struct blob *result, uint32_t source)
+{
+	struct slot *slot = slot_find(colls, id);
+
+	if (!slot || !slot->coll)
+		return;
+	coll_adopt(slot->coll, result, source);
+	slot_settle(colls, slot);
+	notify(colls);
+}
+
+void colls_adopt(struct colls *colls, const struct coll_id *id,
+		 struct blob *result)
+{
+	adopt(colls, id, result, MEMBERSHIP_HEAD);
+}
+
 int colls_receive(struct colls *colls, uint32_t from, struct blob *message)
 {
 	const struct roster *roster = &colls->roster;
 	struct coll_message got;
 	struct slot *slot;
+	struct blob *result;
 	int rc;
 
 	if (from >= roster->node_count || from == roster->self ||
 	    !coll_message_decode(&got, from, message))
 		return -EPROTO;
+	/* Its result, if it has one, may not be the survivors'. */
+	if (membership_has(roster->members, from, FATE_LOST))
+		return 0;
+	if (got.header.type == COLL_SETTLED) {
+		result = coll_message_payload(&got);
+		adopt(colls, &got.header.id, result, from);
+		blob_unref(result);
+		return 0;
+	}
+	if (got.header.type == COLL_ASK &&
+	    (result = archive_find(&colls->archive, &got.header.id))) {
+		roster_send_settled(roster, from, &got.header.id, result);
+		return 0;
+	}
 
 	slot = slot_find(colls, &got.header.id);
 	if (slot_takes(slot, &got)) {
@@ -312,8 +416,9 @@ int colls_receive(struct colls *colls, uint32_t from, struct blob *message)
 		return rc;
 	}
 
-	/* Only an offer can be early; the rest outlived their attempt. */
-	if (got.header.type != COLL_OFFER || refuse_if_stale(colls, &got))
+	/* Only these can be early; the rest outlived their attempt. */
+	if ((got.header.type != COLL_OFFER && got.header.type != COLL_ASK) ||
+	    is_stale(colls, &got))
 		return 0;
 	if (slot || history_is_ahead(&colls->history, &got.header.id))
 		return hold(colls, &got);
@@ -334,6 +439,7 @@ void colls_cancel(struct colls *colls, const struct coll_id *id)
 void colls_forget(struct colls *colls, const uint8_t name[COLL_NAME_BYTES])
 {
 	free(history_take(&colls->history, name));
+	archive_forget(&colls->archive, name);
 }
 
 struct coll_id colls_next_id(const struct colls *colls,
@@ -360,35 +466,20 @@ void colls_awaited(const struct colls *colls, const struct coll_id *id,
 		coll_awaited(slot->coll, visit, arg);
 }
 
-static void mark(struct colls *colls, uint32_t node, enum fate fate)
-{
-	struct slot *slot, *next;
-
-	if (!roster_mark(&colls->roster, node, fate))
-		return;
-	TAILQ_FOREACH_SAFE (slot, &colls->slots, link, next)
-		slot_settle(colls, slot);
-	notify(colls);
-}
-
-void colls_node_left(struct colls *colls, uint32_t node)
-{
-	mark(colls, node, FATE_LEFT);
-}
-
-void colls_node_lost(struct colls *colls, uint32_t node)
-{
-	mark(colls, node, FATE_LOST);
-}
-
 bool colls_needed(const struct colls *colls)
 {
-	const struct roster *roster = &colls->roster;
+	return colls->open_count;
+}
 
-	/* A lost node cannot tell who has yet to hear of that. */
-	return colls->open_count ||
-	       (roster_has(roster, roster->self, FATE_LOST) &&
-		roster->epoch < roster->node_count);
+void colls_age(struct colls *colls)
+{
+	archive_age(&colls->archive);
+}
+
+void colls_kept(const struct colls *colls, size_t most, coll_result_f *visit,
+		void *arg)
+{
+	archive_visit(&colls->archive, most, visit, arg);
 }
 
 uint32_t *colls_neighbours(const struct colls *colls, size_t *count)

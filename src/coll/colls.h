@@ -9,12 +9,17 @@
 #ifndef PMIX_FAB_COLLS_H
 #define PMIX_FAB_COLLS_H
 
+#include "coll/membership.h"
 #include "coll/types.h"
 
 struct colls;
 struct shape_tuning;
 
-struct colls *colls_create(uint32_t self, uint32_t node_count,
+/*
+ * It follows `members`. Every node, a lost one too if it still runs, must mark
+ * the same nodes as lost in the same order.
+ */
+struct colls *colls_create(uint32_t self, struct membership *members,
 			   const struct colls_ops *ops, void *arg);
 
 /* For tests and the simulator: before any other call, alike on all nodes. */
@@ -60,16 +65,18 @@ bool colls_entered(const struct colls *colls, const struct coll_id *id);
 void colls_awaited(const struct colls *colls, const struct coll_id *id,
 		   void (*visit)(void *arg, uint32_t node), void *arg);
 
-/* `node` has ended, and all that it sent has been received. */
-void colls_node_left(struct colls *colls, uint32_t node);
+/* Answers ops->orphaned: with what a leaver had, or NULL if none had it. */
+void colls_adopt(struct colls *colls, const struct coll_id *id,
+		 struct blob *result);
 
 /*
- * `node`'s ranks are dead, and open and later collectives go on without it.
- * Every node, that one too, is told of the same nodes in the same order, and of
- * a loss before that node leaves. There, do not cancel what is open: it ends by
- * itself, once it has passed on any result that was already settled.
+ * If nodes may be lost, the last result of each name is kept for those that
+ * lack it, until the second call of colls_age(). A node that leaves must first
+ * hand these to whoever answers the others' ops->orphaned. The newest is first.
  */
-void colls_node_lost(struct colls *colls, uint32_t node);
+void colls_kept(const struct colls *colls, size_t most, coll_result_f *visit,
+		void *arg);
+void colls_age(struct colls *colls);
 
 /* Whether other nodes may still need this one to pass something on. */
 bool colls_needed(const struct colls *colls);

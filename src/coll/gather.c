@@ -115,10 +115,9 @@ static struct share *child_share(struct gather *gather, uint32_t node)
 	return NULL;
 }
 
-static void send_word(const struct gather *gather, const struct share *share,
-		      enum coll_message_type type)
+static void pull(const struct gather *gather, const struct share *share)
 {
-	struct coll_header header = team_header(gather->team, type, 0);
+	struct coll_header header = team_header(gather->team, COLL_PULL, 0);
 
 	roster_send(gather->team->roster, share->node, &header, NULL);
 }
@@ -139,7 +138,7 @@ int gather_receive(struct gather *gather, const struct coll_message *message)
 		share_append(gather, share, coll_message_payload(message));
 	else if (share->size &&
 		 gather->size <= gather->team->roster->tuning.result_max)
-		send_word(gather, share, COLL_PULL);
+		pull(gather, share);
 	return 0;
 }
 
@@ -156,13 +155,6 @@ bool gather_is_offered(const struct gather *gather)
 bool gather_is_full(const struct gather *gather)
 {
 	return gather_is_offered(gather) && gather->received == gather->size;
-}
-
-void gather_refuse(const struct gather *gather)
-{
-	for (uint32_t i = 1; i < gather->share_count; i++)
-		if (gather->shares[i].offered)
-			send_word(gather, &gather->shares[i], COLL_RETRY);
 }
 
 void gather_awaited(const struct gather *gather,

@@ -28,9 +28,6 @@ bool gather_is_offered(const struct gather *gather);
 /* Whether all its bytes have come, too. */
 bool gather_is_full(const struct gather *gather);
 
-/* Sends COLL_RETRY to each child that has made an offer. */
-void gather_refuse(const struct gather *gather);
-
 void gather_awaited(const struct gather *gather,
 		    void (*visit)(void *arg, uint32_t node), void *arg);
 

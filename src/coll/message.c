@@ -24,8 +24,10 @@ static bool payload_fits(const struct coll_header *header, size_t len)
 	case COLL_RESULT:
 		return !len || len == header->size;
 	case COLL_PULL:
-	case COLL_RETRY:
+	case COLL_ASK:
 		return !len;
+	case COLL_SETTLED:
+		return len == header->size;
 	case COLL_DATA:
 	case COLL_CHUNK_0:
 	case COLL_CHUNK_1:

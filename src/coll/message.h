@@ -17,8 +17,10 @@ enum coll_message_type {
 	COLL_PULL,
 	/* Up: the next of those bytes. */
 	COLL_DATA,
-	/* Down: this attempt will have no result; offer in a later epoch. */
-	COLL_RETRY,
+	/* Up and down, after a loss: has an earlier attempt had a result? */
+	COLL_ASK,
+	/* To any node: this is the result, whichever attempt it is in. */
+	COLL_SETTLED,
 	/* Down: the result has `size` bytes. All follow, or come as chunks. */
 	COLL_RESULT,
 	/* Down a stripe: chunk `index` of a result of `size` bytes. */

@@ -1,23 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The fates of nodes, and the places of the survivors. */
 #include "coll/roster.h"
-
-bool roster_has(const struct roster *roster, uint32_t node, enum fate fate)
-{
-	return roster->fates && (roster->fates[node] & fate);
-}
-
-bool roster_mark(struct roster *roster, uint32_t node, enum fate fate)
-{
-	if (node >= roster->node_count || roster_has(roster, node, fate))
-		return false;
-	if (!roster->fates)
-		roster->fates = mem_alloc(roster->node_count, 1);
-	roster->fates[node] |= fate;
-	if (fate == FATE_LOST)
-		roster->epoch++;
-	return true;
-}
 
 void roster_send(const struct roster *roster, uint32_t node,
 		 const struct coll_header *header, struct blob *payload)
@@ -29,13 +11,21 @@ void roster_send(const struct roster *roster, uint32_t node,
 	blob_unref(parts[0]);
 }
 
+void roster_send_settled(const struct roster *roster, uint32_t node,
+			 const struct coll_id *id, struct blob *result)
+{
+	struct coll_header header = { COLL_SETTLED, *id, .size = result->len };
+
+	roster_send(roster, node, &header, result);
+}
+
 void team_form(struct team *team, const uint32_t *nodes, uint32_t count)
 {
 	const struct roster *roster = team->roster;
 
 	team_clear(team);
-	team->epoch = roster->epoch;
-	if (!nodes && !roster->epoch) {
+	team->epoch = membership_epoch(roster->members);
+	if (!nodes && !team->epoch) {
 		team->count = count;
 		team->place = roster->self;
 		return;
@@ -47,7 +37,7 @@ void team_form(struct team *team, const uint32_t *nodes, uint32_t count)
 
 		if (node == roster->self)
 			team->place = team->count;
-		if (!roster_has(roster, node, FATE_LOST))
+		if (!membership_has(roster->members, node, FATE_LOST))
 			team->nodes[team->count++] = node;
 	}
 }

@@ -3,21 +3,16 @@
 #ifndef PMIX_FAB_ROSTER_H
 #define PMIX_FAB_ROSTER_H
 
+#include "coll/membership.h"
 #include "coll/message.h"
 #include "coll/shape.h"
-
-enum fate {
-	FATE_LEFT = 1,
-	FATE_LOST = 2,
-};
 
 struct roster {
 	uint32_t self;
 	uint32_t node_count;
-	/* The count of lost nodes. All agree on who they are at each count. */
-	uint32_t epoch;
-	/* A mask of fates for each node; NULL until one has any. */
-	uint8_t *fates;
+	const struct membership *members;
+	/* Its owner is being destroyed. */
+	bool is_closed;
 	struct shape_tuning tuning;
 	struct colls_ops ops;
 	void *arg;
@@ -35,10 +30,13 @@ struct team {
 	uint32_t place;
 };
 
-bool roster_has(const struct roster *roster, uint32_t node, enum fate fate);
+static inline bool roster_expects_losses(const struct roster *roster)
+{
+	return roster->ops.orphaned;
+}
 
-/* Returns whether that is news. */
-bool roster_mark(struct roster *roster, uint32_t node, enum fate fate);
+void roster_send_settled(const struct roster *roster, uint32_t node,
+			 const struct coll_id *id, struct blob *result);
 
 /* `payload` may be NULL. */
 void roster_send(const struct roster *roster, uint32_t node,

@@ -40,6 +40,7 @@ struct coll_request {
 	/*
 	 * If it succeeds, its name starts afresh at generation 0, and so takes
 	 * no memory. Alike on all nodes. The first of a name cannot be.
+	 * Ignored if nodes may be lost, as an id must then never come again.
 	 */
 	bool is_last;
 	void *cookie;
@@ -66,6 +67,14 @@ struct colls_ops {
 	 * before it has passed the result on, another is asked in its place.
 	 */
 	void (*gathered)(void *arg, void *cookie, struct blob *all);
+	/*
+	 * NULL unless nodes may be lost, and alike on all. A node that it waits
+	 * for has left, perhaps with the result: answer with colls_adopt().
+	 */
+	void (*orphaned)(void *arg, const struct coll_id *id);
 };
+
+typedef void coll_result_f(void *arg, const struct coll_id *id,
+			   struct blob *result);
 
 #endif

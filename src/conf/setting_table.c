@@ -72,7 +72,7 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.type = SETTING_IS_NUMBER,
 		.least = 2,
 		.most = 3600,
-		.help = "Seconds after which a node that does not answer ends the step, if a collective waits for it.",
+		.help = "Seconds after which a node that does not answer is lost.",
 	},
 	[SETTING_MEMORY_LIMIT] = {
 		.key = "PMIxFabMemoryLimit",
@@ -156,7 +156,7 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.variable = "SLURM_PMIX_FAB_RECOVERY",
 		.type = SETTING_IS_SWITCH,
 		.fallback = "no",
-		.help = "Whether the step goes on after a rank's death.",
+		.help = "Whether the step goes on after the loss of a rank or a node.",
 	},
 	[SETTING_SESSION] = {
 		.variable = "SLURM_PMIX_FAB_SESSION",

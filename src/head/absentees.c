@@ -34,15 +34,13 @@ static enum absence absence_of_node(const struct view *view, uint32_t node)
 void absentees_add_node(struct absentees *absentees, const struct view *view,
 			const struct party *party, uint32_t node)
 {
-	bool recovery = view->step->settings.number[SETTING_RECOVERY];
 	enum absence absence = absence_of_node(view, node);
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
 
 	for (uint32_t i = 0; i < count; i++) {
 		if (party_has(party, ranks[i]) &&
-		    !(recovery &&
-		      view->processes[ranks[i]].state == PROCESS_DIED)) {
+		    !membership_is_dead(view->members, ranks[i])) {
 			absentees->count++;
 			absentees_name(absentees,
 				       (struct absentee){ ranks[i], absence });

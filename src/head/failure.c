@@ -22,7 +22,13 @@ static void take_death(const struct failures *failures, struct charge charge,
 	view->processes[charge.rank].state = PROCESS_DIED;
 	needed_note_exit(failures->needed, charge.rank,
 			 charge.incident.flags | (status ? EXIT_BAD : 0));
-	view->cancelled |= status && charge.incident.flags & EXIT_SIGNALLED;
+	if (status && charge.incident.flags & EXIT_SIGNALLED) {
+		if (status == SIGKILL &&
+		    view->step->settings.number[SETTING_RECOVERY])
+			view->killed = true;
+		else
+			view->cancelled = true;
+	}
 	charge.exit_code = exit_code_for(status);
 	if (status == WAIT_STATUS_UNKNOWN)
 		how = mem_strdup("");
@@ -78,6 +84,9 @@ static void on_failure(void *arg, const struct envelope *call)
 			       name, text);
 		break;
 	default:
+		if (failure->kind == FAILURE_STEPD &&
+		    verdict_survives(failures->verdict, node, text))
+			break;
 		verdict_report_node(failures->verdict, EVENT_FAULT, node, text);
 		if (failure->kind == FAILURE_STEPD)
 			verdict_lose_node(failures->verdict, node);

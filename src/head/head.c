@@ -6,9 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "head/estate.h"
 #include "head/failure.h"
 #include "head/inquiry.h"
 #include "head/look.h"
+#include "head/losses.h"
 #include "head/reports.h"
 #include "head/requests.h"
 #include "head/stats.h"
@@ -52,6 +54,8 @@ struct head {
 	struct reports *reports;
 	struct looks *looks;
 	struct tools *tools;
+	struct losses *losses;
+	struct estate *estate;
 };
 
 static bool wants_stats(const struct head *head)
@@ -64,6 +68,7 @@ static bool reports_are_in(const struct head *head)
 	const struct view *view = &head->view;
 	/* A quick step may end before we have heard from its nodes at all. */
 	bool all_needed = wants_stats(head) || view->plan ||
+			  view->death_count ||
 			  view->step->settings.number[SETTING_LOG_START];
 
 	if (wants_stats(head) && stats_are_due(head->stats) && head->link_count)
@@ -87,8 +92,10 @@ static void check_end(void *arg)
 		return;
 	verdict_note(head->verdict, EVENT_FINISHED);
 	exit_code = verdict_exit_code(head->verdict);
+	if (!exit_code)
+		exit_code = spawner_exit_code(head->spawner);
 	srun_bye(head->view.srun,
-		 exit_code ? exit_code : spawner_exit_code(head->spawner));
+		 exit_code ? exit_code : losses_exit_code(head->losses));
 	if (head->srun_gone)
 		session_leave(head->session);
 }
@@ -101,6 +108,7 @@ static void retire(void *arg)
 	if (head->phase == HEAD_RETIRED)
 		return;
 	head->phase = HEAD_RETIRED;
+	losses_flush(head->losses);
 	troubles_flush(head->troubles);
 	inquiries_flush(head->inquiries);
 	verdict_note(head->verdict, EVENT_FINISHED);
@@ -125,7 +133,8 @@ static void on_srun_finishing(void *arg)
 
 	head->phase = HEAD_FINISHING;
 	timer_start(head->retirement,
-		    wants_stats(head) ? STATS_WAIT : REPORT_WAIT);
+		    wants_stats(head) || head->view.death_count ? STATS_WAIT :
+								  REPORT_WAIT);
 	check_end(head);
 }
 
@@ -177,17 +186,31 @@ static void end_node(struct head *head, uint32_t node)
 	check_end(head);
 }
 
-static void on_agent_failed(void *arg, uint32_t node, const char *why)
+static void on_ban(void *arg, uint32_t node, const char *why)
+{
+	struct head *head = arg;
+
+	losses_ban(head->losses, node, why);
+	spawner_avoid(head->spawner, view_node_name(&head->view, node));
+	end_node(head, node);
+}
+
+static bool on_agent_failed(void *arg, uint32_t node, const char *why)
 {
 	struct head *head = arg;
 	struct view_node *failed = &head->view.nodes[node];
 
+	if (failed->started && verdict_survives(head->verdict, node, why)) {
+		losses_stepd_lives(head->losses, node);
+		return head->view.in_use;
+	}
 	failed->unexplained = false;
 	verdict_report_node(head->verdict,
 			    failed->started ? EVENT_IMPAIRED : EVENT_FAULT,
 			    node, why);
-	rpc_peer_ended(head->view.rpc, node);
+	membership_mark(head->view.members, node, FATE_LEFT);
 	end_node(head, node);
+	return false;
 }
 
 /* Slurm gives srun no mpi.conf, and a detached head no environment either. */
@@ -195,8 +218,11 @@ static void on_settings(void *arg, const struct envelope *call)
 {
 	const struct msg_settings *told = call->message;
 	const struct head *head = arg;
+	struct view_node *node = &head->view.nodes[call->from.address.node];
 	struct step *step = head->view.step;
 
+	node->srun_port = told->srun_port;
+	node->own_job_id = told->own_job_id;
 	for (size_t id = 0; id < SETTING_COUNT; id++)
 		if (step->detached || setting_table[id].key)
 			step->settings.number[id] = told->number[id];
@@ -237,9 +263,12 @@ static void on_activity(void *arg, const struct envelope *call)
 	struct head *head = arg;
 	struct view *view = &head->view;
 
-	if (!view->in_use)
+	view->nodes[node].in_use = true;
+	if (!view->in_use) {
+		view->in_use = true;
 		srun_in_use(view->srun);
-	view->in_use = view->nodes[node].in_use = true;
+		losses_flush(head->losses);
+	}
 	view_set_idle(view, node,
 		      !may_wait->is_set ||
 			      view->nodes[node].state == NODE_ENDED);
@@ -273,6 +302,8 @@ static void on_message(void *arg, uint32_t node, uint8_t type,
 	struct head *head = arg;
 	struct envelope envelope;
 
+	if (view_is_banned(&head->view, node))
+		return;
 	if (type != MESSAGE_ENVELOPE || !envelope_open(&envelope, message)) {
 		on_nonsense(head, node);
 		return;
@@ -315,8 +346,17 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 	struct view_node *ended = &head->view.nodes[node];
 
 	head->link_count--;
-	rpc_peer_ended(head->view.rpc, node);
+	membership_mark(head->view.members, node, FATE_LEFT);
 	ended->cut_short = end != LINK_END_LEFT;
+	if (ended->cut_short &&
+	    verdict_survives(
+		    head->verdict, node,
+		    end == LINK_END_SILENT ?
+			    SILENT_TEXT :
+			    "the agent has gone: see slurmd's log there")) {
+		check_end(head);
+		return;
+	}
 	ended->unexplained =
 		end == LINK_END_DIED && ended->in_use && !ended->idle;
 	if (ended->unexplained)
@@ -394,10 +434,12 @@ struct head *head_create(struct event_base *base, struct step *step,
 	static const struct rpc_ops rpc_ops = { .post = on_post,
 						.nonsense = on_nonsense };
 	static const struct verdict_ops verdict_ops = { on_verdict_speaking,
-							on_terminating,
+							on_terminating, on_ban,
 							on_family_ends };
 	struct head *head = mem_new(struct head);
 	struct view *view = &head->view;
+	struct membership *members =
+		membership_create(job->node_count, job->rank_count);
 
 	head->deadlines = deadlines_create(base, NULL, NULL);
 	head->retirement = timer_new(base, retire, head);
@@ -408,10 +450,12 @@ struct head *head_create(struct event_base *base, struct step *step,
 		.job = job,
 		.plan = plan,
 		.began_at = clock_now(),
+		.members = members,
 		.srun = srun_create(base, &srun_ops, head),
 		.rpc = rpc_create(&(struct rpc_config){ base, head->deadlines,
 							job, NODE_HEAD,
-							RPC_NO_TIMEOUT },
+							RPC_NO_TIMEOUT,
+							members },
 				  &rpc_ops, head),
 		.nodes = mem_alloc(job->node_count, sizeof(*view->nodes)),
 		.processes =
@@ -425,6 +469,8 @@ struct head *head_create(struct event_base *base, struct step *step,
 
 	head->router = router_create(view, on_outbound, head);
 	head->verdict = verdict_create(view, &verdict_ops, head);
+	head->losses = losses_create(view);
+	head->estate = estate_create(view->rpc, members);
 	head->troubles = troubles_create(view, head->verdict);
 	head->silence = silence_create(view, head->verdict);
 	head->needed = needed_create(view, head->verdict);
@@ -483,9 +529,12 @@ void head_destroy(struct head *head)
 	needed_destroy(head->needed);
 	silence_destroy(head->silence);
 	troubles_destroy(head->troubles);
+	estate_destroy(head->estate);
+	losses_destroy(head->losses);
 	verdict_destroy(head->verdict);
 	router_destroy(head->router);
 	rpc_destroy(head->view.rpc);
+	membership_destroy(head->view.members);
 	deadlines_destroy(head->deadlines);
 	srun_destroy(head->view.srun);
 	timer_free(head->retirement);

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libhead.a
 libhead_a_SOURCES = \
 	src/head/absentees.c src/head/absentees.h \
+	src/head/estate.c src/head/estate.h \
 	src/head/failure.c src/head/failure.h \
 	src/head/head.c src/head/head.h \
 	src/head/heritage.c src/head/heritage.h \
@@ -8,6 +9,7 @@ libhead_a_SOURCES = \
 	src/head/invitation.c src/head/invitation.h \
 	src/head/launch.c src/head/launch.h \
 	src/head/look.c src/head/look.h \
+	src/head/losses.c src/head/losses.h \
 	src/head/needed.c src/head/needed.h \
 	src/head/node_set.c src/head/node_set.h \
 	src/head/picture.c src/head/picture.h \
@@ -29,4 +31,4 @@ libhead_a_SOURCES = \
 
 pkglibexec_PROGRAMS += pmix-fab-head
 pmix_fab_head_SOURCES = src/head/main.c
-pmix_fab_head_LDADD = libhead.a libhub.a librpc.a $(LINK_LIBS)
+pmix_fab_head_LDADD = libhead.a libhub.a librpc.a libcoll.a $(LINK_LIBS)

@@ -79,7 +79,9 @@ static void add_absent(const struct view *view, struct picture *picture)
 			continue;
 		seen->pid = view->processes[rank].pid;
 		seen->wait_status = view->processes[rank].wait_status;
-		if (node->state == NODE_AWAITED)
+		if (view_is_banned(view, view->job->rank_node[rank]))
+			seen->sight = SIGHT_LOST;
+		else if (node->state == NODE_AWAITED)
 			seen->sight = SIGHT_NOT_STARTED;
 		else if (node->state == NODE_ENDED && !node->cut_short &&
 			 !node->lost)

@@ -93,6 +93,8 @@ static bool listen_for_nodes(void)
 		.self = LINK_HEAD,
 		.node_count = step.node_count,
 		.listener = open_port(&address.port),
+		.silence_limit = step_silence_limit(&step),
+		.nodes_yield = step.settings.number[SETTING_RECOVERY],
 	};
 	int report_listener =
 		config.listener < 0 ? -1 : open_port(&address.report_port);

@@ -14,6 +14,11 @@ void node_set_add(struct node_set *set, const struct job *job, uint32_t node)
 	set->members[node] = true;
 }
 
+bool node_set_has(const struct node_set *set, uint32_t node)
+{
+	return set->members && set->members[node];
+}
+
 void node_set_clear(struct node_set *set)
 {
 	free(set->members);

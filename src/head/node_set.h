@@ -12,6 +12,7 @@ struct node_set {
 };
 
 void node_set_add(struct node_set *set, const struct job *job, uint32_t node);
+bool node_set_has(const struct node_set *set, uint32_t node);
 void node_set_clear(struct node_set *set);
 
 /* Such as "n1, n2, n3, n4 and 28 more nodes". The caller frees it. */

@@ -16,6 +16,7 @@ struct place {
 	/* By slot, with room for more than there are. */
 	bool *taken;
 	uint32_t room;
+	bool is_lost;
 };
 
 /* A node that an application may run on. */
@@ -56,7 +57,7 @@ static uint32_t take_slot(struct place *place)
 		memset(place->taken + place->room / 2, 0,
 		       place->room - place->room / 2);
 	}
-	slot = (uint32_t) ((bool *) memchr(place->taken, false, place->room) -
+	slot = (uint32_t) ((bool *) memchr(place->taken, 0, place->room) -
 			   place->taken);
 	place->taken[slot] = true;
 	return slot;
@@ -66,7 +67,8 @@ static uint32_t free_at(const struct placement *placement, uint32_t node)
 {
 	const struct place *place = &placement->places[node];
 
-	return place->slots - MIN(place->used, place->slots);
+	return place->is_lost ? 0 :
+				place->slots - MIN(place->used, place->slots);
 }
 
 /* For a node of the step, when srun was not started in an allocation. */
@@ -200,6 +202,8 @@ static char *add_host(const struct placement *placement,
 
 	if (!place)
 		return mem_printf("the host %s is not in the allocation", host);
+	if (place->is_lost)
+		return mem_printf("the host %s is lost", host);
 	if (place->het_group != het_group)
 		return mem_printf(
 			"%s is in another component of the allocation than the first host: spawn on each separately",
@@ -229,7 +233,8 @@ static char *list_choices(const struct placement *placement,
 	free(copy);
 	if (!choices->count)
 		for (uint32_t node = 0; node < placement->count; node++)
-			if (placement->places[node].het_group == het_group)
+			if (placement->places[node].het_group == het_group &&
+			    !placement->places[node].is_lost)
 				add_choice(choices, node,
 					   free_at(placement, node));
 	return problem;
@@ -268,6 +273,8 @@ static char *seat_app(struct placement *placement, struct choices *choices,
 		 *turn = *app->hosts ? &first_turn : &placement->turn;
 	uint32_t dealt;
 
+	if (!choices->count)
+		return mem_strdup("no host is left");
 	for (uint32_t i = 0; layout->per_node && i < choices->count; i++)
 		choices->list[i].room = layout->per_node;
 	dealt = deal(choices, layout->mapping, seats, app->size);
@@ -348,6 +355,25 @@ const char *placement_node_name(const struct placement *placement,
 				uint32_t node)
 {
 	return placement->places[node].name;
+}
+
+bool placement_avoid(struct placement *placement, const char *host)
+{
+	struct place *place = find(placement, host);
+
+	if (!place || place->is_lost)
+		return false;
+	place->is_lost = true;
+	return true;
+}
+
+void placement_each_avoided(const struct placement *placement,
+			    void (*visit)(void *arg, const char *host),
+			    void *arg)
+{
+	for (uint32_t i = 0; i < placement->count; i++)
+		if (placement->places[i].is_lost)
+			visit(arg, placement->places[i].name);
 }
 
 char *placement_free_slots(const struct placement *placement)

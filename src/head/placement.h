@@ -39,6 +39,12 @@ void placement_give_back(struct placement *placement, const struct seat *seats,
 const char *placement_node_name(const struct placement *placement,
 				uint32_t node);
 
+/* It gets no more ranks. Returns whether that is news. */
+bool placement_avoid(struct placement *placement, const char *host);
+void placement_each_avoided(const struct placement *placement,
+			    void (*visit)(void *arg, const char *host),
+			    void *arg);
+
 /* The free slots, in the form of SLURM_TASKS_PER_NODE. The caller frees it. */
 char *placement_free_slots(const struct placement *placement);
 

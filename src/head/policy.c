@@ -161,6 +161,8 @@ struct step_decision step_decide(enum step_state state,
 		return time_up(state, facts);
 	case EVENT_FINISHED:
 		return finish(state, facts);
+	case EVENT_NODE_GONE:
+		return go(state, facts.recovery ? STEP_BAN : 0);
 	case EVENT_SRUN_GONE:
 		return go(STEP_OVER, STEP_END_FAMILY);
 	case EVENT_PARENT_FAILED:

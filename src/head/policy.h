@@ -54,6 +54,8 @@ enum step_event {
 	/* A failure that only ranks that use PMIx or PMI would feel. */
 	EVENT_IMPAIRED,
 	EVENT_FAULT,
+	/* It, its agent or its slurmstepd, while it had tasks. */
+	EVENT_NODE_GONE,
 	/* Some fact may have changed. */
 	EVENT_CHANGE,
 	/* The state's time is up. */
@@ -110,6 +112,8 @@ enum step_actions {
 	STEP_KILL = 1 << 9,
 	/* Kill, and have srun exit without waiting. */
 	STEP_ABANDON = 1 << 10,
+	/* In recovery: the others go on without this incident's node. */
+	STEP_BAN = 1 << 11,
 };
 
 struct step_decision {

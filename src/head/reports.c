@@ -51,14 +51,15 @@ static void drop(void *arg)
 static void take_report(const struct reports *reports, int fd, struct reader in)
 {
 	struct stepd_report report;
+	uint8_t kills;
 
 	if (!record_decode(in, TYPE_OF(stepd_report), &report,
 			   job_bounds(reports->view->job)) ||
 	    strlen(report.token) != HEAD_TOKEN_DIGITS ||
 	    sodium_memcmp(report.token, reports->token, HEAD_TOKEN_DIGITS))
 		return;
-	reports->reported(reports->arg, report.node, report.why);
-	send(fd, "", 1, MSG_NOSIGNAL);
+	kills = reports->reported(reports->arg, report.node, report.why);
+	send(fd, &kills, sizeof(kills), MSG_NOSIGNAL);
 }
 
 static void on_input(evutil_socket_t fd, short events, void *arg)

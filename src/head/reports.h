@@ -5,7 +5,8 @@
 
 #include "head/view.h"
 
-typedef void report_f(void *arg, uint32_t node, const char *why);
+/* Returns whether it is to kill its tasks. */
+typedef bool report_f(void *arg, uint32_t node, const char *why);
 
 /* Takes over `listener`. A report must bring `token`. */
 struct reports *reports_create(const struct view *view, int listener,

@@ -29,7 +29,8 @@ static void check(void *arg)
 			continue;
 		}
 		silence->limits[node] = 0;
-		if (health != TCP_HEALTH_SILENT)
+		if (health != TCP_HEALTH_SILENT ||
+		    verdict_survives(silence->verdict, node, SILENT_TEXT))
 			continue;
 		verdict_report_node(
 			silence->verdict, EVENT_FAULT, node,

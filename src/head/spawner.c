@@ -135,11 +135,14 @@ static void on_child_exit(evutil_socket_t fd, short events, void *arg)
 {
 	struct child *child = arg;
 	struct spawner *spawner = child->spawner;
+	bool may_be_killed =
+		child->thinned ||
+		spawner->view->step->settings.number[SETTING_RECOVERY];
 	int status = WAIT_STATUS_UNKNOWN;
 
 	waitpid(child->pid, &status, WNOHANG);
 	if (*child->nspace && !child->killed && !child->dismissed && status &&
-	    !(child->thinned && exit_code_for(status) > 128))
+	    !(may_be_killed && exit_code_for(status) > 128))
 		spawner->exit_code =
 			MAX(spawner->exit_code, exit_code_for(status));
 	if (!WIFEXITED(status))
@@ -209,6 +212,51 @@ static void show_map(const struct view *view, const struct launch *launch)
 			 launch->seats[rank].slot);
 }
 
+static struct placement *placement_of(struct spawner *spawner)
+{
+	const struct view *view = spawner->view;
+
+	if (!spawner->placement)
+		spawner->placement =
+			placement_create(view->step, view->job, view->plan);
+	return spawner->placement;
+}
+
+static void warn_head(const struct view *view, const char *nspace,
+		      const char *host)
+{
+	rpc_call(view->rpc,
+		 &(struct rpc_request){
+			 nspace, NODE_HEAD,
+			 REQUEST(CALL_HOST_LOST, &(struct msg_text){ host }) });
+}
+
+static void warn_child(void *arg, const char *host)
+{
+	const struct child *child = arg;
+
+	if (*child->nspace)
+		warn_head(child->spawner->view, child->nspace, host);
+}
+
+void spawner_avoid(struct spawner *spawner, const char *host)
+{
+	const struct view *view = spawner->view;
+	struct child *child;
+
+	if (!placement_avoid(placement_of(spawner), host))
+		return;
+	if (view->plan)
+		warn_head(view, view->plan->parent, host);
+	TAILQ_FOREACH (child, &spawner->children, entry)
+		warn_child(child, host);
+}
+
+static void on_host_lost(void *spawner, const struct envelope *call)
+{
+	spawner_avoid(spawner, ((struct msg_text *) call->message)->text);
+}
+
 static uint32_t home_of(const struct caller *caller)
 {
 	return caller->address.node == NODE_TOOLS ? 0 : caller->address.node;
@@ -236,10 +284,7 @@ static char *spawn(struct spawner *spawner, const struct caller *caller,
 		return mem_printf("%d spawned steps are running already",
 				  CHILDREN_MAX);
 	plan->ticket = ++spawner->last_ticket;
-	if (!spawner->placement)
-		spawner->placement =
-			placement_create(view->step, job, view->plan);
-	launch.placement = spawner->placement;
+	launch.placement = placement_of(spawner);
 	launch.seats = seats =
 		placement_take(spawner->placement, plan,
 			       view_node_name(view, home_of(caller)), &problem);
@@ -306,6 +351,7 @@ static void on_child_started(void *arg, const struct envelope *call)
 	memcpy(child->nspace, told->job.nspace, sizeof(child->nspace));
 	(void) snprintf(child->step, sizeof(child->step), "%u.%u",
 			told->job.job_id, told->job.step_id);
+	placement_each_avoided(spawner->placement, warn_child, child);
 	rpc_tell(spawner->view->rpc, NODE_ALL, CALL_INTRODUCE, &told->job);
 	answer(child, STATUS_OK);
 }
@@ -429,6 +475,7 @@ struct spawner *spawner_create(struct view *view, struct verdict *verdict,
 	rpc_serve(view->rpc, CALL_SPAWN_DAEMONS, on_spawn, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_STARTED, on_child_started, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_NEWS, on_news, spawner);
+	rpc_serve(view->rpc, CALL_HOST_LOST, on_host_lost, spawner);
 	rpc_serve(view->rpc, CALL_END, on_parent_failed, spawner);
 	rpc_serve(view->rpc, CALL_WITHDRAW, on_withdrawal, spawner);
 	TAILQ_INIT(&spawner->children);

@@ -34,6 +34,9 @@ struct spawned_job *spawner_list(const struct spawner *spawner,
 /* The ranks have ended, so a debugger's daemons have nothing left to do. */
 void spawner_end_daemons(struct spawner *spawner);
 
+/* No step of the family is to spawn on that host any more. */
+void spawner_avoid(struct spawner *spawner, const char *host);
+
 bool spawner_has_children(const struct spawner *spawner);
 
 /* The highest exit code of the children that had started. */

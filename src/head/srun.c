@@ -20,6 +20,7 @@
 struct unsent {
 	STAILQ_ENTRY(unsent) entry;
 	enum control_type type;
+	uint32_t rank;
 	int value;
 	size_t len;
 	char text[];
@@ -43,6 +44,7 @@ static void flush(evutil_socket_t fd, short events, void *arg)
 
 	while ((unsent = STAILQ_FIRST(&srun->unsent))) {
 		struct control message = { .type = unsent->type,
+					   .rank = unsent->rank,
 					   .value = unsent->value,
 					   .text_len = (uint32_t) unsent->len };
 
@@ -57,8 +59,8 @@ static void flush(evutil_socket_t fd, short events, void *arg)
 	}
 }
 
-static void post(struct srun *srun, enum control_type type, int value,
-		 const char *text)
+static void post_about(struct srun *srun, enum control_type type, uint32_t rank,
+		       int value, const char *text)
 {
 	size_t left = strlen(text);
 
@@ -69,6 +71,7 @@ static void post(struct srun *srun, enum control_type type, int value,
 		struct unsent *unsent = mem_alloc(1, sizeof(*unsent) + len);
 
 		unsent->type = type;
+		unsent->rank = rank;
 		unsent->value = value;
 		unsent->len = len;
 		memcpy(unsent->text, text, len);
@@ -78,6 +81,12 @@ static void post(struct srun *srun, enum control_type type, int value,
 		left -= len;
 	} while (left);
 	flush(event_get_fd(srun->input), 0, srun);
+}
+
+static void post(struct srun *srun, enum control_type type, int value,
+		 const char *text)
+{
+	post_about(srun, type, 0, value, text);
 }
 
 static void beat(void *arg)
@@ -224,6 +233,12 @@ void srun_ask_time_left(struct srun *srun)
 void srun_signal_step(struct srun *srun, enum control_type how, int exit_code)
 {
 	post(srun, how, exit_code, "");
+}
+
+void srun_give_up_on(struct srun *srun, const char *node, uint32_t job_id,
+		     uint16_t port)
+{
+	post_about(srun, CONTROL_GIVE_UP, job_id, port, node);
 }
 
 void srun_bye(struct srun *srun, int exit_code)

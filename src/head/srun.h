@@ -43,6 +43,10 @@ void srun_ask_time_left(struct srun *srun);
 /* `how` is CONTROL_TERMINATE, CONTROL_KILL or CONTROL_ABANDON. */
 void srun_signal_step(struct srun *srun, enum control_type how, int exit_code);
 
+/* Have srun stop waiting for a node's tasks. See struct step for the rest. */
+void srun_give_up_on(struct srun *srun, const char *node, uint32_t job_id,
+		     uint16_t port);
+
 void srun_bye(struct srun *srun, int exit_code);
 
 #endif

@@ -61,7 +61,7 @@ static struct step_facts gather_facts(const struct verdict *verdict)
 		.in_use = view->in_use,
 		.others_wait = view->links && view->idle_count < count,
 		.bad_exit = view->bad_exit,
-		.cancelled = view->cancelled,
+		.cancelled = view->cancelled || view->killed,
 		.wrapped = verdict->held.incident.flags & EXIT_WRAPPED,
 		.node_runs =
 			node < count && view->nodes[node].state != NODE_ENDED,
@@ -130,9 +130,13 @@ static void tell_of_death(struct verdict *verdict, unsigned actions,
 	if (!(actions & STEP_TELL_SURVIVORS))
 		return;
 	view->death_count++;
+	membership_mark_dead(view->members, charge->rank);
 	rpc_tell(view->rpc, NODE_ALL, CALL_RANK_DIED,
 		 &(struct msg_death){ charge->rank,
 				      charge->incident.wait_status });
+	view_tell_kin(view,
+		      &(struct msg_kin_deaths){ &(uint32_t){ charge->rank }, 1,
+						charge->incident.wait_status });
 }
 
 /* `left` is the state that has led to them. */
@@ -185,6 +189,8 @@ static void decide(struct verdict *verdict, const struct charge *charge,
 			timer_start(verdict->limit, span);
 	}
 	tell_of_death(verdict, decision.actions, charge, text);
+	if (decision.actions & STEP_BAN)
+		verdict->ops->ban(verdict->arg, charge->node, text);
 	act(verdict, decision.actions, left);
 }
 
@@ -229,6 +235,16 @@ void verdict_note(struct verdict *verdict, enum step_event event)
 			       .node = NODE_HEAD,
 			       .exit_code = EXIT_FAILURE },
 	     "", false);
+}
+
+bool verdict_survives(struct verdict *verdict, uint32_t node, const char *why)
+{
+	if (verdict->view->nodes[node].state == NODE_JOINED)
+		take(verdict,
+		     &(struct charge){ .incident.event = EVENT_NODE_GONE,
+				       .node = node },
+		     why, false);
+	return view_is_banned(verdict->view, node);
 }
 
 void verdict_lose_node(struct verdict *verdict, uint32_t node)

@@ -24,6 +24,7 @@ struct verdict_ops {
 	void (*speaking)(void *arg);
 	/* The tasks are getting SIGTERM, so every node is needed. */
 	void (*terminating)(void *arg);
+	void (*ban)(void *arg, uint32_t node, const char *why);
 	/* The steps that this one has spawned, and its parent, end with it. */
 	void (*family_ends)(void *arg, enum child_news how, int exit_code);
 };
@@ -38,6 +39,12 @@ void verdict_report(struct verdict *verdict, struct charge charge,
 /* Nodes that fail alike at about the same time are named in one message. */
 void verdict_report_node(struct verdict *verdict, enum step_event event,
 			 uint32_t node, const char *why);
+
+/*
+ * Returns whether the step goes on without it. If not, the caller reports what
+ * else that means.
+ */
+bool verdict_survives(struct verdict *verdict, uint32_t node, const char *why);
 
 /* Slurm will not report the end of its tasks. */
 void verdict_lose_node(struct verdict *verdict, uint32_t node);

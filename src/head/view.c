@@ -23,9 +23,16 @@ void view_take_end(struct view *view, uint32_t node,
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
 
+	view->nodes[node].done = true;
+	view->killed &= done->count != 0;
 	view_take_times(view, node, &done->times);
 	for (uint32_t i = 0; i < count && i < done->count; i++)
 		view->processes[ranks[i]].wait_status = done->wait_statuses[i];
+}
+
+bool view_is_banned(const struct view *view, uint32_t node)
+{
+	return membership_has(view->members, node, FATE_BANNED);
 }
 
 void view_set_idle(struct view *view, uint32_t node, bool idle)
@@ -57,6 +64,13 @@ void view_lose_node(struct view *view, uint32_t node)
 	view->lost_count += !lost->lost;
 	view->over_count += !lost->lost && lost->state != NODE_ENDED;
 	lost->lost = true;
+}
+
+void view_tell_kin(const struct view *view, const struct msg_kin_deaths *deaths)
+{
+	rpc_call(view->rpc,
+		 &(struct rpc_request){ NSPACE_HUB, NODE_ALL,
+					REQUEST(CALL_KIN_DIED, deaths) });
 }
 
 static bool is_listening(const struct view *view, uint32_t node)
@@ -133,17 +147,10 @@ static void on_output(void *srun, const struct envelope *call)
 	srun_print(srun, output->to_stdout, output->text);
 }
 
-static void on_all_dead(void *rpc, const struct envelope *call)
-{
-	rpc_tell(rpc, NODE_ALL, CALL_NODE_LOST,
-		 &(struct msg_node){ call->from.address.node });
-}
-
 void view_serve(struct view *view)
 {
 	rpc_serve(view->rpc, CALL_JOB, on_job, view);
 	rpc_serve(view->rpc, CALL_DESCRIBE, on_question, view);
 	rpc_serve(view->rpc, CALL_PROCESSES, on_question, view);
 	rpc_serve(view->rpc, CALL_OUTPUT, on_output, view->srun);
-	rpc_serve(view->rpc, CALL_ALL_DEAD, on_all_dead, view->rpc);
 }

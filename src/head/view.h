@@ -24,6 +24,11 @@ struct view_node {
 	bool unexplained;
 	/* Slurm will not report the end of its tasks. */
 	bool lost;
+	/* It has told how its tasks ended. */
+	bool done;
+	/* As in struct step. */
+	uint16_t srun_port;
+	uint32_t own_job_id;
 };
 
 struct view {
@@ -35,6 +40,7 @@ struct view {
 	/* NULL unless the step was spawned. */
 	const struct spawn_plan *plan;
 
+	struct membership *members;
 	struct srun *srun;
 	struct rpc *rpc;
 	/* To the agents; NULL once srun has finished. */
@@ -52,6 +58,11 @@ struct view {
 	uint32_t death_count;
 	/* See struct step_facts. */
 	bool in_use, bad_exit, cancelled;
+	/*
+	 * In recovery: Slurm has killed a rank, as it also does on a node that
+	 * is set down, and no node has ended well since.
+	 */
+	bool killed;
 };
 
 /* Serves the calls that need no other part. */
@@ -65,9 +76,15 @@ void view_take_times(struct view *view, uint32_t node,
 void view_take_end(struct view *view, uint32_t node,
 		   const struct msg_done *done);
 
+bool view_is_banned(const struct view *view, uint32_t node);
+
 void view_set_idle(struct view *view, uint32_t node, bool idle);
 void view_end_node(struct view *view, uint32_t node);
 void view_lose_node(struct view *view, uint32_t node);
+
+/* In recovery: other jobs' ranks may share communicators with these. */
+void view_tell_kin(const struct view *view,
+		   const struct msg_kin_deaths *deaths);
 
 /* CALL_TRACE or CALL_PRINT, on `wanted` or, if that cannot be, on another. */
 void view_send_text(const struct view *view, uint32_t wanted, enum call call,

@@ -125,12 +125,12 @@ void notify_job_end(const char *nspace, int exit_code)
 	tell_ranks(PMIX_EVENT_JOB_END, NULL, PMIX_RANGE_LOCAL, &infos);
 }
 
-void notify_death(uint32_t rank, int wait_status)
+void notify_death(const char *nspace, uint32_t rank, int wait_status)
 {
-	pmix_proc_t dead = proc_of(server.node->job->nspace, rank);
+	pmix_proc_t dead = proc_of(nspace, rank);
 	bool known = wait_status != WAIT_STATUS_UNKNOWN;
 	bool killed = known && WIFSIGNALED(wait_status);
-	const struct rank *local = node_rank(server.node, rank);
+	const struct rank *local = server_rank(&dead);
 	struct infos infos = { 0 };
 
 	/* Else a collective that lists it would still wait for it here. */

@@ -14,6 +14,6 @@ void notify_about(const struct rank *rank, pmix_status_t code,
 void notify_job_end(const char *nspace, int exit_code);
 
 /* In recovery: tell the local ranks that one, on any node, has died. */
-void notify_death(uint32_t rank, int wait_status);
+void notify_death(const char *nspace, uint32_t rank, int wait_status);
 
 #endif

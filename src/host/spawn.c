@@ -134,9 +134,9 @@ static void take_directive(struct spawn *spawn, struct spawn_app *app,
 static void take_environment(struct spawn *spawn, char *const *env)
 {
 	for (; env && *env; env++) {
-		char *name = mem_strdup(*env), *value = name;
+		char *value = mem_strdup(*env), *name;
 
-		strsep(&value, "=");
+		name = strsep(&value, "=");
 		if (value && *name)
 			spawn_add_variable(
 				spawn, (struct spawn_variable){

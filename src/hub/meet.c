@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "hub/minutes.h"
 #include "util/map.h"
 
 /* One job's part in a collective. */
@@ -27,6 +28,7 @@ struct meets {
 	void *arg;
 	TAILQ_HEAD(, share) shares;
 	struct map by_name, by_caller;
+	struct minutes *minutes;
 	size_t bytes;
 	uint32_t next_context;
 };
@@ -58,6 +60,7 @@ void meets_destroy(struct meets *meets)
 
 	TAILQ_FOREACH_SAFE (share, &meets->shares, entry, next)
 		share_destroy(meets, share);
+	minutes_destroy(meets->minutes);
 	free(meets);
 }
 
@@ -82,6 +85,8 @@ static void complete(struct meets *meets, struct meet *meet)
 	body = blob_from_record(TYPE_OF(msg_met), &met);
 	free(met.shares);
 	TAILQ_FOREACH_SAFE (share, &meet->shares, of_meet, next) {
+		minutes_keep(meets->minutes, share->caller.address.nspace,
+			     &share->brought, body);
 		rpc_answer(meets->rpc, &share->caller, STATUS_OK, body);
 		share_destroy(meets, share);
 	}
@@ -132,9 +137,15 @@ static void on_meet(void *arg, const struct envelope *call)
 	struct meets *meets = arg;
 	struct msg_meet *brought = call->message;
 	bool running = others_are_running(meets, brought);
+	struct blob *past = minutes_find(meets->minutes,
+					 call->from.address.nspace, brought);
 	struct share *share;
 
 	meets_withdraw(meets, &call->from);
+	if (past) {
+		rpc_answer(meets->rpc, &call->from, STATUS_OK, past);
+		return;
+	}
 	if (!running ||
 	    meets->bytes + share_cost(call->body) > MEET_BYTES_MAX) {
 		rpc_refuse(meets->rpc, &call->from,
@@ -187,6 +198,7 @@ struct meets *meets_create(struct rpc *rpc,
 	struct meets *meets = mem_new(struct meets);
 
 	meets->rpc = rpc;
+	meets->minutes = minutes_create();
 	meets->arg = arg;
 	meets->is_running = is_running;
 	TAILQ_INIT(&meets->shares);

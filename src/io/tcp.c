@@ -13,7 +13,7 @@
 #include "util/macros.h"
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
-#define KEEPALIVE_PROBES 5
+#define KEEPALIVE_PROBES 20
 /* So that tcp_check() has a recent answer to count from. */
 #define KEEPALIVE_GAP_MAX 10
 #define KEEPALIVE_SECONDS_MAX 32767
@@ -83,19 +83,28 @@ void tcp_defer_accept(int listener, usec_t limit)
 		   whole_seconds(limit));
 }
 
+static int keepalive_gap(usec_t limit)
+{
+	return MIN(whole_seconds(limit / KEEPALIVE_PROBES), KEEPALIVE_GAP_MAX);
+}
+
+/* Silence may begin just before our first probe, and after theirs. */
+usec_t tcp_outlast(usec_t limit)
+{
+	return limit + 2 * SECONDS(keepalive_gap(limit));
+}
+
 void tcp_keep_alive(int fd, usec_t limit, bool outlast)
 {
-	int idle = MIN(whole_seconds(limit / 2), KEEPALIVE_GAP_MAX);
-	int interval = MIN(whole_seconds(limit / 2 / KEEPALIVE_PROBES),
-			   KEEPALIVE_GAP_MAX);
-	int probes = MAX((whole_seconds(limit) - idle) / interval, 2);
+	int gap = keepalive_gap(limit);
 
-	/* Silence may begin just before our first probe, and after theirs. */
-	if (outlast)
-		probes += howmany(idle, interval) + 1;
-	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, idle);
-	set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-	set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, probes);
+	set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, gap);
+	set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, gap);
+	set_option(
+		fd, IPPROTO_TCP, TCP_KEEPCNT,
+		MAX(howmany(whole_seconds(outlast ? tcp_outlast(limit) : limit),
+			    gap),
+		    2));
 	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 

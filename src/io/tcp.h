@@ -42,6 +42,7 @@ void tcp_defer_accept(int listener, usec_t limit);
  * limit: failing sends a reset, which it would take for our death.
  */
 void tcp_keep_alive(int fd, usec_t limit, bool outlast);
+usec_t tcp_outlast(usec_t limit);
 enum tcp_health tcp_check(int fd, usec_t limit);
 
 /* Stop sending again, which a peer that still hears us would take for life. */

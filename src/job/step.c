@@ -45,3 +45,12 @@ char *step_store_dir(const char *client_dir)
 		       NULL :
 		       path;
 }
+
+usec_t step_silence_limit(const struct step *step)
+{
+	uint32_t seconds = step->settings.number[SETTING_SILENCE];
+
+	if (!step->settings.number[SETTING_RECOVERY])
+		return 0;
+	return SECONDS(seconds ? seconds : RECOVERY_SILENCE_SECONDS);
+}

@@ -14,8 +14,11 @@
 #define STEP_NODES_MAX (1U << 20)
 #define STEP_RANKS_MAX (1U << 24)
 #define NO_HET_GROUP UINT32_MAX
+/* Short enough that a collective outlasts it under the default timeout. */
+#define RECOVERY_SILENCE_SECONDS 120
 
 #define RECORDS "job/step.def"
+#include "util/clock.h"
 #include "util/record_structs.h"
 
 void step_encode(const struct step *step, struct writer *out);
@@ -25,6 +28,9 @@ bool step_decode(struct step *step, struct reader *in);
 
 /* The same for all that comes from the socket that the plugin passes. */
 bool step_load(struct step *step, int fd);
+
+/* How long a node and the head may be cut off from each other, or 0. */
+usec_t step_silence_limit(const struct step *step);
 
 /* Beside `client_dir`, but in memory. The caller frees it; may be NULL. */
 char *step_store_dir(const char *client_dir);

@@ -201,11 +201,12 @@ struct links *links_create(struct event_base *base,
 	};
 	address_set_port(&links->fabric_config.source, 0);
 
-	links->sockets =
-		sockets_create(base,
-			       config->silence_limit ? config->silence_limit :
-						       LINK_SILENCE_MAX,
-			       is_head);
+	links->sockets = sockets_create(
+		base,
+		config->silence_limit ?
+			MIN(config->silence_limit, LINK_SILENCE_MAX) :
+			LINK_SILENCE_MAX,
+		is_head, is_head == config->nodes_yield);
 	memcpy(mesh.key, config->key, sizeof(mesh.key));
 	links->mesh = mesh_create(&mesh, &real_io, links, ops, arg);
 	sodium_memzero(mesh.key, sizeof(mesh.key));
@@ -251,6 +252,11 @@ void links_prepare(struct links *links, const uint32_t *nodes, size_t count)
 void links_watch(struct links *links, uint32_t node)
 {
 	mesh_watch(links->mesh, node);
+}
+
+void links_ban(struct links *links, uint32_t node)
+{
+	mesh_ban(links->mesh, node);
 }
 
 void links_send(struct links *links, uint32_t peer, uint8_t type,

@@ -28,6 +28,8 @@ struct links_config {
 	int listener;
 	/* How long the head or a node may be cut off. 0: LINK_SILENCE_MAX. */
 	usec_t silence_limit;
+	/* A node gives up before the head does, rather than after. */
+	bool nodes_yield;
 
 	/* The rest is for nodes. */
 	struct sockaddr_storage head;
@@ -52,6 +54,9 @@ void links_prepare(struct links *links, const uint32_t *nodes, size_t count);
 
 /* Hear of `node`'s end, even if that is past, without sending to it. */
 void links_watch(struct links *links, uint32_t node);
+
+/* End the link with `node` for good, as if its machine had fallen silent. */
+void links_ban(struct links *links, uint32_t node);
 
 /*
  * Send `parts`, one after another, as one message; the links take their own

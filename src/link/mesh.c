@@ -328,6 +328,19 @@ void mesh_watch(struct mesh *mesh, uint32_t node)
 		control_watch(mesh_peer(mesh, node), true);
 }
 
+/* By the timer, since the caller may be handling one of its messages. */
+void mesh_ban(struct mesh *mesh, uint32_t node)
+{
+	struct peer *peer;
+
+	if (!mesh_is_other_node(mesh, node))
+		return;
+	peer = mesh_peer(mesh, node);
+	peer->coming_end = LINK_END_SILENT;
+	peer->end_at = mesh_now(mesh) + 1;
+	peer_schedule(peer);
+}
+
 static struct blob *join_parts(struct blob *const *parts, size_t count,
 			       size_t len)
 {

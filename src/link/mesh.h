@@ -18,6 +18,7 @@ void mesh_destroy(struct mesh *mesh);
 /* As their namesakes in links.h. */
 void mesh_prepare(struct mesh *mesh, const uint32_t *nodes, size_t count);
 void mesh_watch(struct mesh *mesh, uint32_t node);
+void mesh_ban(struct mesh *mesh, uint32_t node);
 void mesh_send(struct mesh *mesh, uint32_t id, enum lane_id lane, uint8_t type,
 	       struct blob *const *parts, size_t count);
 void mesh_put_card(const struct mesh *mesh, struct writer *out);

@@ -39,7 +39,7 @@ struct sockets {
 	struct event_base *base;
 	struct mesh *mesh;
 	usec_t silence_limit;
-	bool is_head;
+	bool is_head, outlasts;
 	int listener;
 	struct event *acceptable, *sweep;
 	struct timer *resume, *audit;
@@ -88,7 +88,7 @@ static void on_receive(void *arg, const uint8_t *header, struct blob *payload)
 		stream_move(stream, &sockets->idle);
 		if (stream->is_vital)
 			tcp_keep_alive(stream->fd, sockets->silence_limit,
-				       false);
+				       sockets->outlasts);
 	}
 	mesh_conn_receive(sockets->mesh, &stream->conn, header, payload);
 }
@@ -184,7 +184,7 @@ static void on_dialled(evutil_socket_t fd, short what, void *arg)
 	event_free(stream->dial);
 	stream->dial = NULL;
 	if (stream->is_vital)
-		tcp_keep_alive(fd, sockets->silence_limit, true);
+		tcp_keep_alive(fd, sockets->silence_limit, sockets->outlasts);
 	engine_attach(stream->engine, fd);
 	mesh_conn_ready(sockets->mesh, &stream->conn);
 }
@@ -242,12 +242,15 @@ enum tcp_health sockets_health(const struct conn *conn, usec_t limit)
 static void audit_sending(struct sockets *sockets)
 {
 	struct stream_list silent = TAILQ_HEAD_INITIALIZER(silent);
+	usec_t vital_limit = sockets->is_head && sockets->outlasts ?
+				     tcp_outlast(sockets->silence_limit) :
+				     sockets->silence_limit;
 	struct stream *stream, *next;
 
 	TAILQ_FOREACH_SAFE (stream, &sockets->sending, entry, next) {
 		enum tcp_health health = tcp_check(
-			stream->fd, stream->is_vital ? sockets->silence_limit :
-						       NODE_SILENCE_LIMIT);
+			stream->fd,
+			stream->is_vital ? vital_limit : NODE_SILENCE_LIMIT);
 
 		if (health == TCP_HEALTH_SILENT)
 			stream_move(stream, &silent);
@@ -341,13 +344,14 @@ static void on_acceptable(evutil_socket_t listener, short what, void *arg)
 }
 
 struct sockets *sockets_create(struct event_base *base, usec_t silence_limit,
-			       bool is_head)
+			       bool is_head, bool outlasts)
 {
 	struct sockets *sockets = mem_new(struct sockets);
 
 	sockets->base = base;
 	sockets->silence_limit = silence_limit;
 	sockets->is_head = is_head;
+	sockets->outlasts = outlasts;
 	sockets->listener = -1;
 	sockets->resume = timer_new(base, on_resume, sockets);
 	sockets->audit = timer_new(base, on_audit, sockets);

@@ -10,8 +10,9 @@
 
 struct sockets;
 
+/* For `outlasts`, see tcp_keep_alive(). */
 struct sockets *sockets_create(struct event_base *base, usec_t silence_limit,
-			       bool is_head);
+			       bool is_head, bool outlasts);
 
 /* Call before the loop runs. Takes over `listener`, which may be -1. */
 void sockets_serve(struct sockets *sockets, struct mesh *mesh, int listener);

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libnode.a
 libnode_a_SOURCES = \
+	src/node/legacy.c src/node/legacy.h \
 	src/node/lineage.c src/node/lineage.h \
 	src/node/meeting.c src/node/meeting.h \
 	src/node/meeting_private.h \

@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "node/legacy.h"
 #include "node/meeting_private.h"
 
 /* In smaller steps, nodes are each other's neighbours or ask the head. */
@@ -239,6 +240,8 @@ static void on_gathered(void *arg, void *cookie, struct blob *all)
 					 party->other_count ? all->len : 0 };
 
 	memcpy(meet.name, party->name, sizeof(meet.name));
+	meet.may_repeat = node_recovers(meetings->node);
+	meet.generation = meeting->id.generation;
 	blob_unref(meeting->gathered);
 	meeting->gathered = party->other_count ? NULL : blob_ref(all);
 
@@ -318,19 +321,47 @@ void meeting_enter(struct meeting *meeting, struct blob *data)
 	free(nodes);
 }
 
+static struct meeting *first_entered(const struct meetings *meetings)
+{
+	struct meeting *meeting;
+
+	TAILQ_FOREACH (meeting, &meetings->open, entry)
+		if (meeting->entered)
+			return meeting;
+	return NULL;
+}
+
+/* Without the head, all that need another node fail. */
+static void on_membership(void *meetings, uint32_t node, enum fate fate)
+{
+	struct meeting *meeting;
+
+	while (node == NODE_HEAD && (meeting = first_entered(meetings)))
+		meeting_fail(meeting, STATUS_UNREACHABLE);
+}
+
+static void on_orphaned(void *arg, const struct coll_id *id)
+{
+	legacy_claim(((struct meetings *) arg)->legacy, id);
+}
+
 struct meetings *meetings_create(struct node *node)
 {
-	static const struct colls_ops ops = {
+	const struct colls_ops ops = {
 		.send = on_send,
 		.complete = on_complete,
 		.gathered = on_gathered,
+		.orphaned = node_recovers(node) ? on_orphaned : NULL,
 	};
 	struct meetings *meetings = mem_new(struct meetings);
 
 	meetings->node = node;
 	meetings->colls =
-		colls_create(node->self, node->job->node_count, &ops, meetings);
+		colls_create(node->self, node->members, &ops, meetings);
+	if (node_recovers(node))
+		meetings->legacy = legacy_create(node, meetings->colls);
 	TAILQ_INIT(&meetings->open);
+	membership_subscribe(node->members, on_membership, meetings);
 	stall_serve(meetings);
 	return meetings;
 }
@@ -347,7 +378,7 @@ void meetings_destroy(struct meetings *meetings)
 	colls_destroy(meetings->colls);
 	map_clear(&meetings->told_slow, NULL);
 	map_clear(&meetings->names_by_job, free_names);
-	free(meetings->dead);
+	legacy_destroy(meetings->legacy);
 	free(meetings);
 }
 
@@ -379,48 +410,10 @@ int meetings_receive(struct meetings *meetings, uint32_t peer,
 	return colls_receive(meetings->colls, peer, message);
 }
 
-static struct meeting *first_entered(const struct meetings *meetings)
+bool meetings_wind_up(struct meetings *meetings)
 {
-	struct meeting *meeting;
-
-	TAILQ_FOREACH (meeting, &meetings->open, entry)
-		if (meeting->entered)
-			return meeting;
-	return NULL;
-}
-
-void meetings_peer_ended(struct meetings *meetings, uint32_t peer)
-{
-	struct meeting *meeting;
-
-	if (peer != LINK_HEAD)
-		colls_node_left(meetings->colls, peer);
-	else
-		while ((meeting = first_entered(meetings)))
-			meeting_fail(meeting, STATUS_UNREACHABLE);
-}
-
-void meetings_rank_died(struct meetings *meetings, uint32_t rank)
-{
-	if (!meetings->dead)
-		meetings->dead = mem_alloc(meetings->node->job->rank_count,
-					   sizeof(*meetings->dead));
-	meetings->dead[rank] = true;
-}
-
-bool meetings_is_dead(const struct meetings *meetings, uint32_t rank)
-{
-	return meetings->dead && meetings->dead[rank];
-}
-
-void meetings_node_lost(struct meetings *meetings, uint32_t node)
-{
-	colls_node_lost(meetings->colls, node);
-}
-
-bool meetings_needed(const struct meetings *meetings)
-{
-	return colls_needed(meetings->colls);
+	return !colls_needed(meetings->colls) &&
+	       (!meetings->legacy || legacy_hand_over(meetings->legacy));
 }
 
 void meetings_get_stats(const struct meetings *meetings,

@@ -70,18 +70,14 @@ void meetings_prepare(struct meetings *meetings);
 int meetings_receive(struct meetings *meetings, uint32_t peer,
 		     struct blob *message);
 
-/* With LINK_HEAD, all that need another node fail. */
-void meetings_peer_ended(struct meetings *meetings, uint32_t peer);
-
-/* In recovery: collectives go on without them. */
-void meetings_rank_died(struct meetings *meetings, uint32_t rank);
-void meetings_node_lost(struct meetings *meetings, uint32_t node);
-
 /* That job has ended for some time. */
 void meetings_forget_job(struct meetings *meetings, const char *nspace);
 
-/* Whether other nodes may still need this one to pass something on. */
-bool meetings_needed(const struct meetings *meetings);
+/*
+ * Once the ranks have ended, and until it returns true: whether other nodes can
+ * do without this one.
+ */
+bool meetings_wind_up(struct meetings *meetings);
 
 /* Of the collectives, and of the links that carried them. */
 void meetings_get_stats(const struct meetings *meetings,

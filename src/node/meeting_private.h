@@ -47,14 +47,12 @@ struct meetings {
 	struct map told_slow;
 	/* By another job: a writer of the names of the parties with it. */
 	struct map names_by_job;
-	/* By rank; NULL until one has died. */
-	bool *dead;
+	/* NULL without recovery. */
+	struct legacy *legacy;
 
 	uint64_t fences;
 	usec_t waited;
 };
-
-bool meetings_is_dead(const struct meetings *meetings, uint32_t rank);
 
 /* The id that it has, or would get if it were entered now. */
 struct coll_id meeting_id(const struct meeting *meeting);

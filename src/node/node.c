@@ -81,17 +81,19 @@ void node_init(struct node *node, struct event_base *base,
 	};
 	for (uint32_t i = 0; i < count; i++)
 		node->ranks[i].rank = ranks[i];
+	node->members = membership_create(job->node_count, job->rank_count);
 	node->deadlines = deadlines_create(base, tasks_are_paused, node);
-	node->rpc = rpc_create(&(struct rpc_config){ base, node->deadlines, job,
-						     node->self,
-						     node_timeout(node, 0) },
-			       &rpc_ops, node);
+	node->rpc = rpc_create(
+		&(struct rpc_config){ base, node->deadlines, job, node->self,
+				      node_timeout(node, 0), node->members },
+		&rpc_ops, node);
 }
 
 void node_fini(struct node *node)
 {
 	rpc_destroy(node->rpc);
 	deadlines_destroy(node->deadlines);
+	membership_destroy(node->members);
 	free(node->ranks);
 }
 

@@ -80,6 +80,7 @@ struct node {
 	/* A rank has failed, and the head has yet to say what follows. */
 	bool verdict_due;
 	bool warned_of_stranger;
+	struct membership *members;
 	struct deadlines *deadlines;
 	struct rpc *rpc;
 	struct meetings *meetings;

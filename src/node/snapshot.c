@@ -103,7 +103,8 @@ static void add_meeting(struct msg_snapshot *shot,
 		uint32_t rank = node->ranks[i].rank;
 
 		if (!party_has(party, rank) ||
-		    meetings_is_dead(meeting->meetings, rank) ||
+		    membership_is_dead(meeting->meetings->node->members,
+				       rank) ||
 		    !(meeting->entered ||
 		      meeting->ops->has_arrived(meeting->arg, rank)))
 			continue;

@@ -64,7 +64,8 @@ static bool is_absent(const struct meetings *meetings,
 		      const struct party *party, const struct meeting *meeting,
 		      uint32_t rank)
 {
-	return party_has(party, rank) && !meetings_is_dead(meetings, rank) &&
+	return party_has(party, rank) &&
+	       !membership_is_dead(meetings->node->members, rank) &&
 	       !(meeting && meeting->ops->has_arrived(meeting->arg, rank));
 }
 
@@ -93,7 +94,7 @@ static bool members_are_dead(const struct meeting *meeting, uint32_t peer)
 
 	for (uint32_t i = 0; i < count; i++)
 		if (party_has(&meeting->party, ranks[i]) &&
-		    !meetings_is_dead(meetings, ranks[i]))
+		    !membership_is_dead(meetings->node->members, ranks[i]))
 			return false;
 	return true;
 }
@@ -127,13 +128,17 @@ static void note_slowness(struct meeting *meeting)
 			      meeting);
 }
 
-/* The head looks for silent nodes, and we for a silent head. */
+/*
+ * The head looks for silent nodes, and we for a silent head. In recovery, the
+ * links do that all the time.
+ */
 static void probe(struct meeting *meeting, usec_t now)
 {
 	struct node *node = meeting->meetings->node;
 	usec_t silence = SECONDS(node->step->settings.number[SETTING_SILENCE]);
 
-	if (!silence || now < meeting->probed_at + silence / 2)
+	if (!silence || node_recovers(node) ||
+	    now < meeting->probed_at + silence / 2)
 		return;
 	meeting->probed_at = now;
 	stall_report(meeting, STALL_SILENCE);

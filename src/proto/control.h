@@ -74,6 +74,8 @@ enum control_type {
 	CONTROL_KILL,
 	/* The same, but a node will never report its tasks' end. */
 	CONTROL_ABANDON,
+	/* Wait no more for the node `text` of job `rank`: tell port `value`. */
+	CONTROL_GIVE_UP,
 	/* Asked by the head; srun answers with the job's seconds, or -1. */
 	CONTROL_TIME_LEFT,
 };
@@ -87,6 +89,9 @@ enum control_type {
 #define AGENT_STAYS_MAX 7
 
 #define CONTROL_TEXT_MAX 4096
+/* srun puts a plugin's code before its tasks', unless it is 0. This becomes 0.
+ */
+#define SRUN_SUCCESS 256
 
 struct control {
 	uint32_t type;

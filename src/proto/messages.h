@@ -109,6 +109,8 @@ enum absence {
 
 /* Once a wait has run out or a rank has failed, this much silence is final. */
 #define SILENCE_WHEN_NEEDED SECONDS(6)
+/* The largest result that a leaving node hands to the head. */
+#define BEQUEST_BYTES_MAX ((size_t) 64 << 20)
 
 /* The outcome of a call or a collective. */
 enum status {
@@ -154,6 +156,7 @@ enum sight {
 	SIGHT_LEFT,
 	SIGHT_STOPPED,
 	SIGHT_EXITED,
+	SIGHT_LOST,
 	SIGHT_SILENT,
 	SIGHT_COUNT,
 };

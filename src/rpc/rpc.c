@@ -7,6 +7,8 @@
 #include "util/log.h"
 #include "util/map.h"
 
+_Static_assert(NODE_HEAD == MEMBERSHIP_HEAD, "one number for the head");
+
 struct pending {
 	TAILQ_ENTRY(pending) entry;
 	struct rpc *rpc;
@@ -28,7 +30,7 @@ struct rpc {
 	struct rpc_config config;
 	struct address self;
 	uint32_t last_number;
-	struct map by_number, ended_peers;
+	struct map by_number;
 	struct pending_list waiting, doomed;
 	struct timer *undertaker;
 	struct {
@@ -55,7 +57,8 @@ static void post(struct rpc *rpc, struct envelope envelope)
 
 static bool has_ended(const struct rpc *rpc, uint32_t peer)
 {
-	return map_get(&rpc->ended_peers, &peer, sizeof(peer));
+	return rpc->config.members &&
+	       membership_has(rpc->config.members, peer, FATE_LEFT | FATE_LOST);
 }
 
 static struct pending *find(const struct rpc *rpc, uint32_t number)
@@ -174,6 +177,40 @@ static void fail_doomed(void *arg)
 		finish(pending, (struct envelope){ .status = pending->doom });
 }
 
+/* Returns whether the gather was waiting for that node. */
+static bool stop_awaiting(struct pending *gather, uint32_t node,
+			  enum status fate)
+{
+	if (node >= gather->rpc->config.job->node_count ||
+	    gather->fates[node] != STATUS_TIMEOUT)
+		return false;
+	gather->fates[node] = fate;
+	if (!--gather->awaited_count)
+		doom(gather, STATUS_UNREACHABLE);
+	return true;
+}
+
+static void on_membership(void *arg, uint32_t peer, enum fate fate)
+{
+	struct rpc *rpc = arg;
+	struct pending *pending, *next;
+
+	if (!has_ended(rpc, peer))
+		return;
+	TAILQ_FOREACH_SAFE (pending, &rpc->waiting, entry, next) {
+		if (!pending->fates &&
+		    (peer == NODE_HEAD || first_hop(rpc, &pending->to) == peer))
+			doom(pending, STATUS_UNREACHABLE);
+		else if (pending->fates && peer != NODE_HEAD)
+			stop_awaiting(pending, peer, STATUS_UNREACHABLE);
+		else if (pending->fates)
+			for (uint32_t node = 0;
+			     node < rpc->config.job->node_count; node++)
+				stop_awaiting(pending, node,
+					      STATUS_UNREACHABLE);
+	}
+}
+
 struct rpc *rpc_create(const struct rpc_config *config,
 		       const struct rpc_ops *ops, void *arg)
 {
@@ -187,6 +224,8 @@ struct rpc *rpc_create(const struct rpc_config *config,
 		rpc->undertaker = timer_new(config->base, fail_doomed, rpc);
 	rpc->ops = ops;
 	rpc->arg = arg;
+	if (config->members)
+		membership_subscribe(config->members, on_membership, rpc);
 	return rpc;
 }
 
@@ -195,7 +234,6 @@ void rpc_destroy(struct rpc *rpc)
 	if (!rpc)
 		return;
 	map_clear(&rpc->by_number, pending_free);
-	map_clear(&rpc->ended_peers, NULL);
 	timer_free(rpc->undertaker);
 	free(rpc);
 }
@@ -349,19 +387,6 @@ void rpc_reject(struct rpc *rpc, const struct envelope *call)
 		rpc->ops->nonsense(rpc->arg, call->from.address.node);
 }
 
-/* Returns whether the gather was waiting for that node. */
-static bool stop_awaiting(struct pending *gather, uint32_t node,
-			  enum status fate)
-{
-	if (node >= gather->rpc->config.job->node_count ||
-	    gather->fates[node] != STATUS_TIMEOUT)
-		return false;
-	gather->fates[node] = fate;
-	if (!--gather->awaited_count)
-		doom(gather, STATUS_UNREACHABLE);
-	return true;
-}
-
 static void take_reply(struct rpc *rpc, const struct envelope *reply)
 {
 	struct pending *pending = find(rpc, reply->from.number);
@@ -386,25 +411,6 @@ void rpc_receive(struct rpc *rpc, const struct envelope *envelope)
 		 !decode_for(rpc, *envelope, type->request(), serve,
 			     rpc->services[envelope->call].arg))
 		rpc_reject(rpc, envelope);
-}
-
-void rpc_peer_ended(struct rpc *rpc, uint32_t peer)
-{
-	struct pending *pending, *next;
-
-	map_put(&rpc->ended_peers, &peer, sizeof(peer), rpc);
-	TAILQ_FOREACH_SAFE (pending, &rpc->waiting, entry, next) {
-		if (!pending->fates &&
-		    (peer == NODE_HEAD || first_hop(rpc, &pending->to) == peer))
-			doom(pending, STATUS_UNREACHABLE);
-		else if (pending->fates && peer != NODE_HEAD)
-			stop_awaiting(pending, peer, STATUS_UNREACHABLE);
-		else if (pending->fates)
-			for (uint32_t node = 0;
-			     node < rpc->config.job->node_count; node++)
-				stop_awaiting(pending, node,
-					      STATUS_UNREACHABLE);
-	}
 }
 
 bool rpc_is_waiting(const struct rpc *rpc)

@@ -6,6 +6,7 @@
 #ifndef PMIX_FAB_RPC_RPC_H
 #define PMIX_FAB_RPC_RPC_H
 
+#include "coll/membership.h"
 #include "link/links.h"
 #include "proto/envelope.h"
 #include "util/deadline.h"
@@ -38,6 +39,11 @@ struct rpc_config {
 	uint32_t self;
 	/* In seconds, for calls that name none. */
 	uint32_t timeout;
+	/*
+	 * Calls to a node that has left or is lost fail, and all once the head
+	 * has left. NULL for one that only serves.
+	 */
+	struct membership *members;
 };
 
 struct rpc_request {
@@ -103,9 +109,6 @@ void rpc_answer_with(struct rpc *rpc, const struct caller *caller,
 void rpc_reject(struct rpc *rpc, const struct envelope *call);
 
 void rpc_receive(struct rpc *rpc, const struct envelope *envelope);
-
-/* Fails the calls to a node of this job, or with NODE_HEAD all calls. */
-void rpc_peer_ended(struct rpc *rpc, uint32_t peer);
 
 bool rpc_is_waiting(const struct rpc *rpc);
 

@@ -26,6 +26,7 @@
 
 /* Only its namespace, by which calls find the head. */
 static struct job job;
+static struct membership *members;
 static struct rpc *rpc;
 static struct pipe *head;
 static struct timer *farewell;
@@ -86,7 +87,7 @@ static void on_head_gone(void *arg, int error)
 {
 	if (!end_told)
 		tell_of_end(EXIT_FAILURE);
-	rpc_peer_ended(rpc, NODE_HEAD);
+	membership_mark(members, NODE_HEAD, FATE_LEFT);
 	timer_start(farewell, FAREWELL);
 }
 
@@ -120,9 +121,10 @@ static struct rpc *attach(void)
 		return rpc;
 	guard_narrow(0, base, on_stranger);
 	farewell = timer_new(base, leave, NULL);
+	members = membership_create(0, 0);
 	rpc = rpc_create(
 		&(struct rpc_config){ base, deadlines_create(base, NULL, NULL),
-				      &job, NODE_TOOLS, CALL_SECONDS },
+				      &job, NODE_TOOLS, CALL_SECONDS, members },
 		&ops, NULL);
 	rpc_serve(rpc, CALL_HELD, on_held, NULL);
 	rpc_serve(rpc, CALL_JOB_ENDED, on_job_ended, NULL);

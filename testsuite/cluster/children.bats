@@ -136,6 +136,8 @@ refused() {
 }
 
 @test "a child has its parent's GPUs for each task" {
+	local unbound
+
 	afterwards cluster-conf
 	afterwards rm /etc/slurm/gres.conf
 	echo "Name=gpu File=/dev/tty[1-2] Flags=nvidia_gpu_env" >/etc/slurm/gres.conf
@@ -144,9 +146,13 @@ refused() {
 		pmix_launch 2 pmix.host=n2:2 -- sh -c 'echo "GPU $CUDA_VISIBLE_DEVICES."'
 	expect_line "GPU 0."
 	expect_line "GPU 1."
+	# Unbound tasks get all, but in Slurm 22.05 none.
+	allocated '-N2 -n4 --gpus-per-task=1' -N1 -n2 --gpus-per-task=1 --gpu-bind=none \
+		sh -c 'echo "$CUDA_VISIBLE_DEVICES."'
+	unbound=$(uniq <<<"$output")
 	allocated '-N2 -n4 --gpus-per-task=1' -N1 -n1 --gpus-per-task=1 --gpu-bind=none \
 		pmix_launch 2 pmix.host=n2:2 -- sh -c 'echo "$PMIX_RANK has $CUDA_VISIBLE_DEVICES."'
-	expect_line "1 has 0,1."
+	expect_line "1 has $unbound"
 }
 
 @test "a child that Slurm will not start fails the spawn, with Slurm's reason" {

@@ -20,6 +20,7 @@ kibibytes_of() {
 
 # stays_small ROUNDS CHECK KIBIBYTES: nine tenths of the rounds add no more.
 stays_small() {
+	export SLURM_PMIX_FAB_NOTICE=0
 	local pid pids before=()
 
 	TEST_ROUNDS=$1 launch_step -N2 -n2 pmix_family "$2"

@@ -50,7 +50,8 @@ libpmi2() {
 	aborts ./other_abort
 	# MPICH 5 removes its own files only in MPI_Finalize.
 	srun --quiet -w 'n[1-2]' find /dev/shm -name 'mpich_shm_*' -delete
-	step -N2 -n2 ./other_dynamic spawn multiple nested
+	# UCX warns of requests that MPICH has left at its end.
+	UCX_LOG_LEVEL=error step -N2 -n2 ./other_dynamic spawn multiple nested
 	expect_family 2 7
 	# Over UCX it cannot open a port, under its own mpiexec either.
 	export MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp

@@ -11,7 +11,7 @@ load dynamic
 survives() {
 	export SLURM_PMIX_FAB_RECOVERY=1
 	step "${@:2}"
-	expect_status 137
+	expect_status 0
 	[[ $(grep -oP '^rank \K\d+(?= ok$)' <<<"$output" | sort | xargs) == "$1" ]] ||
 		complain "the survivors are not $1"
 	expect_match "exited without calling PMIx_Finalize .*; the others go on"
@@ -40,6 +40,16 @@ survives() {
 	survives "0 2" -N1 -n3 pmix_survive fence 1
 }
 
+@test "a survivor's own failure is srun's, and with no survivor it fails" {
+	export SLURM_PMIX_FAB_RECOVERY=1
+	# shellcheck disable=SC2016 # for the task's shell
+	step -N2 -n3 sh -c '[ $SLURM_PROCID = 2 ] || exec pmix_survive fence 1
+		pmix_survive fence 1 && exit 3'
+	expect_status 3
+	step -N2 -n2 pmix_survive fence 0 1
+	expect_status 137
+}
+
 @test "ULFM shrinks and goes on" {
 	needs_open_mpi_5 ULFM
 	export OMPI_MCA_mpi_ft_enable=1
@@ -49,4 +59,13 @@ survives() {
 @test "ULFM goes on without a node's only rank" {
 	needs_open_mpi_5 ULFM
 	OMPI_MCA_mpi_ft_enable=1 survives "1 2" -N3 -n3 mpi_ulfm 0
+}
+
+@test "ULFM hears of a spawned replacement's death too" {
+	needs_open_mpi_5 ULFM
+	export SLURM_PMIX_FAB_RECOVERY=1 OMPI_MCA_mpi_ft_enable=1
+	TEST_REPLACEMENT_DIES=1 step -N3 -n3 mpi_ulfm 0 replace
+	expect_status 0
+	expect_line "rank 1 ok"
+	expect_line "rank 2 ok"
 }

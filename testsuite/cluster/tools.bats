@@ -4,6 +4,8 @@
 # Debuggers and other PMIx tools.
 # cluster: --nodes 2 --cpus 4
 
+# shellcheck disable=SC2154 # harm.bash sets launched
+
 load helper
 load dynamic
 load harm

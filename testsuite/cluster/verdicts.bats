@@ -112,9 +112,17 @@ expect_saved() {
 	done
 }
 
+has_logged() {
+	cluster-logs "$1" | grep -F -- "$2"
+}
+
 @test "a verdict and a timeout each leave a line in their node's log" {
 	step -N2 -n4 pmix_end 3 abort 7 "traced abort"
-	SLURM_PMIX_TIMEOUT=2 step -N2 -n2 pmix_timeout 1 init 2 default
+	SLURM_PMIX_TIMEOUT=2 launch_step -N2 -n2 sh -c 'pmix_timeout 1 init 2 default
+		until [ -e go ]; do sleep 0.1; done'
+	eventually has_logged n2 "fence timed out after 2 s"
+	release
+	conclude
 	output=$(cluster-logs n2)
 	expect_line "rank 3 on n2 aborted with code 7: traced abort"
 	expect_line "fence timed out after 2 s: waiting for rank 1 on n2"

@@ -25,6 +25,7 @@ enum action {
 };
 
 struct subject {
+	struct membership *members;
 	struct colls *colls;
 	uint32_t self, node_count;
 	unsigned int open_count;
@@ -61,6 +62,15 @@ static void on_gathered(void *arg, void *cookie, struct blob *all)
 {
 	if ((*(int *) cookie)++)
 		abort();
+}
+
+static void on_orphaned(void *arg, const struct coll_id *id)
+{
+	const struct subject *subject = arg;
+	struct blob *result = id->generation % 2 ? blob_create(0) : NULL;
+
+	colls_adopt(subject->colls, id, result);
+	blob_unref(result);
 }
 
 static void on_awaited(void *arg, uint32_t node)
@@ -125,9 +135,9 @@ static void act(struct subject *subject, struct reader *in)
 		bytes = zeroes(get_u8(in));
 		colls_release(subject->colls, &id, bytes);
 	} else if (action == ACTION_LEFT) {
-		colls_node_left(subject->colls, node);
+		membership_mark(subject->members, node, FATE_LEFT);
 	} else if (action == ACTION_LOST) {
-		colls_node_lost(subject->colls, node);
+		membership_mark(subject->members, node, FATE_LOST);
 	} else if (action == ACTION_MESSAGE) {
 		bytes = compose(&id, in);
 		colls_receive(subject->colls, node, bytes);
@@ -144,8 +154,7 @@ static void act(struct subject *subject, struct reader *in)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
-	static const struct colls_ops ops = { on_send, on_complete,
-					      on_gathered };
+	struct colls_ops ops = { on_send, on_complete, on_gathered, NULL };
 	static const struct shape_tuning tuning = {
 		.width_max = 3,
 		.eager_max = 16,
@@ -156,14 +165,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	};
 	struct reader in = reader_of(data, len);
 	struct subject subject = { .node_count = get_u8(&in) % NODES_MAX + 1 };
+	uint8_t first = get_u8(&in);
 
-	subject.self = get_u8(&in) % subject.node_count;
+	subject.self = first % subject.node_count;
+	ops.orphaned = first & 0x80 ? NULL : on_orphaned;
+	subject.members = membership_create(subject.node_count, 0);
 	subject.colls =
-		colls_create(subject.self, subject.node_count, &ops, &subject);
+		colls_create(subject.self, subject.members, &ops, &subject);
 	colls_tune(subject.colls, &tuning);
 	while (in.left && !in.failed)
 		act(&subject, &in);
 	colls_destroy(subject.colls);
+	membership_destroy(subject.members);
 	if (subject.open_count)
 		abort();
 	return 0;

@@ -171,9 +171,9 @@ static void drive_node(struct event_base *base, struct reader *in)
 		if (move.action == ACTION_BEGIN)
 			open_meeting(&node, &move);
 		else if (move.action == ACTION_END && move.type % 2)
-			meetings_node_lost(node.meetings, move.peer);
+			membership_mark(node.members, move.peer, FATE_LOST);
 		else if (move.action == ACTION_END && move.peer != node.self)
-			meetings_peer_ended(node.meetings, move.peer);
+			membership_mark(node.members, move.peer, FATE_LEFT);
 		else if (move.type != MESSAGE_ENVELOPE)
 			meetings_receive(node.meetings, move.peer,
 					 move.message);

@@ -2,10 +2,16 @@
 /*
  * pmix_survive fence|list|group|connect VICTIM...: the victims die of SIGKILL
  * while the others wait in that collective, which must end without them.
+ * With TEST_NODE_GOES, all instead fence until the victims' node is lost, and
+ * the victims keep adding to the file "alive".
  */
+#include <pthread.h>
 #include <signal.h>
 
 #include "services.h"
+
+#define EARLY_ROUND 1
+#define FIRST_ROUND 2
 
 static char **victims;
 
@@ -89,6 +95,71 @@ static void meet_to_connect(void)
 	expect_done(PMIx_Connect(&all, 1, NULL, 0));
 }
 
+static bool all_deaths_are_heard(void)
+{
+	unsigned count = 0;
+
+	while (victims[count])
+		count++;
+	return count_events(PMIX_ERR_PROC_ABORTED_BY_SIG) >= count;
+}
+
+/* The last survivor tells all in which round to stop. */
+static void fence_through_the_loss(void)
+{
+	uint32_t leader = job_size - 1, round = FIRST_ROUND;
+
+	while (is_victim(leader))
+		leader--;
+	for (bool stop = false; !stop; round++) {
+		char key[32];
+
+		snprintf(key, sizeof(key), "stop.%u", round);
+		put_number(key, all_deaths_are_heard());
+		put_payload(round, 100);
+		meet_all();
+		for (uint32_t rank = 0; rank < job_size; rank++)
+			if (!is_victim(rank))
+				expect_payload(rank, round, 100, false);
+		stop = get_number(leader, key, PMIX_UINT64);
+		if (round == FIRST_ROUND)
+			counter_raise("ready");
+		sleep_ms(round < FIRST_ROUND + 100 ? 5 : 100);
+	}
+}
+
+static void *show_life(void *arg)
+{
+	for (int i = 0; i < 1000; i++) {
+		counter_raise("alive");
+		sleep_ms(100);
+	}
+	return NULL;
+}
+
+static void outlive_node(void)
+{
+	pmix_info_t patience = info_timeout(600);
+	pmix_value_t *value;
+	pthread_t thread;
+
+	if (is_victim(me.rank))
+		pthread_create(&thread, NULL, show_life, NULL);
+	put_payload(EARLY_ROUND, 100);
+	meet_all();
+	fence_through_the_loss();
+	counter_raise("heard");
+	for (char **victim = victims; *victim; victim++) {
+		pmix_proc_t proc = proc_of(number(*victim));
+
+		expect_payload(proc.rank, EARLY_ROUND, 100, false);
+		REQUIRE(PMIx_Get(&proc, "never.put", &patience, 1, &value),
+			"a key that was never put is there");
+	}
+	if (getenv("TEST_HOLD"))
+		counter_await("go", 1);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
@@ -98,20 +169,23 @@ int main(int argc, char **argv)
 		{ "connect", meet_to_connect },
 		{ 0 },
 	};
+	unsigned deaths = 0;
 
 	REQUIRE(argc > 2, "usage: pmix_survive COLLECTIVE VICTIM...");
 	victims = argv + 2;
 	client_init();
 	watch_event(PMIX_ERR_PROC_ABORTED_BY_SIG);
 	fence_all(false);
-	if (is_victim(me.rank)) {
+	if (getenv("TEST_NODE_GOES")) {
+		outlive_node();
+	} else if (is_victim(me.rank)) {
 		sleep_ms(300);
 		raise(SIGKILL);
 	}
 	put_payload(0, 100);
 	run_modes(modes, (char *[]){ argv[1], NULL });
 
-	for (unsigned i = 0; victims[i]; i++) {
+	for (unsigned i = 0; victims[i]; i++, deaths++) {
 		struct event_seen seen =
 			await_event(PMIX_ERR_PROC_ABORTED_BY_SIG, i);
 
@@ -126,5 +200,7 @@ int main(int argc, char **argv)
 		if (!is_victim(rank))
 			expect_payload(rank, 0, 100, true);
 	meet_all();
+	expect_equal("the deaths", count_events(PMIX_ERR_PROC_ABORTED_BY_SIG),
+		     deaths);
 	return client_finish();
 }

@@ -24,6 +24,7 @@ enum event_type {
 	EVENT_ENTER,
 	EVENT_CANCEL,
 	EVENT_RELEASE,
+	EVENT_ADOPT,
 	EVENT_LOST,
 	EVENT_LEAVING,
 	EVENT_LEFT,
@@ -240,11 +241,31 @@ static void on_gathered(void *arg, void *cookie, struct blob *all)
 	blob_unref(answer);
 }
 
-struct net *net_create(uint32_t node_count, const struct shape_tuning *tuning,
-		       uint64_t seed)
+static struct round *round_of(const struct net *net, const struct coll_id *id)
 {
-	static const struct colls_ops ops = { on_send, on_complete,
-					      on_gathered };
+	struct round *round;
+
+	STAILQ_FOREACH (round, &net->rounds, link)
+		if (!memcmp(&round->id, id, sizeof(*id)))
+			break;
+	return round;
+}
+
+static void on_orphaned(void *arg, const struct coll_id *id)
+{
+	struct node *node = arg;
+
+	post(node->net, FROM_HEAD, node->number,
+	     (struct event){ .type = EVENT_ADOPT,
+			     .round = round_of(node->net, id) });
+}
+
+static struct net *create(uint32_t node_count,
+			  const struct shape_tuning *tuning, uint64_t seed,
+			  bool recovers)
+{
+	const struct colls_ops ops = { on_send, on_complete, on_gathered,
+				       recovers ? on_orphaned : NULL };
 	struct net *net = mem_new(struct net);
 
 	net->random = seed;
@@ -256,11 +277,23 @@ struct net *net_create(uint32_t node_count, const struct shape_tuning *tuning,
 
 		node->net = net;
 		node->number = i;
-		node->colls = colls_create(i, node_count, &ops, node);
+		node->members = membership_create(node_count, 0);
+		node->colls = colls_create(i, node->members, &ops, node);
 		if (tuning)
 			colls_tune(node->colls, tuning);
 	}
 	return net;
+}
+
+struct net *net_create(uint32_t node_count, const struct shape_tuning *tuning,
+		       uint64_t seed)
+{
+	return create(node_count, tuning, seed, false);
+}
+
+struct net *net_create_recovering(uint32_t node_count, uint64_t seed)
+{
+	return create(node_count, &net_small_tuning, seed, true);
 }
 
 void net_destroy(struct net *net)
@@ -271,6 +304,7 @@ void net_destroy(struct net *net)
 	for (uint32_t i = 0; i < net->node_count; i++) {
 		colls_destroy(net->nodes[i].colls);
 		net->nodes[i].colls = NULL;
+		membership_destroy(net->nodes[i].members);
 	}
 	net_settle(net);
 	while ((round = STAILQ_FIRST(&net->rounds))) {
@@ -278,6 +312,7 @@ void net_destroy(struct net *net)
 		for (uint32_t i = 0; i < net->node_count; i++)
 			require(round->turns[i].completed ==
 				round->turns[i].entered);
+		blob_unref(round->bequest);
 		blob_unref(round->result);
 		free(round->turns);
 		free(round->nodes);
@@ -332,16 +367,54 @@ void net_cancel(struct round *round)
 		     (struct event){ .type = EVENT_CANCEL, .round = round });
 }
 
+static void disregard(struct net *net, uint32_t node)
+{
+	struct round *round;
+
+	net->nodes[node].lost = true;
+	/* If it alone had a result, the survivors are free to have another. */
+	STAILQ_FOREACH (round, &net->rounds, link) {
+		bool is_shared = false;
+
+		for (uint32_t i = 0; i < net->node_count; i++)
+			is_shared |= !net->nodes[i].lost &&
+				     round->turns[i].status == COLL_OK &&
+				     round->turns[i].completed;
+		if (!is_shared) {
+			blob_unref(round->result);
+			round->result = NULL;
+		}
+	}
+}
+
 void net_lose(struct net *net, uint32_t node)
 {
-	net->nodes[node].lost = true;
+	disregard(net, node);
 	for (uint32_t i = 0; i < net->node_count; i++)
 		post(net, FROM_HEAD, i,
 		     (struct event){ .type = EVENT_LOST, .node = node });
 }
 
+void net_silence(struct net *net, uint32_t node)
+{
+	disregard(net, node);
+	net->nodes[node].silent = true;
+	colls_destroy(net->nodes[node].colls);
+	net->nodes[node].colls = NULL;
+}
+
+static void bequeath(void *net, const struct coll_id *id, struct blob *result)
+{
+	struct round *round = round_of(net, id);
+
+	if (!round->bequest)
+		round->bequest = blob_ref(result);
+}
+
 void net_leave(struct net *net, uint32_t node)
 {
+	if (!net->nodes[node].lost)
+		colls_kept(net->nodes[node].colls, SIZE_MAX, bequeath, net);
 	colls_destroy(net->nodes[node].colls);
 	net->nodes[node].colls = NULL;
 	for (uint32_t i = 0; i < net->node_count; i++)
@@ -418,15 +491,19 @@ static void handle(struct node *node, uint32_t from, const struct event *event)
 	case EVENT_RELEASE:
 		colls_release(node->colls, &event->round->id, event->parts[0]);
 		break;
+	case EVENT_ADOPT:
+		colls_adopt(node->colls, &event->round->id,
+			    event->round->bequest);
+		break;
 	case EVENT_LOST:
-		colls_node_lost(node->colls, event->node);
+		membership_mark(node->members, event->node, FATE_LOST);
 		break;
 	case EVENT_LEAVING:
 		post(node->net, FROM_HEAD, node->number,
 		     (struct event){ .type = EVENT_LEFT, .node = event->node });
 		break;
 	case EVENT_LEFT:
-		colls_node_left(node->colls, event->node);
+		membership_mark(node->members, event->node, FATE_LEFT);
 		break;
 	}
 }
@@ -443,7 +520,8 @@ static void step(struct net *net)
 		net->busy[pick] = net->busy[--net->busy_count];
 
 	charge(net, node);
-	if (node->colls)
+	if (node->colls &&
+	    !(event->type == EVENT_MESSAGE && net->nodes[channel->from].silent))
 		handle(node, channel->from, event);
 	if (event->type == EVENT_MESSAGE)
 		charge(net, &net->nodes[channel->from]);

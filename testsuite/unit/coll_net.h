@@ -36,15 +36,18 @@ struct round {
 	unsigned int mediations;
 	/* The first that a survivor got. */
 	struct blob *result;
+	/* What a node that has left had kept. */
+	struct blob *bequest;
 };
 
 struct node {
 	struct net *net;
 	uint32_t number;
+	struct membership *members;
 	/* NULL once it has left. */
 	struct colls *colls;
 	/* The head has declared it lost; it may not know yet. */
-	bool lost;
+	bool lost, silent;
 	/* With net->metered: its memory, with what its links would hold. */
 	long long bytes, peak_bytes;
 };
@@ -70,6 +73,8 @@ extern const struct shape_tuning net_small_tuning;
 
 struct net *net_create(uint32_t node_count, const struct shape_tuning *tuning,
 		       uint64_t seed);
+/* One whose nodes may be lost. */
+struct net *net_create_recovering(uint32_t node_count, uint64_t seed);
 void net_destroy(struct net *net);
 
 /*
@@ -83,6 +88,9 @@ void net_enter(struct round *round, uint32_t node);
 void net_enter_all(struct round *round);
 void net_cancel(struct round *round);
 void net_lose(struct net *net, uint32_t node);
+
+/* It stops, and what it has sent but is yet to arrive never does. */
+void net_silence(struct net *net, uint32_t node);
 
 /* At once. The others hear of it behind what it sent, and behind its loss. */
 void net_leave(struct net *net, uint32_t node);

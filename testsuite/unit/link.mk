@@ -41,9 +41,9 @@ test_sockets_LDADD = $(LINK_TEST_LIBS)
 check_PROGRAMS += test_rpc
 TESTS += test_rpc
 test_rpc_SOURCES = testsuite/unit/test_rpc.c
-test_rpc_LDADD = librpc.a $(LINK_TEST_LIBS)
+test_rpc_LDADD = librpc.a libcoll.a $(LINK_TEST_LIBS)
 
 check_PROGRAMS += test_node
 TESTS += test_node
 test_node_SOURCES = testsuite/unit/test_node.c
-test_node_LDADD = libnode.a librpc.a libcoll.a $(LINK_TEST_LIBS)
+test_node_LDADD = libhead.a libnode.a librpc.a libcoll.a $(LINK_TEST_LIBS)

@@ -35,7 +35,7 @@ test_policy_LDADD = libhead.a $(UNIT_LIBS)
 check_PROGRAMS += test_hub
 TESTS += test_hub
 test_hub_SOURCES = testsuite/unit/test_hub.c
-test_hub_LDADD = libhub.a librpc.a $(UNIT_LIBS)
+test_hub_LDADD = libhub.a librpc.a libcoll.a $(UNIT_LIBS)
 
 check_PROGRAMS += test_fabric
 TESTS += test_fabric

@@ -210,6 +210,12 @@ START_TEST(a_node_that_is_not_needed_may_leave)
 }
 END_TEST
 
+static struct net *recovering_net(uint64_t seed)
+{
+	return net_create_recovering(1 + unit_random(&seed, seed % 4 ? 12 : 50),
+				     seed);
+}
+
 /* The root and the nodes near it are the hard cases, so they die most. */
 static void lose_one(struct net *net)
 {
@@ -229,7 +235,7 @@ static void dismiss_the_lost(struct net *net)
 START_TEST(survivors_agree_on_one_result)
 {
 	for (uint64_t seed = _i; seed < (uint64_t) SCHEDULES * 6; seed += 2) {
-		struct net *net = random_net(seed);
+		struct net *net = recovering_net(seed);
 		uint32_t late = pick(net, net->node_count * 2);
 		struct round *rounds[3];
 
@@ -240,6 +246,8 @@ START_TEST(survivors_agree_on_one_result)
 		for (uint32_t losses = 1 + pick(net, 4); losses--;) {
 			net_run(net, pick(net, net->node_count * 12));
 			lose_one(net);
+			if (pick(net, 2))
+				dismiss_the_lost(net);
 		}
 		net_settle(net);
 
@@ -258,44 +266,41 @@ START_TEST(survivors_agree_on_one_result)
 }
 END_TEST
 
-START_TEST(a_lost_node_that_never_entered_may_go_at_once)
+static void dismiss_the_finished(const struct round *round)
 {
-	for (uint64_t seed = 0; seed < SCHEDULES; seed++) {
-		struct net *net = random_net(seed);
-		struct round *round = random_round(net, 0);
-		uint32_t lost = pick(net, 1 + pick(net, net->node_count));
+	struct net *net = round->net;
 
-		enter_all_but(round, lost);
-		net_run(net, pick(net, net->node_count * 3));
-		net_lose(net, lost);
-		net_leave(net, lost);
-		net_settle(net);
-		net_expect(round, COLL_OK);
-		net_destroy(net);
-	}
+	for (uint32_t i = 0; i < net->node_count; i++)
+		if (net->nodes[i].colls && round->turns[i].completed)
+			net_leave(net, i);
 }
-END_TEST
 
-/* Some may then fail or wait, but the net finds no two results that differ. */
-START_TEST(a_lost_node_that_goes_too_soon_splits_nobody)
+/* Returns whether the collective was still going on. */
+static bool lose_at(uint64_t seed, uint32_t victim, size_t moment)
 {
-	for (uint64_t seed = 0; seed < SCHEDULES; seed++) {
-		struct net *net = random_net(seed);
-		struct round *round = random_round(net, 0), *next;
+	struct net *net = net_create_recovering(7, seed);
+	struct round *round = random_round(net, 0);
+	bool in_time;
 
-		net_enter_all(round);
-		net_run(net, pick(net, net->node_count * 5));
-		lose_one(net);
-		net_run(net, pick(net, net->node_count));
-		dismiss_the_lost(net);
-		net_settle(net);
-		net_cancel(round);
-		next = random_round(net, 0);
-		net_enter_all(next);
-		net_settle(net);
-		net_expect(next, COLL_OK);
-		net_destroy(net);
-	}
+	net_enter_all(round);
+	in_time = net_run(net, moment) == moment;
+	/* It falls silent, and the others hear of that only much later. */
+	net_silence(net, victim);
+	net_settle(net);
+	if (seed % 2)
+		dismiss_the_finished(round);
+	net_lose(net, victim);
+	net_settle(net);
+	net_expect(round, COLL_OK);
+	net_destroy(net);
+	return in_time;
+}
+
+START_TEST(any_node_may_be_lost_at_any_moment)
+{
+	for (uint64_t seed = 0; seed < 16; seed++)
+		for (size_t moment = 0; lose_at(seed, _i, moment);)
+			moment++;
 }
 END_TEST
 
@@ -372,8 +377,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, somebody_notices_a_node_that_left);
 	tcase_add_test(tests, a_node_that_is_not_needed_may_leave);
 	tcase_add_loop_test(tests, survivors_agree_on_one_result, 0, 2);
-	tcase_add_test(tests, a_lost_node_that_never_entered_may_go_at_once);
-	tcase_add_test(tests, a_lost_node_that_goes_too_soon_splits_nobody);
+	tcase_add_loop_test(tests, any_node_may_be_lost_at_any_moment, 0, 7);
 	tcase_add_test(tests, a_result_past_the_limit_is_refused);
 	tcase_add_loop_test(tests, no_node_holds_more_than_twice_the_result, 0,
 			    ARRAY_SIZE(metered_counts));

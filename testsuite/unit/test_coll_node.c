@@ -9,6 +9,7 @@
 #include "unit.h"
 
 struct probe {
+	struct membership *members;
 	struct colls *colls;
 	unsigned int sent, completed, cancelled;
 	/* How many more to enter from within the completion. */
@@ -46,11 +47,18 @@ static void on_complete(void *arg, void *cookie, enum coll_status status,
 
 static void probe_start(struct probe *probe, uint32_t self, uint32_t count)
 {
-	static const struct colls_ops ops = { on_send, on_complete, NULL };
+	static const struct colls_ops ops = { on_send, on_complete, NULL,
+					      NULL };
 
-	*probe = (struct probe){ .colls = colls_create(self, count, &ops,
-						       probe) };
+	*probe = (struct probe){ .members = membership_create(count, 0) };
+	probe->colls = colls_create(self, probe->members, &ops, probe);
 	colls_tune(probe->colls, &net_small_tuning);
+}
+
+static void probe_end(struct probe *probe)
+{
+	colls_destroy(probe->colls);
+	membership_destroy(probe->members);
 }
 
 static int receive(struct probe *probe, uint32_t from,
@@ -145,7 +153,7 @@ START_TEST(neighbours_know_each_other)
 				ck_assert(list[i] != node &&
 					  is_neighbour(count, list[i], node));
 			free(list);
-			colls_destroy(probe.colls);
+			probe_end(&probe);
 		}
 }
 END_TEST
@@ -158,7 +166,7 @@ START_TEST(completions_may_enter_without_end)
 	probe.encores = 100000;
 	enter(&probe, 0);
 	ck_assert_uint_eq(probe.completed, 100001);
-	colls_destroy(probe.colls);
+	probe_end(&probe);
 }
 END_TEST
 
@@ -169,7 +177,7 @@ START_TEST(destroy_cancels_what_its_callbacks_enter)
 	probe_start(&probe, 1, 2);
 	enter(&probe, 0);
 	probe.encores = 3;
-	colls_destroy(probe.colls);
+	probe_end(&probe);
 	ck_assert_uint_eq(probe.cancelled, 4);
 	ck_assert_uint_eq(probe.sent, 1);
 }
@@ -186,7 +194,7 @@ START_TEST(the_past_takes_little_memory)
 	for (uint32_t i = 0; i < names * 3; i++)
 		enter(&probe, i % names);
 	ck_assert_int_le(net_allocated_bytes() - before, names * 160);
-	colls_destroy(probe.colls);
+	probe_end(&probe);
 }
 END_TEST
 
@@ -208,7 +216,7 @@ START_TEST(early_offers_are_bounded)
 	enter(&probe, 0);
 	ck_assert_uint_eq(probe.completed, 1);
 	ck_assert_int_eq(receive(&probe, 1, offer, 64), 0);
-	colls_destroy(probe.colls);
+	probe_end(&probe);
 }
 END_TEST
 
@@ -228,8 +236,8 @@ static const struct {
 	{ 0, { .type = COLL_RESULT, .size = 8 }, 4 },
 	{ 0, { .type = COLL_RESULT, .size = UINT32_MAX }, 0 },
 	{ 0, { .type = COLL_PULL }, 0 },
-	{ 0, { .type = COLL_RETRY }, 1 },
-	{ 1, { .type = COLL_RETRY }, 0 },
+	{ 0, { .type = COLL_ASK }, 1 },
+	{ 1, { .type = COLL_SETTLED, .size = 8 }, 0 },
 	{ 1, { .type = COLL_OFFER }, 0 },
 	{ 1, { .type = COLL_OFFER, .epoch = 1, .size = 65 }, 65 },
 	{ 1, { .type = COLL_DATA, .size = 8 }, 8 },
@@ -248,7 +256,23 @@ START_TEST(unsound_messages_are_refused)
 				 unsound[_i].payload_len),
 			 -EPROTO);
 	ck_assert_uint_eq(probe.completed, 0);
-	colls_destroy(probe.colls);
+	probe_end(&probe);
+}
+END_TEST
+
+START_TEST(a_lost_node_settles_nothing)
+{
+	const struct coll_header settled = { .type = COLL_SETTLED };
+	struct probe probe;
+
+	probe_start(&probe, 3, 4);
+	enter(&probe, 0);
+	membership_mark(probe.members, 0, FATE_LOST);
+	ck_assert_int_eq(receive(&probe, 0, settled, 0), 0);
+	ck_assert_uint_eq(probe.completed, 0);
+	ck_assert_int_eq(receive(&probe, 1, settled, 0), 0);
+	ck_assert_uint_eq(probe.completed, 1);
+	probe_end(&probe);
 }
 END_TEST
 
@@ -261,7 +285,7 @@ START_TEST(a_chunk_counts_once)
 	enter(&probe, 0);
 	ck_assert_int_eq(receive(&probe, 1, chunk, 128), 0);
 	ck_assert_int_eq(receive(&probe, 1, chunk, 128), -EPROTO);
-	colls_destroy(probe.colls);
+	probe_end(&probe);
 }
 END_TEST
 
@@ -275,5 +299,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, early_offers_are_bounded);
 	tcase_add_loop_test(tests, unsound_messages_are_refused, 0,
 			    ARRAY_SIZE(unsound));
+	tcase_add_test(tests, a_lost_node_settles_nothing);
 	tcase_add_test(tests, a_chunk_counts_once);
 }

@@ -180,14 +180,24 @@ START_TEST(the_store_refuses_past_its_limit_and_recovers)
 END_TEST
 
 /* `others` has a letter for each job. Each job brings its own name. */
-static uint32_t meet(const char *job, const char *others)
+static uint32_t meet_in(const char *job, const char *others,
+			uint32_t generation)
 {
 	char names[2][NSPACE_BYTES] = { "" };
-	struct msg_meet share = { .others = names, .data = job, .data_len = 1 };
+	struct msg_meet share = { .others = names,
+				  .data = job,
+				  .data_len = 1,
+				  .may_repeat = generation,
+				  .generation = generation };
 
 	for (; *others; others++)
 		names[share.other_count++][0] = *others;
 	return ask(job, CALL_MEET, blob_from_record(TYPE_OF(msg_meet), &share));
+}
+
+static uint32_t meet(const char *job, const char *others)
+{
+	return meet_in(job, others, 0);
 }
 
 static uint32_t context_of(uint32_t number, const char *data)
@@ -215,6 +225,18 @@ START_TEST(jobs_that_meet_get_all_data_and_one_new_context)
 	ck_assert_uint_eq(context_of(first, "abc"), context);
 	ck_assert_uint_eq(context_of(second, "abc"), context);
 	ck_assert_uint_ne(context_of(meet("a", ""), "a"), context);
+}
+END_TEST
+
+START_TEST(a_job_whose_mediator_is_lost_gets_the_same_reply_again)
+{
+	uint32_t context;
+
+	meet_in("a", "b", 1);
+	context = context_of(meet_in("b", "a", 1), "ab");
+	expect_status(meet_in("b", "a", 2), UNANSWERED);
+	ck_assert_uint_eq(context_of(meet_in("a", "b", 1), "ab"), context);
+	ck_assert_uint_ne(context_of(meet_in("a", "b", 2), "ba"), context);
 }
 END_TEST
 
@@ -257,6 +279,8 @@ void unit_add_tests(TCase *tests)
 		a_name_for_one_reader_goes_to_the_oldest_that_still_waits);
 	tcase_add_test(tests, the_store_refuses_past_its_limit_and_recovers);
 	tcase_add_test(tests, jobs_that_meet_get_all_data_and_one_new_context);
+	tcase_add_test(tests,
+		       a_job_whose_mediator_is_lost_gets_the_same_reply_again);
 	tcase_add_test(tests, nobody_waits_for_a_job_that_is_gone);
 	tcase_add_test(tests, a_head_cannot_join_a_second_job);
 }

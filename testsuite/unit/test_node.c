@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "head/estate.h"
 #include "io/listen.h"
 #include "node/meeting.h"
 #include "unit.h"
@@ -17,6 +18,7 @@ static struct site {
 	/* Of its last meeting or call. */
 	enum status status;
 	size_t bytes;
+	bool is_deaf;
 } sites[NODES_MAX];
 
 static struct {
@@ -24,7 +26,9 @@ static struct {
 	struct event_base *base;
 	struct deadlines *deadlines;
 	struct links *links;
+	struct membership *members;
 	struct rpc *rpc;
+	struct estate *estate;
 	bool is_stopped;
 	/* The gravest report, and the answers to the inquiry that it led to. */
 	enum stall_reason reason;
@@ -34,6 +38,7 @@ static struct {
 
 static struct event_base *base;
 static struct job *job;
+static bool recovers;
 
 #define RUN_UNTIL(condition) \
 	while (!(condition)) \
@@ -56,8 +61,8 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 	struct envelope envelope;
 
 	if (type == MESSAGE_COLLECTIVE) {
-		ck_assert_int_eq(
-			meetings_receive(node->meetings, peer, message), 0);
+		ck_assert(sites[node->self].is_deaf ||
+			  !meetings_receive(node->meetings, peer, message));
 		return;
 	}
 	ck_assert(envelope_open(&envelope, message));
@@ -134,6 +139,7 @@ static void start(uint32_t count)
 	static const char *names[NODES_MAX];
 	static uint32_t rank_node[2 * NODES_MAX];
 	struct step step = { .settings.number[SETTING_TIMEOUT] = 300,
+			     .settings.number[SETTING_RECOVERY] = recovers,
 			     .node_names = names,
 			     .node_count = count,
 			     .rank_node = rank_node,
@@ -154,10 +160,12 @@ static void start(uint32_t count)
 
 	head.base = event_base_new();
 	head.deadlines = deadlines_create(head.base, NULL, NULL);
-	head.rpc =
-		rpc_create(&(struct rpc_config){ head.base, head.deadlines, job,
-						 NODE_HEAD, RPC_NO_TIMEOUT },
-			   &head_ops, NULL);
+	head.members = membership_create(count, 0);
+	head.rpc = rpc_create(
+		&(struct rpc_config){ head.base, head.deadlines, job, NODE_HEAD,
+				      RPC_NO_TIMEOUT, head.members },
+		&head_ops, NULL);
+	head.estate = estate_create(head.rpc, head.members);
 	rpc_serve(head.rpc, CALL_STALLED, on_stalled, NULL);
 	head.links = open_links(head.base, &config, NULL);
 	config.head = config.address;
@@ -184,7 +192,9 @@ static void tear_down(void)
 		node_fini(&sites[i].node);
 	}
 	links_destroy(head.links);
+	estate_destroy(head.estate);
 	rpc_destroy(head.rpc);
+	membership_destroy(head.members);
 	deadlines_destroy(head.deadlines);
 	event_base_free(head.base);
 	event_base_free(base);
@@ -324,8 +334,8 @@ END_TEST
 START_TEST(a_node_stands_in_for_its_dead_member)
 {
 	start(2);
-	meetings_rank_died(sites[0].node.meetings, 3);
-	meetings_rank_died(sites[1].node.meetings, 3);
+	membership_mark_dead(sites[0].node.members, 3);
+	membership_mark_dead(sites[1].node.members, 3);
 	enter_fence(0, "03", 0);
 	expect_end(0, STATUS_OK, 3);
 }
@@ -335,17 +345,48 @@ START_TEST(without_the_head_only_what_was_entered_fails)
 {
 	start(2);
 	enter_fence(0, "", 0);
-	meetings_peer_ended(sites[0].node.meetings, LINK_HEAD);
+	membership_mark(sites[0].node.members, NODE_HEAD, FATE_LEFT);
 	expect_end(0, STATUS_UNREACHABLE, 0);
 	open_fence(1, "", 0);
-	meetings_peer_ended(sites[1].node.meetings, LINK_HEAD);
+	membership_mark(sites[1].node.members, NODE_HEAD, FATE_LEFT);
 	ck_assert_int_eq(sites[1].status, PENDING);
+}
+END_TEST
+
+START_TEST(a_result_outlasts_the_nodes_that_had_it)
+{
+	recovers = true;
+	start(3);
+	sites[2].is_deaf = true;
+	for (uint32_t node = 0; node < 3; node++)
+		enter_fence(node, "", 0);
+	expect_end(0, STATUS_OK, 9);
+	expect_end(1, STATUS_OK, 9);
+
+	ck_assert(!meetings_wind_up(sites[0].node.meetings));
+	ck_assert(!meetings_wind_up(sites[1].node.meetings));
+	/* One of the two is the node that the head asks to send it. */
+	if (_i) {
+		event_base_loop(head.base, EVLOOP_ONCE);
+		membership_mark(head.members, _i - 1, FATE_LOST);
+	}
+	RUN_UNTIL(meetings_wind_up(sites[0].node.meetings) &&
+		  meetings_wind_up(sites[1].node.meetings));
+	RUN_UNTIL(!links_backlog(sites[0].node.links) &&
+		  !links_backlog(sites[1].node.links));
+
+	membership_mark(sites[2].node.members, 0, FATE_LEFT);
+	expect_end(2, STATUS_OK, 9);
+	enter_fence(2, "", 0);
+	expect_end(2, STATUS_UNREACHABLE, 0);
 }
 END_TEST
 
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, NULL, tear_down);
+	tcase_add_loop_test(tests, a_result_outlasts_the_nodes_that_had_it, 0,
+			    3);
 	tcase_add_loop_test(
 		tests,
 		past_32_nodes_the_first_fence_spares_the_head_all_questions, 0,

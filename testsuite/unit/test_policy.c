@@ -71,6 +71,9 @@ static const struct {
 	/* Recovery. */
 	{ STEP_RUNNING, DIES(SIGKILL, 0), { WAITING, .recovery = true }, { STEP_RUNNING, TELL } },
 	{ STEP_RUNNING, DIES(SIGTERM, EXIT_SIGNALLED), { WAITING, .recovery = true }, { STEP_RUNNING, STEP_TELL_SURVIVORS } },
+	{ STEP_RUNNING, ON(NODE_GONE), { WAITING, .recovery = true }, { STEP_RUNNING, STEP_BAN } },
+	{ STEP_RUNNING, ON(NODE_GONE), { WAITING }, { STEP_RUNNING, 0 } },
+	{ STEP_ENDING, ON(NODE_GONE), { WAITING, .recovery = true }, { STEP_ENDING, 0 } },
 	{ STEP_RUNNING, ON(CHILD_FAILED), { WAITING, .recovery = true }, { STEP_RUNNING, 0 } },
 	{ STEP_RUNNING, ON(RANK_MISSED), { WAITING, .recovery = true }, { STEP_FAILING, STEP_HOLD } },
 	{ STEP_RUNNING, ON(RANK_ABORTED), { WAITING, .recovery = true }, { STEP_ABORTING, STEP_HOLD } },
@@ -105,6 +108,10 @@ static const struct {
 	{ AGENT_SERVING, AGENT_RANK_DIED, { .headless = true }, { AGENT_TERMINATED, END_TASKS } },
 	{ AGENT_SERVING, AGENT_STRANDED, { .headless = true }, { AGENT_TERMINATED, END_TASKS } },
 	{ AGENT_SERVING, AGENT_STEPD_DIED, { 0 }, { AGENT_TERMINATED, AGENT_TERMINATE | AGENT_RELEASE } },
+	/* In recovery the others go on, so these ranks must not. */
+	{ AGENT_SERVING, AGENT_HEAD_LOST, { .recovery = true, .in_use = true }, { AGENT_KILLED, AGENT_SAY_LOST | AGENT_KILL } },
+	{ AGENT_TERMINATED, AGENT_HEAD_LOST, { .recovery = true, .in_use = true }, { AGENT_KILLED, AGENT_SAY_LOST | AGENT_KILL } },
+	{ AGENT_SERVING, AGENT_HEAD_LOST, { .recovery = true }, { AGENT_SERVING, 0 } },
 	/* Such as a shell. */
 	{ AGENT_SERVING, AGENT_RANK_ABORTED, { .headless = true, .alone = true }, { AGENT_SERVING, AGENT_RELEASE } },
 	{ AGENT_SERVING, AGENT_STRANDED, { .headless = true, .alone = true }, { AGENT_SERVING, AGENT_SAY } },

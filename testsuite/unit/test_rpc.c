@@ -15,6 +15,7 @@ static struct job job = { .nspace = "j",
 			  .rank_count = NODES };
 static struct event_base *base;
 static struct deadlines *deadlines;
+static struct membership *members;
 static struct rpc *head, *agents[NODES];
 
 /* By node: the last call that it has got, and has yet to answer. */
@@ -75,14 +76,15 @@ static struct rpc *create(uint32_t self)
 					    .stranded = on_stranded };
 
 	return rpc_create(
-		&(struct rpc_config){ base, deadlines, &job, self, 1 }, &ops,
-		NULL);
+		&(struct rpc_config){ base, deadlines, &job, self, 1, members },
+		&ops, NULL);
 }
 
 static void set_up(void)
 {
 	base = event_base_new();
 	deadlines = deadlines_create(base, NULL, NULL);
+	members = membership_create(NODES, NODES);
 	head = create(NODE_HEAD);
 	for (uint32_t node = 0; node < NODES; node++) {
 		agents[node] = create(node);
@@ -96,6 +98,7 @@ static void tear_down(void)
 	for (uint32_t node = 0; node < NODES; node++)
 		rpc_destroy(agents[node]);
 	rpc_destroy(head);
+	membership_destroy(members);
 	deadlines_destroy(deadlines);
 	event_base_free(base);
 }
@@ -164,7 +167,7 @@ START_TEST(calls_fail_from_the_loop_once_their_peer_has_ended)
 {
 	ping(1);
 	ping(2);
-	rpc_peer_ended(agents[0], 1);
+	membership_mark(members, 1, FATE_LEFT);
 	ping(1);
 	expect("");
 	answer(2);
@@ -172,7 +175,7 @@ START_TEST(calls_fail_from_the_loop_once_their_peer_has_ended)
 	expect("way 3; gone; gone; ");
 
 	ping(2);
-	rpc_peer_ended(agents[0], NODE_HEAD);
+	membership_mark(members, NODE_HEAD, FATE_LEFT);
 	ping(2);
 	run();
 	expect("stranded; gone; gone; ");
@@ -184,8 +187,8 @@ START_TEST(a_gather_says_who_did_not_answer)
 	gather(NULL, NODES, 1);
 	answer(1);
 	answer(1);
-	rpc_peer_ended(head, 1);
-	rpc_peer_ended(head, 2);
+	membership_mark(members, 1, FATE_LEFT);
+	membership_mark(members, 2, FATE_LEFT);
 	expect("n2 way 2; ");
 	run();
 	answer(0);
@@ -195,7 +198,7 @@ END_TEST
 
 START_TEST(a_gather_ends_with_its_last_answer)
 {
-	rpc_peer_ended(head, 1);
+	membership_mark(members, 1, FATE_LEFT);
 	gather((uint32_t[]){ 2, 1, 2 }, 3, RPC_NO_TIMEOUT);
 	answer(2);
 	run();
@@ -226,8 +229,8 @@ START_TEST(what_makes_no_sense_reaches_no_handler)
 				     .from = { address_of("other", 0), 9 } };
 
 	rpc_serve(agents[1], CALL_NODE_LOST, on_call, &callers[1]);
-	rpc_tell(head, 1, CALL_NODE_LOST, &(struct msg_node){ NODES });
-	rpc_tell(agents[2], 1, CALL_DONE, NULL);
+	rpc_tell(head, 1, CALL_NODE_LOST, &(struct msg_loss){ .node = NODES });
+	rpc_tell(agents[2], 1, CALL_ALL_DEAD, NULL);
 	expect("nonsense from -1; nonsense from 2; ");
 
 	rpc_receive(agents[1], &stranger);

@@ -147,6 +147,25 @@ static void tell_time_left(const struct client *client)
 		    (int) MIN(seconds, INT_MAX));
 }
 
+/* What slurmctld would tell this srun once SlurmdTimeout has passed. */
+static void give_up_on_node(const struct client *client, struct control *asked)
+{
+	srun_node_fail_msg_t failure = { .nodelist = asked->text,
+					 .step_id = client->first };
+	char host[] = "localhost";
+	slurm_msg_t message;
+
+	if (client->detached || !asked->value)
+		return;
+	failure.step_id.job_id = asked->rank;
+	slurm_msg_t_init(&message);
+	slurm_set_addr(&message.address, (uint16_t) asked->value, host);
+	slurm_msg_set_r_uid(&message, getuid());
+	message.msg_type = SRUN_NODE_FAIL;
+	message.data = &failure;
+	slurm_send_only_node_msg(&message);
+}
+
 static void *listen_to_head(void *arg)
 {
 	struct client *client = arg;
@@ -157,9 +176,9 @@ static void *listen_to_head(void *arg)
 		bool readable =
 			wait_for_fd(client->control, POLLIN, abandon_at);
 		int error = control_read(client->control, &message, NULL);
+		bool running = note_message(client);
 
-		if (note_message(client) && !readable &&
-		    clock_now() >= abandon_at)
+		if (running && !readable && clock_now() >= abandon_at)
 			_exit(client->exit_code);
 		if (!readable)
 			abandon_at = UINT64_MAX;
@@ -182,6 +201,8 @@ static void *listen_to_head(void *arg)
 			signal_step(client, SIGKILL, message.value);
 			if (!client->detached)
 				abandon_at = clock_now() + ABANDON_WAIT;
+		} else if (message.type == CONTROL_GIVE_UP && running) {
+			give_up_on_node(client, &message);
 		} else if (message.type == CONTROL_TIME_LEFT) {
 			tell_time_left(client);
 		} else if (message.type == CONTROL_BYE) {

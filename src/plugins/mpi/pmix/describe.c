@@ -307,6 +307,9 @@ bool describe_for_agent(struct description *description,
 		record->step_id.step_id);
 	step->detached = compat_is_detached(record);
 	step->srun_address = record->msg->orig_addr;
+	if (record->msg->num_resp_port)
+		step->srun_port = record->msg->resp_port[0];
+	step->own_job_id = record->step_id.job_id;
 	step->head_text =
 		own(description, xstrdup(getenvp(env, HEAD_VARIABLE)));
 	step->spawn_text =

@@ -117,11 +117,33 @@ static void tell_exits(const struct monitor *monitor, uint32_t wanted)
 	}
 }
 
+/* As a task ends, slurmstepd kills what it has started. */
+static void kill_tasks(const struct monitor *monitor)
+{
+	for (uint32_t i = 0; i < monitor->record->node_tasks; i++) {
+		const volatile stepd_step_task_info_t *task =
+			monitor->record->task[i];
+		pid_t pid = task->pid;
+
+		if (pid > 0 && !task->exited)
+			kill(pid, SIGKILL);
+	}
+}
+
 static void take_failure(struct monitor *monitor)
 {
+	enum report_answer answer;
+
 	monitor->failed = true;
 	info("%s", monitor->failure);
-	monitor->untold = !report_failure(monitor->step, monitor->failure);
+	answer = report_failure(monitor->step, monitor->failure);
+	monitor->untold = answer == REPORT_UNHEARD;
+	/* In recovery, a head that cannot be reached counts the node as lost.
+	 */
+	if (answer == REPORT_KILL_TASKS ||
+	    (monitor->untold && monitor->greeted &&
+	     monitor->step->settings.number[SETTING_RECOVERY]))
+		kill_tasks(monitor);
 }
 
 static void explain_death(struct monitor *monitor)

@@ -14,10 +14,10 @@ struct walk {
 static int add_component(void *options, void *arg)
 {
 	static const char *const names[] = {
-		"container",	 "cpu-bind",	  "cpus-per-task", "export",
-		"gpu-bind",	 "gpus-per-task", "label",	   "mem-bind",
-		"propagate",	 "task-epilog",	  "task-prolog",   "tres-bind",
-		"tres-per-task",
+		"container", "cpu-bind",      "cpus-per-task", "export",
+		"gpu-bind",  "gpus-per-task", "label",	       "mem-bind",
+		"no-kill",   "propagate",     "task-epilog",   "task-prolog",
+		"tres-bind", "tres-per-task",
 	};
 	struct walk *walk = arg;
 	struct step *step = walk->step;
@@ -30,6 +30,9 @@ static int add_component(void *options, void *arg)
 		    !(value = slurm_option_get(options, names[i])))
 			continue;
 		list_append(walk->owned, value);
+		/* As after --no-kill=off. */
+		if (!xstrcmp(names[i], "no-kill") && !xstrcmp(value, "unset"))
+			continue;
 		if (!(grown = reallocarray(step->options,
 					   step->option_count + 1,
 					   sizeof(*grown))))
@@ -37,7 +40,10 @@ static int add_component(void *options, void *arg)
 		step->options = grown;
 		grown[step->option_count++] = (struct srun_option){
 			walk->component, names[i],
-			xstrcmp(names[i], "label") ? value : NULL
+			xstrcmp(names[i], "label") &&
+					xstrcmp(names[i], "no-kill") ?
+				value :
+				NULL
 		};
 	}
 	walk->component++;

@@ -14,10 +14,9 @@
 #define REPORT_WAIT SECONDS(3)
 
 static bool exchange(int fd, const struct sockaddr_storage *address,
-		     const struct writer *report)
+		     const struct writer *report, uint8_t *kills)
 {
 	usec_t deadline = clock_now() + REPORT_WAIT;
-	char answer;
 
 	if (connect(fd, (const struct sockaddr *) address, sizeof(*address)) &&
 	    errno != EINPROGRESS)
@@ -26,34 +25,37 @@ static bool exchange(int fd, const struct sockaddr_storage *address,
 	       send(fd, report->data, report->len, MSG_NOSIGNAL) ==
 		       (ssize_t) report->len &&
 	       wait_for_fd(fd, POLLIN, deadline) &&
-	       recv(fd, &answer, sizeof(answer), 0) == sizeof(answer);
+	       recv(fd, kills, sizeof(*kills), 0) == sizeof(*kills);
 }
 
-bool report_failure(const struct step *step, const char *why)
+enum report_answer report_failure(const struct step *step, const char *why)
 {
 	struct writer body = { 0 }, report = { 0 };
 	struct sockaddr_storage address = step->srun_address;
 	struct head_address head;
+	uint8_t kills = 0;
 	bool taken;
 	int fd;
 
 	if (!step->head_text || !head_address_parse(&head, step->head_text))
-		return false;
+		return REPORT_UNHEARD;
 	address_set_port(&address, head.report_port);
 	fd = socket(address.ss_family,
 		    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0)
-		return false;
+		return REPORT_UNHEARD;
 
 	put_record(
 		&body, TYPE_OF(stepd_report),
 		&(struct stepd_report){ head.report_token, step->node, why });
 	put_bytes(&report, body.data, body.len);
 	taken = !body.failed && !report.failed &&
-		exchange(fd, &address, &report);
+		exchange(fd, &address, &report, &kills);
 
 	free(body.data);
 	free(report.data);
 	close(fd);
-	return taken;
+	return !taken ? REPORT_UNHEARD :
+	       kills  ? REPORT_KILL_TASKS :
+			REPORT_TAKEN;
 }

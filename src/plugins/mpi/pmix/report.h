@@ -5,7 +5,14 @@
 
 #include "job/step.h"
 
-/* Blocks for a bounded time. Returns whether the head took it up. */
-bool report_failure(const struct step *step, const char *why);
+enum report_answer {
+	REPORT_UNHEARD,
+	REPORT_TAKEN,
+	/* The step goes on without this node. */
+	REPORT_KILL_TASKS,
+};
+
+/* Blocks for a bounded time. */
+enum report_answer report_failure(const struct step *step, const char *why);
 
 #endif
