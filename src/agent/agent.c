@@ -118,6 +118,10 @@ static void on_rank_changed(void *arg, struct rank *rank)
 	if (!agent->any_initialized)
 		meetings_prepare(agent->node.meetings);
 	agent->any_initialized = true;
+	/* It may have been cut off before that mattered. */
+	if (agent->node.headless && agent->node.head_answered &&
+	    node_recovers(&agent->node))
+		ending_note(agent->ending, AGENT_HEAD_LOST, NULL);
 	if (!agent->node.reached[START_INIT] &&
 	    all_have_initialised(&agent->node))
 		node_reach(&agent->node, START_INIT);
@@ -168,6 +172,9 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 	struct agent *agent = arg;
 
 	rank->wait_status = end.wait_status;
+	if (rank->state == RANK_FINALIZED && !rank->left && !end.wait_status &&
+	    !(end.flags & EXIT_SIGNALLED))
+		agent->node.succeeded_at = clock_now();
 	bulletin_exit(agent->bulletin, rank, end);
 	if (++agent->exited_count < agent->node.rank_count)
 		return;
@@ -175,9 +182,8 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 	if (!agent->node.step->detached)
 		tasks_forget_stderr(agent->tasks);
 	bulletin_flush(agent->bulletin);
-	if (agent->any_died && node_recovers(&agent->node))
-		rpc_tell(agent->node.rpc, NODE_HEAD, CALL_ALL_DEAD, NULL);
-	departure_start(agent->departure, agent->any_initialized);
+	departure_start(agent->departure, agent->any_initialized,
+			agent->any_died && node_recovers(&agent->node));
 }
 
 static void on_tasks_started(void *arg, const char *problem)

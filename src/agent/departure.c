@@ -21,6 +21,8 @@ struct departure {
 	struct timer *linger_timer, *exit_timer;
 	usec_t started_at;
 	bool any_initialized;
+	/* CALL_ALL_DEAD has yet to be sent. */
+	bool loss_due;
 	bool announced, drained, finished;
 	/* Unacknowledged bytes, as the current stay began. */
 	size_t backlog;
@@ -45,8 +47,12 @@ static void report_stats(const struct departure *departure)
 
 static void report_done(const struct node *node)
 {
-	struct msg_done done = { node_start_times(node),
-				 mem_alloc(node->rank_count, sizeof(int)), 0 };
+	struct msg_done done = {
+		.times = node_start_times(node),
+		.wait_statuses = mem_alloc(node->rank_count, sizeof(int)),
+		.any_succeeded = node->succeeded_at,
+		.since_success = clock_now() - node->succeeded_at,
+	};
 
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if ((done.wait_statuses[i] = node->ranks[i].wait_status))
@@ -136,10 +142,17 @@ static void linger(void *arg)
 	/* The head asks for them in the first that it sends. */
 	bool stats_unasked = node->step->settings.number[SETTING_STATS] &&
 			     !node->head_answered;
+	bool may_linger = !node->failing && !node->headless &&
+			  clock_now() < departure->started_at + LINGER_MAX;
 
-	if (!node->failing && !node->headless &&
-	    clock_now() < departure->started_at + LINGER_MAX &&
-	    (!is_wound_up(departure) || node->verdict_due || stats_unasked))
+	/* A result that a rank here has had must first reach the others. */
+	if (departure->loss_due && (!may_linger || !node->succeeded_at ||
+				    !links_backlog(node->links))) {
+		departure->loss_due = false;
+		rpc_tell(node->rpc, NODE_HEAD, CALL_ALL_DEAD, NULL);
+	}
+	if (may_linger && (departure->loss_due || !is_wound_up(departure) ||
+			   node->verdict_due || stats_unasked))
 		timer_start(departure->linger_timer, LINGER_CHECK_INTERVAL);
 	else if (departure->any_initialized)
 		host_finish(announce, departure);
@@ -164,8 +177,10 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 	return departure;
 }
 
-void departure_start(struct departure *departure, bool any_initialized)
+void departure_start(struct departure *departure, bool any_initialized,
+		     bool counts_as_lost)
 {
+	departure->loss_due = counts_as_lost;
 	departure->any_initialized = any_initialized;
 	departure->started_at = clock_now();
 	timer_start(departure->linger_timer, 0);

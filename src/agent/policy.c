@@ -37,8 +37,8 @@ struct agent_decision agent_decide(enum agent_state state,
 				   struct agent_facts facts)
 {
 	/* The others go on without these ranks, which must not act any more. */
-	if (facts.recovery && facts.in_use && !facts.alone &&
-	    state != AGENT_CONDEMNED && state != AGENT_KILLED &&
+	if (facts.recovery && facts.in_use && state != AGENT_CONDEMNED &&
+	    state != AGENT_KILLED &&
 	    (event == AGENT_HEAD_LOST || event == AGENT_HEAD_SILENT))
 		return go(AGENT_KILLED, AGENT_SAY_LOST | AGENT_KILL);
 	if (state >= AGENT_CONDEMNED)

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* pmix-fab status: what a running step is doing. */
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -12,9 +14,11 @@
 #include "cli/stack_tree.h"
 #include "cli/visit.h"
 #include "proto/knock.h"
+#include "util/identity.h"
 #include "util/text.h"
 
 #define WATCH_SECONDS 2
+#define NOBODY 65534
 #define CLEAR_SCREEN "\033[H\033[2J"
 #define DIGITS "0123456789"
 
@@ -74,38 +78,72 @@ static void list(const struct steps *steps, bool as_json)
 		puts("]}");
 }
 
-static int show(struct request *request, const struct running_step *step)
+static int cannot_look(const struct running_step *step, const char *why)
+{
+	return complain(EXIT_FAILURE, "cannot look into the step %u.%u: %s",
+			step->job_id, step->step_id, why);
+}
+
+static int present(struct request *request, const struct running_step *step,
+		   const struct blob *bytes)
 {
 	struct status_report report = { .rank_count = 0 };
-	const char *why = NULL;
-	struct blob *bytes = NULL;
 
-	if (getuid() && getuid() != step->uid)
-		why = "it is another user's";
-	else if (!request->config &&
-		 !slurm_ask(
-			 (const char *[]){ "scontrol", "show", "config", NULL },
-			 &request->config))
-		why = request->config;
-	else if ((bytes = visit(step, request->config, request->with_stacks,
-				&why)))
-		why = report_read(blob_reader(bytes), &report) ?
-			      NULL :
-			      "its report makes no sense: try again, or install the same pmix_fab everywhere";
-	if (!why)
-		begin_screen(request);
-	if (!why && request->as_json)
+	if (!report_read(blob_reader(bytes), &report)) {
+		report_free(&report);
+		return cannot_look(
+			step,
+			"its report makes no sense: try again, or install the same pmix_fab everywhere");
+	}
+	begin_screen(request);
+	if (request->as_json)
 		report_print_json(&report);
-	else if (!why)
+	else
 		report_print(&report, request->every_rank);
-	if (!why && !request->as_json && request->with_stacks)
+	if (!request->as_json && request->with_stacks)
 		stack_tree_print(&report);
 	report_free(&report);
+	return EXIT_SUCCESS;
+}
+
+/* A user's processes have written the report, so root must not read it. */
+static int present_as_nobody(struct request *request,
+			     const struct running_step *step,
+			     const struct blob *bytes)
+{
+	pid_t child = fflush(stdout) ? -1 : fork();
+	int status;
+
+	if (!child) {
+		status = identity_assume(NOBODY, NOBODY, NULL, 0) ?
+				 present(request, step, bytes) :
+				 EXIT_FAILURE;
+		_exit(fflush(stdout) ? EXIT_FAILURE : status);
+	}
+	if (child < 0 || waitpid(child, &status, 0) < 0)
+		return cannot_look(step, strerror(errno));
+	request->has_shown |= !status;
+	return status ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int show(struct request *request, const struct running_step *step)
+{
+	const char *why = NULL;
+	struct blob *bytes;
+	int status;
+
+	if (getuid() && getuid() != step->uid)
+		return cannot_look(step, "it is another user's");
+	if (!request->config &&
+	    !slurm_ask((const char *[]){ "scontrol", "show", "config", NULL },
+		       &request->config))
+		return cannot_look(step, request->config);
+	bytes = visit(step, request->config, request->with_stacks, &why);
+	if (!bytes)
+		return cannot_look(step, why);
+	status = (getuid() ? present : present_as_nobody)(request, step, bytes);
 	blob_unref(bytes);
-	return why ? complain(EXIT_FAILURE,
-			      "cannot look into the step %u.%u: %s",
-			      step->job_id, step->step_id, why) :
-		     EXIT_SUCCESS;
+	return status;
 }
 
 static const struct running_step *find(const struct steps *steps,

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "coll/archive.h"
 
+/* Past this, the oldest is forgotten, though never the last. */
+#define ARCHIVE_BYTES_MAX ((size_t) 256 << 20)
+
 struct kept {
 	TAILQ_ENTRY(kept) entry;
 	struct coll_id id;
@@ -14,6 +17,11 @@ void archive_init(struct archive *archive)
 	TAILQ_INIT(&archive->all);
 }
 
+static size_t cost_of(const struct blob *result)
+{
+	return 2 * sizeof(struct kept) + result->len;
+}
+
 static void kept_free(void *kept)
 {
 	blob_unref(((struct kept *) kept)->result);
@@ -23,7 +31,7 @@ static void kept_free(void *kept)
 void archive_clear(struct archive *archive)
 {
 	map_clear(&archive->by_name, kept_free);
-	TAILQ_INIT(&archive->all);
+	archive_init(archive);
 }
 
 void archive_forget(struct archive *archive,
@@ -34,6 +42,7 @@ void archive_forget(struct archive *archive,
 
 	if (!kept)
 		return;
+	archive->bytes -= cost_of(kept->result);
 	TAILQ_REMOVE(&archive->all, kept, entry);
 	kept_free(kept);
 }
@@ -44,6 +53,12 @@ void archive_keep(struct archive *archive, const struct coll_id *id,
 	struct kept *kept = mem_new(struct kept);
 
 	archive_forget(archive, id->name);
+	archive->bytes += cost_of(result);
+	while (archive->bytes > ARCHIVE_BYTES_MAX &&
+	       !TAILQ_EMPTY(&archive->all))
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
+		archive_forget(archive,
+			       TAILQ_LAST(&archive->all, kept_list)->id.name);
 	kept->id = *id;
 	kept->result = blob_ref(result);
 	map_put(&archive->by_name, id->name, COLL_NAME_BYTES, kept);

@@ -12,7 +12,8 @@
 struct archive {
 	struct map by_name;
 	/* The newest first. */
-	TAILQ_HEAD(, kept) all;
+	TAILQ_HEAD(kept_list, kept) all;
+	size_t bytes;
 };
 
 void archive_init(struct archive *archive);

@@ -112,6 +112,9 @@ static void retire(void *arg)
 	troubles_flush(head->troubles);
 	inquiries_flush(head->inquiries);
 	verdict_note(head->verdict, EVENT_FINISHED);
+	if (view->step->settings.number[SETTING_RECOVERY] &&
+	    verdict_exit_code(head->verdict))
+		losses_bury_rest(head->losses);
 	if (wants_stats(head))
 		stats_print(head->stats);
 
@@ -352,7 +355,7 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 	    verdict_survives(
 		    head->verdict, node,
 		    end == LINK_END_SILENT ?
-			    SILENT_TEXT :
+			    "no answer comes from there: check the power and the network" :
 			    "the agent has gone: see slurmd's log there")) {
 		check_end(head);
 		return;
@@ -421,6 +424,11 @@ static void on_terminating(void *arg)
 		silence_watch(head->silence, node, SILENCE_WHEN_NEEDED);
 }
 
+static void on_all_died(void *arg)
+{
+	spawner_step_dismissed(((struct head *) arg)->spawner, true);
+}
+
 static void on_family_ends(void *arg, enum child_news how, int exit_code)
 {
 	spawner_step_failed(((struct head *) arg)->spawner, how, exit_code);
@@ -434,7 +442,8 @@ struct head *head_create(struct event_base *base, struct step *step,
 	static const struct rpc_ops rpc_ops = { .post = on_post,
 						.nonsense = on_nonsense };
 	static const struct verdict_ops verdict_ops = { on_verdict_speaking,
-							on_terminating, on_ban,
+							on_terminating,
+							on_all_died, on_ban,
 							on_family_ends };
 	struct head *head = mem_new(struct head);
 	struct view *view = &head->view;

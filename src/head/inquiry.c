@@ -215,7 +215,9 @@ static void on_answer(void *arg, const struct envelope *reply)
 		return;
 	absentees_add_node(&inquiry->absent, inquiry->inquiries->view,
 			   &stall->party, node);
-	if (stall->reason == STALL_TIMEOUT && !stall->callers_timeout)
+	/* In recovery the links decide, so that the node gives up first. */
+	if (stall->reason == STALL_TIMEOUT && !stall->callers_timeout &&
+	    !inquiry->inquiries->view->step->settings.number[SETTING_RECOVERY])
 		silence_watch(inquiry->inquiries->silence, node,
 			      SILENCE_WHEN_NEEDED);
 }

@@ -75,6 +75,8 @@ static void add_absent(const struct view *view, struct picture *picture)
 			&view->nodes[view->job->rank_node[rank]];
 		struct rank_sight *seen = picture_rank(picture, rank);
 
+		if (membership_is_dead(view->members, rank))
+			picture_excuse(picture, rank);
 		if (seen->sight != SIGHT_SILENT)
 			continue;
 		seen->pid = view->processes[rank].pid;

@@ -41,7 +41,7 @@ static void bury(struct losses *losses, uint32_t rank)
 
 	if (!losses->rank_count++)
 		losses->first_rank = rank;
-	view->death_count++;
+	view_note_death(view, rank, false);
 	view->processes[rank].state = PROCESS_DIED;
 	view->processes[rank].wait_status = SIGKILL;
 	rpc_call(view->rpc,
@@ -63,7 +63,7 @@ void losses_ban(struct losses *losses, uint32_t node, const char *why)
 	if (view->links)
 		links_ban(view->links, node);
 	for (uint32_t i = 0; i < count; i++)
-		if (membership_mark_dead(view->members, ranks[i]))
+		if (!membership_is_dead(view->members, ranks[i]))
 			bury(losses, deaths.ranks[deaths.count++] = ranks[i]);
 	view_tell_kin(view, &deaths);
 	free(deaths.ranks);
@@ -125,12 +125,25 @@ static void on_gathered(void *losses)
 	losses_flush(losses);
 }
 
+void losses_bury_rest(struct losses *losses)
+{
+	const struct view *view = losses->view;
+	struct msg_kin_deaths deaths = {
+		mem_alloc(view->job->rank_count, sizeof(uint32_t)), 0, SIGTERM
+	};
+
+	for (uint32_t rank = 0; rank < view->job->rank_count; rank++)
+		if (membership_mark_dead(view->members, rank))
+			deaths.ranks[deaths.count++] = rank;
+	view_tell_kin(view, &deaths);
+	free(deaths.ranks);
+}
+
 int losses_exit_code(const struct losses *losses)
 {
 	const struct view *view = losses->view;
 	/* srun has no exit code for the tasks that it was told to give up. */
 	int otherwise = losses->any_banned ? exit_code_for(SIGKILL) : 0;
-	bool any_survived = false;
 	int worst = 0;
 
 	if (!view->death_count || !view->in_use)
@@ -144,15 +157,13 @@ int losses_exit_code(const struct losses *losses)
 			continue;
 		if (!node->done || status == WAIT_STATUS_UNKNOWN)
 			return 0;
-		any_survived |= node->in_use;
 		if (status)
 			worst = MAX(worst, exit_code_for(status));
 	}
 	if (worst)
 		return worst;
-	return any_survived && !view->cancelled && !view->killed ?
-		       SRUN_SUCCESS :
-		       otherwise;
+	return view_has_survivor(view) && !view->cancelled ? SRUN_SUCCESS :
+							     otherwise;
 }
 
 struct losses *losses_create(struct view *view)

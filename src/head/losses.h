@@ -19,6 +19,9 @@ void losses_stepd_lives(struct losses *losses, uint32_t node);
 /* Says what is still to be said, unless no rank has initialised yet. */
 void losses_flush(struct losses *losses);
 
+/* The step has been ended, and other jobs must not wait for its ranks. */
+void losses_bury_rest(struct losses *losses);
+
 /* For srun_bye(), once the nodes have ended: the survivors' own outcome. */
 int losses_exit_code(const struct losses *losses);
 

@@ -151,6 +151,12 @@ void picture_take_members(struct picture *picture, const struct party *party)
 				bits_set(wait->members, party->ranks[i]);
 }
 
+void picture_excuse(struct picture *picture, uint32_t rank)
+{
+	for (uint32_t i = 0; i < picture->wait_count; i++)
+		bits_clear(picture->waits[i].members, rank);
+}
+
 /* From 1. */
 static uint16_t place_of_stack(struct picture *picture, const char *text)
 {

@@ -23,6 +23,8 @@ void picture_take_snapshot(struct picture *picture, uint32_t node,
 bool picture_next_unknown(struct picture *picture, struct msg_party_name *name,
 			  uint32_t *node);
 void picture_take_members(struct picture *picture, const struct party *party);
+/* Once the members are known: nothing waits for that rank. */
+void picture_excuse(struct picture *picture, uint32_t rank);
 /* `stacks` is NULL if the node could not take them. */
 void picture_take_stacks(struct picture *picture, uint32_t node,
 			 const struct msg_stacks *stacks);

@@ -29,8 +29,7 @@ static void check(void *arg)
 			continue;
 		}
 		silence->limits[node] = 0;
-		if (health != TCP_HEALTH_SILENT ||
-		    verdict_survives(silence->verdict, node, SILENT_TEXT))
+		if (health != TCP_HEALTH_SILENT)
 			continue;
 		verdict_report_node(
 			silence->verdict, EVENT_FAULT, node,

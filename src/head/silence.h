@@ -5,9 +5,6 @@
 
 #include "head/verdict.h"
 
-#define SILENT_TEXT \
-	"no answer comes from there: check the power and the network"
-
 struct silence *silence_create(struct view *view, struct verdict *verdict);
 void silence_destroy(struct silence *silence);
 

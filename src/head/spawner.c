@@ -135,14 +135,11 @@ static void on_child_exit(evutil_socket_t fd, short events, void *arg)
 {
 	struct child *child = arg;
 	struct spawner *spawner = child->spawner;
-	bool may_be_killed =
-		child->thinned ||
-		spawner->view->step->settings.number[SETTING_RECOVERY];
 	int status = WAIT_STATUS_UNKNOWN;
 
 	waitpid(child->pid, &status, WNOHANG);
 	if (*child->nspace && !child->killed && !child->dismissed && status &&
-	    !(may_be_killed && exit_code_for(status) > 128))
+	    !(child->thinned && exit_code_for(status) > 128))
 		spawner->exit_code =
 			MAX(spawner->exit_code, exit_code_for(status));
 	if (!WIFEXITED(status))

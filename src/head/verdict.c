@@ -61,7 +61,8 @@ static struct step_facts gather_facts(const struct verdict *verdict)
 		.in_use = view->in_use,
 		.others_wait = view->links && view->idle_count < count,
 		.bad_exit = view->bad_exit,
-		.cancelled = view->cancelled || view->killed,
+		.cancelled = view->cancelled ||
+			     (view->killed && !view_has_survivor(view)),
 		.wrapped = verdict->held.incident.flags & EXIT_WRAPPED,
 		.node_runs =
 			node < count && view->nodes[node].state != NODE_ENDED,
@@ -121,6 +122,7 @@ static void tell_of_death(struct verdict *verdict, unsigned actions,
 			  const struct charge *charge, const char *text)
 {
 	struct view *view = verdict->view;
+	uint32_t rank = charge->rank;
 
 	if (actions & STEP_TELL_USER &&
 	    verdict->failures_told++ < FAILURES_TOLD_MAX)
@@ -129,14 +131,14 @@ static void tell_of_death(struct verdict *verdict, unsigned actions,
 		view_send_text(view, charge->node, CALL_TRACE, text);
 	if (!(actions & STEP_TELL_SURVIVORS))
 		return;
-	view->death_count++;
-	membership_mark_dead(view->members, charge->rank);
+	if (!membership_is_dead(view->members, rank))
+		view_note_death(view, rank,
+				charge->incident.flags & EXIT_SIGNALLED);
 	rpc_tell(view->rpc, NODE_ALL, CALL_RANK_DIED,
 		 &(struct msg_death){ charge->rank,
 				      charge->incident.wait_status });
-	view_tell_kin(view,
-		      &(struct msg_kin_deaths){ &(uint32_t){ charge->rank }, 1,
-						charge->incident.wait_status });
+	view_tell_kin(view, &(struct msg_kin_deaths){
+				    &rank, 1, charge->incident.wait_status });
 }
 
 /* `left` is the state that has led to them. */
@@ -191,6 +193,9 @@ static void decide(struct verdict *verdict, const struct charge *charge,
 	tell_of_death(verdict, decision.actions, charge, text);
 	if (decision.actions & STEP_BAN)
 		verdict->ops->ban(verdict->arg, charge->node, text);
+	if (decision.actions & (STEP_BAN | STEP_TELL_SURVIVORS) &&
+	    verdict->view->death_count == verdict->view->job->rank_count)
+		verdict->ops->all_died(verdict->arg);
 	act(verdict, decision.actions, left);
 }
 

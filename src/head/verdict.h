@@ -24,6 +24,9 @@ struct verdict_ops {
 	void (*speaking)(void *arg);
 	/* The tasks are getting SIGTERM, so every node is needed. */
 	void (*terminating)(void *arg);
+	/* In recovery: the parent outlives this step's ranks as it would its
+	 * own. */
+	void (*all_died)(void *arg);
 	void (*ban)(void *arg, uint32_t node, const char *why);
 	/* The steps that this one has spawned, and its parent, end with it. */
 	void (*family_ends)(void *arg, enum child_news how, int exit_code);

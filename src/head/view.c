@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+/* Ranks may notice a death, and finish, before we hear of it. */
+#define DEATH_NEWS_DELAY SECONDS(2)
+
 const char *view_node_name(const struct view *view, uint32_t node)
 {
 	return view->step->node_names[node];
@@ -20,14 +23,33 @@ void view_take_times(struct view *view, uint32_t node,
 void view_take_end(struct view *view, uint32_t node,
 		   const struct msg_done *done)
 {
+	usec_t now = clock_now();
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
 
 	view->nodes[node].done = true;
-	view->killed &= done->count != 0;
+	if (done->any_succeeded)
+		view->succeeded_at = MAX(view->succeeded_at,
+					 now - MIN(done->since_success, now));
 	view_take_times(view, node, &done->times);
 	for (uint32_t i = 0; i < count && i < done->count; i++)
 		view->processes[ranks[i]].wait_status = done->wait_statuses[i];
+}
+
+void view_note_death(struct view *view, uint32_t rank, bool by_slurm)
+{
+	usec_t now = clock_now();
+
+	membership_mark_dead(view->members, rank);
+	view->death_count++;
+	view->survival_from =
+		MAX(view->survival_from,
+		    now - (by_slurm ? 0 : MIN(DEATH_NEWS_DELAY, now)));
+}
+
+bool view_has_survivor(const struct view *view)
+{
+	return view->succeeded_at > view->survival_from;
 }
 
 bool view_is_banned(const struct view *view, uint32_t node)

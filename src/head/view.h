@@ -58,11 +58,12 @@ struct view {
 	uint32_t death_count;
 	/* See struct step_facts. */
 	bool in_use, bad_exit, cancelled;
-	/*
-	 * In recovery: Slurm has killed a rank, as it also does on a node that
-	 * is set down, and no node has ended well since.
+	/* In recovery: Slurm has killed a rank, as on a node that is set down.
 	 */
 	bool killed;
+	/* When a rank last exited well, and from when that makes it a survivor.
+	 */
+	usec_t succeeded_at, survival_from;
 };
 
 /* Serves the calls that need no other part. */
@@ -76,6 +77,10 @@ void view_take_times(struct view *view, uint32_t node,
 void view_take_end(struct view *view, uint32_t node,
 		   const struct msg_done *done);
 
+/* In recovery, of a rank that was not yet known to be dead. */
+void view_note_death(struct view *view, uint32_t rank, bool by_slurm);
+/* Whether a rank has exited well after all deaths. */
+bool view_has_survivor(const struct view *view);
 bool view_is_banned(const struct view *view, uint32_t node);
 
 void view_set_idle(struct view *view, uint32_t node, bool idle);

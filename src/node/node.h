@@ -89,6 +89,8 @@ struct node {
 	LIST_HEAD(, lookup) lookups;
 	/* When the agent started, and then each further part ended; or 0. */
 	usec_t reached[START_PART_COUNT];
+	/* When a rank last finalised and exited with 0 unbidden; or 0. */
+	usec_t succeeded_at;
 
 	const struct node_ops *ops;
 	void *arg;

@@ -12,6 +12,11 @@ static inline void bits_set(uint8_t *bits, uint32_t number)
 	bits[number / NBBY] |= (uint8_t) (1U << number % NBBY);
 }
 
+static inline void bits_clear(uint8_t *bits, uint32_t number)
+{
+	bits[number / NBBY] &= (uint8_t) ~(1U << number % NBBY);
+}
+
 static inline bool bits_has(const uint8_t *bits, uint32_t number)
 {
 	return bits[number / NBBY] >> number % NBBY & 1;

@@ -97,6 +97,16 @@ expect_survivors() {
 	expect_survivors "0 2 3" "n2 is lost, with rank 1"
 }
 
+@test "a step's only rank is killed too" {
+	hold 1 -N1 --no-kill pmix_stuck hide
+	block n1 'iifname eth0 drop'
+	eventually has_printed "n1 is lost"
+	[[ ! $(node-pids n1 pmix_stuck) ]]
+	on-node n1 nft flush ruleset
+	conclude
+	expect_status 137
+}
+
 @test "a node is missed though nothing waits for it" {
 	hold 2 -N2 --no-kill pmix_stuck hide
 	switch_off n2

@@ -4,8 +4,11 @@
 # Going on after a rank's death.
 # cluster: --nodes 3
 
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
+
 load helper
 load dynamic
+load harm
 
 # survives 'SURVIVORS' SRUN-ARGUMENT...
 survives() {
@@ -50,6 +53,28 @@ survives() {
 	expect_status 137
 }
 
+@test "a rank that had finished long before has survived nothing" {
+	# shellcheck disable=SC2016 # for the task's shell
+	SLURM_PMIX_FAB_RECOVERY=1 hold 2 -N2 sh -c '[ $SLURM_PROCID = 0 ] || exec pmix_stuck hide
+		mkdir own && cd own && ln -s ../ready . && echo >go && exec pmix_stuck hide'
+	eventually has_no_agent n1
+	sleep 3
+	kill -SEGV "$(node-pids n2 pmix_stuck)"
+	conclude
+	expect_status 139
+}
+
+@test "nothing is said to wait for a dead rank" {
+	SLURM_PMIX_FAB_RECOVERY=1 hold 3 -N3 pmix_stuck late
+	kill -KILL "$(node-pids n3 pmix_stuck)"
+	eventually has_printed "the others go on"
+	bounded as-user pmix-fab status "$(the_job).0"
+	expect_match '^Waiting .* for rank 1 on n2$'
+	release
+	conclude
+	expect_status 0
+}
+
 @test "ULFM shrinks and goes on" {
 	needs_open_mpi_5 ULFM
 	export OMPI_MCA_mpi_ft_enable=1
@@ -68,4 +93,12 @@ survives() {
 	expect_status 0
 	expect_line "rank 1 ok"
 	expect_line "rank 2 ok"
+}
+
+@test "and of its abort, whose code is then srun's" {
+	needs_open_mpi_5 ULFM
+	export SLURM_PMIX_FAB_RECOVERY=1 OMPI_MCA_mpi_ft_enable=1
+	TEST_REPLACEMENT_DIES=abort step -N3 -n3 mpi_ulfm 0 replace
+	expect_status 255
+	expect_line "rank 1 ok"
 }

@@ -52,6 +52,8 @@ static void merge(MPI_Comm both, bool is_new, int wanted_size)
 	if (getenv("TEST_REPLACEMENT_DIES")) {
 		MPI_Comm_set_errhandler(whole, MPI_ERRORS_RETURN);
 		MPI_Barrier(whole);
+		if (is_new && !strcmp(getenv("TEST_REPLACEMENT_DIES"), "abort"))
+			MPI_Abort(MPI_COMM_WORLD, -1);
 		if (is_new)
 			raise(SIGKILL);
 		outlive(whole, size - 1);
