@@ -153,7 +153,7 @@ create_conda_environments() {
 	local spec
 
 	for spec in impi:impi_rt 'mpich:mpich>=5' openmpi4:openmpi=4.1.6 \
-		'pmix:libpmix>=6' apptainer:apptainer; do
+		'pmix:libpmix>=6' apptainer:apptainer libfabric:libfabric=2.6; do
 		[[ ! -e $1/${spec%%:*}/complete ]] || continue
 		say "Installing conda-forge's ${spec#*:} into $1"
 		quietly "$MICROMAMBA" create --yes --root-prefix "$1/root" \
@@ -163,7 +163,7 @@ create_conda_environments() {
 	done
 }
 
-# Where micromamba is, install other MPIs for the tests, and set PMIX_FAB_CONDA.
+# Where micromamba is, install other MPIs and libraries for the tests, and set PMIX_FAB_CONDA.
 set_up_conda() {
 	[[ ! ${PMIX_FAB_CONDA-} && $MICROMAMBA ]] || return 0
 	export PMIX_FAB_CONDA=$CACHE/conda

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "agent/spool.h"
-#include "fabric/fabric.h"
 #include "host/host.h"
 #include "node/meeting.h"
 #include "proto/control.h"
@@ -60,7 +59,6 @@ static _Noreturn void exit_now(const struct departure *departure)
 	if (departure->announced && !departure->drained)
 		report_stats(departure);
 	links_destroy(departure->node->links);
-	fabric_remove_shared_files();
 	close(departure->spool_lock);
 	tasks_tell_stepds(departure->tasks, CONTROL_BYE);
 	_exit(EXIT_SUCCESS);
@@ -160,6 +158,7 @@ void departure_start(struct departure *departure, bool any_initialized)
 {
 	departure->any_initialized = any_initialized;
 	departure->started_at = clock_now();
+	links_end_service(departure->node->links);
 	timer_start(departure->linger_timer, 0);
 }
 

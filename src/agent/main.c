@@ -19,8 +19,8 @@
 #include "agent/share.h"
 #include "agent/spool.h"
 #include "conf/names.h"
-#include "fabric/library.h"
 #include "host/host.h"
+#include "host/openpmix/guard.h"
 #include "proto/control.h"
 #include "proto/pmi_port.h"
 #include "util/descriptor.h"
@@ -30,6 +30,7 @@
 static struct step step;
 static struct topology topology;
 static struct links_config links;
+static struct carrier *carrier;
 static struct agent_config config = { .step = &step,
 				      .share_listener = -1,
 				      .pmi_listener = -1 };
@@ -67,6 +68,16 @@ static bool open_pmi_port(void)
 	return false;
 }
 
+static bool prepare_carrier(struct fabric_config *fabric)
+{
+	if (!privilege_set_limits(&step) || !become_user() ||
+	    !network_choose_address(&step, &fabric->source))
+		return false;
+	address_set_port(&fabric->source, 0);
+	guard_lift();
+	return true;
+}
+
 static bool start_as_root(void)
 {
 	if (!privilege_detach())
@@ -74,8 +85,11 @@ static bool start_as_root(void)
 	if (step.stepd_count > 1 &&
 	    (config.share_listener = share_elect(&step)) < 0)
 		return false;
-	return share_greet(CONTROL_FD, getpid()) &&
-	       (config.spool_lock = spool_create(&step)) >= 0 &&
+	if (!share_greet(CONTROL_FD, getpid()))
+		return false;
+	/* First, as libfabric takes longer to open than all the rest. */
+	carrier = network_start_carrier(&step, prepare_carrier);
+	return (config.spool_lock = spool_create(&step)) >= 0 &&
 	       topology_fetch(&topology, step.node_names[step.node]) &&
 	       open_pmi_port() && privilege_set_limits(&step);
 }
@@ -94,6 +108,7 @@ static bool describe_job(void)
 	if (head_address_parse(&head, step.head_text)) {
 		if (!network_configure(&links, &step, &head))
 			return false;
+		links.carrier = carrier;
 		config.links = &links;
 	}
 	config.job = job_create(&step, config.plan, head.universe_size);
@@ -103,7 +118,6 @@ static bool describe_job(void)
 static bool start_as_user(void)
 {
 	host_prepare_environment();
-	fabric_prepare_environment();
 	return describe_job() && spool_create_client_dir(&step) &&
 	       topology_load(&topology) &&
 	       (base = host_start(&step, spool_server_dir(&step), &topology));

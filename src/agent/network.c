@@ -6,6 +6,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "fabric/device.h"
 #include "io/listen.h"
 #include "util/descriptor.h"
 #include "util/log.h"
@@ -87,10 +88,6 @@ static bool find_on_interface(const char *wanted, union host *found)
 	}
 	if (all)
 		freeifaddrs(all);
-	if (!any)
-		log_error(
-			"PMIxFabInterface=%s matches no address of this node: use an interface's name or a subnet, as `ip address` shows them",
-			wanted);
 	return any;
 }
 
@@ -106,7 +103,8 @@ static void find_facing(const struct sockaddr_storage *head, union host *found)
 	fd_close(&fd);
 }
 
-static bool choose_address(struct links_config *config, const struct step *step)
+bool network_choose_address(const struct step *step,
+			    struct sockaddr_storage *address)
 {
 	const char *interface = step->settings.text[SETTING_INTERFACE];
 	union host host = { .stored = step->node_address };
@@ -115,8 +113,8 @@ static bool choose_address(struct links_config *config, const struct step *step)
 		return false;
 	/* Debian has a host resolve its own name to 127.0.1.1. */
 	if (!interface && !reaches_other_nodes(&host))
-		find_facing(&config->head, &host);
-	config->address = host.stored;
+		find_facing(&step->srun_address, &host);
+	*address = host.stored;
 	return true;
 }
 
@@ -128,6 +126,26 @@ static enum transport choose_transport(const struct step *step)
 	return step->settings.number[SETTING_TRANSPORT];
 }
 
+struct carrier *
+network_start_carrier(const struct step *step,
+		      bool (*prepare)(struct fabric_config *config))
+{
+	enum transport transport = choose_transport(step);
+	const char *provider = step->settings.text[SETTING_PROVIDER];
+	const struct carrier_plan plan = {
+		.config = { .provider = provider,
+			    .domain = step->settings.text[SETTING_DOMAIN],
+			    .peer_count = step->node_count },
+		.is_optional = transport == TRANSPORT_AUTO && !provider,
+		.prepare = prepare,
+	};
+
+	if ((transport != TRANSPORT_AUTO && transport != TRANSPORT_FABRIC) ||
+	    !*step->head_text || (plan.is_optional && !fabric_device_listed()))
+		return NULL;
+	return carrier_start(&plan);
+}
+
 bool network_configure(struct links_config *config, const struct step *step,
 		       const struct head_address *head)
 {
@@ -137,16 +155,18 @@ bool network_configure(struct links_config *config, const struct step *step,
 		.listener = -1,
 		.head = step->srun_address,
 		.transport = choose_transport(step),
-		.provider = step->settings.text[SETTING_PROVIDER],
-		.domain = step->settings.text[SETTING_DOMAIN],
 	};
 	address_set_port(&config->head, head->port);
 	sodium_hex2bin(config->key, sizeof(config->key), head->key,
 		       HEAD_KEY_DIGITS, NULL, NULL, NULL);
 	if (config->transport == TRANSPORT_RELAY)
 		return true;
-	if (!choose_address(config, step))
+	if (!network_choose_address(step, &config->address)) {
+		log_error(
+			"PMIxFabInterface=%s matches no address of this node: use an interface's name or a subnet, as `ip address` shows them",
+			step->settings.text[SETTING_INTERFACE]);
 		return false;
+	}
 
 	config->listener = tcp_listen(config->address.ss_family,
 				      step->first_port, step->last_port);

@@ -219,6 +219,7 @@ static void on_hook(void *arg, const struct hook_request *request,
 	}
 	task = &tasks->all[rank - node->ranks];
 	take_report(task, request, fds);
+	links_give_service(node->links, request->service);
 	tasks->last_report = clock_now();
 	if (tasks->placed) {
 		answer(task);

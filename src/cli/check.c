@@ -20,8 +20,8 @@ const char check_help[] =
 	"       srun --mpi=pmix_fab -N NODES pmix-fab check [--json]\n"
 	"Check this node's installation: Slurm's release, the plugin, libraries, the\n"
 	"kernel, settings, directories and devices. As a step, check each of its nodes,\n"
-	"verify a fence, and measure by which transport and how fast nodes reach each\n"
-	"other.\n\n"
+	"verify data, compare round trips and fences over the fabric and over TCP, and\n"
+	"name slow or deaf nodes and devices. The output holds no secret.\n\n"
 	"  --json       Print one JSON object\n"
 	"  --conf FILE  Read FILE, not the mpi.conf beside slurm.conf\n\n"
 	"The exit status is 1 if a check fails, and 0 if there are only warnings.";
@@ -42,15 +42,21 @@ static bool is_task(void)
 	       strtoul(step, NULL, 10) <= INT32_MAX;
 }
 
-static int become_rank(struct findings *findings, bool as_json)
+static int become_rank(const struct check *check, bool as_json)
 {
+	const char **argv = mem_alloc(check->efas.count + 3, sizeof(*argv));
 	int fd = memfd_create("findings", MFD_CLOEXEC);
 	struct writer out = { 0 };
 
-	findings_encode(findings, &out);
+	argv[0] = RANK_PATH;
+	argv[1] = as_json ? "json" : "text";
+	for (size_t i = 0; i < check->efas.count; i++)
+		argv[2 + i] = check->efas.list[i];
+	findings_encode(check->findings, &out);
 	if (fd >= 0 && pwrite(fd, out.data, out.len, 0) == (ssize_t) out.len &&
 	    dup2(fd, STDIN_FILENO) >= 0)
-		execl(RANK_PATH, RANK_PATH, as_json ? "json" : "text", NULL);
+		execv(RANK_PATH, (char *const *) argv);
+	free(argv);
 	free(out.data);
 	return complain(EXIT_FAILURE,
 			"cannot run " RANK_PATH ": %m; install pmix_fab again");
@@ -75,12 +81,9 @@ static void check_node(struct check *check, bool is_rank)
 	check_programs(check);
 	check_settings(check);
 	check_directories(check);
-	/* For a rank, the agent's own endpoint tells more. */
-	if (is_rank)
-		return;
-	check_devices(check);
+	check_devices(check, is_rank);
 	findings_set_topic(check->findings, "step");
-	if (is_task())
+	if (is_task() && !is_rank)
 		found(check->findings, GRADE_FAILURE,
 		      "give srun the option --mpi=pmix_fab",
 		      "this step does not use pmix_fab, so its fence and links are not checked");
@@ -107,10 +110,13 @@ int check_main(const struct invocation *invocation)
 		check_node(&check, is_rank);
 
 	if (is_rank)
-		status = become_rank(check.findings, invocation->as_json);
+		status = become_rank(&check, invocation->as_json);
 	else if (speaks_for_node)
 		status = report(&check, invocation->as_json);
 	findings_destroy(check.findings);
 	free(check.slurm_config);
+	for (size_t i = 0; i < check.efas.count; i++)
+		free((char *) check.efas.list[i]);
+	free(check.efas.list);
 	return status;
 }

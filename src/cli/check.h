@@ -15,6 +15,8 @@ struct check {
 	char *slurm_config;
 	/* Whether steps run here, as opposed to only srun or slurmctld. */
 	bool runs_steps;
+	/* Those that a rank is to test. They are owned. */
+	struct names efas;
 };
 
 /* In this order, as the later use what the earlier learn. */
@@ -22,6 +24,6 @@ void check_slurm(struct check *check);
 void check_programs(struct check *check);
 void check_settings(struct check *check);
 void check_directories(struct check *check);
-void check_devices(struct check *check);
+void check_devices(struct check *check, bool is_rank);
 
 #endif

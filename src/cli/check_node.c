@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Whether an agent could start here: programs, kernel, directories, devices. */
+/* Whether an agent could start here: programs, kernel, directories. */
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "cli/capture.h"
 #include "cli/check.h"
+#include "cli/environment.h"
 #include "cli/slurm.h"
-#include "cli/survey.h"
 #include "conf/names.h"
 #include "proto/control.h"
 #include "util/builder.h"
@@ -19,25 +20,16 @@
 #define REINSTALL "install pmix_fab again"
 #define NEEDS_LIBRARY                                                        \
 	"install what is missing, or name a library's directory in mpi.conf" \
-	" with PMIxEnv=LD_LIBRARY_PATH=DIR"
+	" with PMIxFabLibraryPath"
 
-/* The agent gets PMIxEnv and nothing else. */
 static bool ask_agent(const struct check *check, char **output)
 {
-	char error[SETTING_ERROR_BYTES], **env, *cursor;
-	struct setting_value variables;
-	size_t count = 0;
-	bool answered;
+	char **env = environment_of_agent(check->conf);
+	bool answered =
+		capture((const char *[]){ AGENT_PATH, ABOUT_OPTION, NULL }, env,
+			output);
 
-	if (!conf_file_resolve(check->conf, SETTING_ENV, &variables, error))
-		variables.text[0] = '\0';
-	cursor = variables.text;
-	env = mem_alloc(strlen(cursor) + 1, sizeof(*env));
-	while ((env[count] = setting_next_variable(&cursor)))
-		count++;
-	answered = capture((const char *[]){ AGENT_PATH, ABOUT_OPTION, NULL },
-			   env, output);
-	free(env);
+	environment_free(env);
 	return answered;
 }
 
@@ -59,7 +51,9 @@ static void check_openpmix(struct findings *findings, const char *name,
 static void check_kernel(struct findings *findings, const char *guard_problem)
 {
 	int pidfd = process_open(getpid());
+	struct utsname system = { 0 };
 
+	uname(&system);
 	findings_set_topic(findings, "kernel");
 	if (pidfd < 0)
 		found(findings, GRADE_FAILURE,
@@ -70,7 +64,9 @@ static void check_kernel(struct findings *findings, const char *guard_problem)
 		      "sock_diag does not name a connection's owner, so every rank is turned away: %s",
 		      guard_problem);
 	else if (pidfd >= 0)
-		found_ok(findings, "pidfd_open and sock_diag work");
+		found_ok(findings,
+			 "Linux %s on %s; pidfd_open and sock_diag work",
+			 system.release, system.machine);
 	fd_close(&pidfd);
 }
 
@@ -173,50 +169,4 @@ void check_directories(struct check *check)
 			"create it with mode 1777, or name another in PMIxCliTmpDirBase");
 	free(base);
 	free(spool);
-}
-
-static void judge_survey(struct findings *findings, const struct survey *survey,
-			 bool is_wanted)
-{
-	for (size_t i = survey->devices.usable; i < survey->devices.count; i++)
-		found(findings, GRADE_WARNING, NULL, "%s %s",
-		      survey->devices.list[i].name,
-		      survey->devices.list[i].problem);
-
-	if (survey->provider)
-		found_ok(findings, "libfabric %s opens %s on %s",
-			 survey->version, survey->provider, survey->domain);
-	else if (is_wanted)
-		found(findings, GRADE_FAILURE,
-		      "see `pmix-fab info`, or do without the fabric with PMIxFabTransport=tcp",
-		      "no endpoint opens: %s", survey->reason);
-	else
-		found_ok(findings, "steps use TCP, as %s", survey->reason);
-}
-
-void check_devices(struct check *check)
-{
-	struct setting_value transport, direct, provider, domain;
-	const struct conf_file *conf = check->conf;
-	char error[SETTING_ERROR_BYTES];
-	struct survey survey;
-
-	/* check_settings() has said what is wrong with any of them. */
-	if (!conf_file_resolve(conf, SETTING_TRANSPORT, &transport, error) ||
-	    !conf_file_resolve(conf, SETTING_DIRECT_CONN, &direct, error) ||
-	    !conf_file_resolve(conf, SETTING_PROVIDER, &provider, error) ||
-	    !conf_file_resolve(conf, SETTING_DOMAIN, &domain, error))
-		return;
-
-	findings_set_topic(check->findings, "fabric");
-	if (!direct.number || transport.number == TRANSPORT_TCP) {
-		found_ok(check->findings,
-			 "not used, as the settings ask for %s",
-			 direct.number ? "TCP" : "a relay through srun");
-		return;
-	}
-	survey_take(&survey, provider.text, domain.text);
-	judge_survey(check->findings, &survey,
-		     fabric_is_wanted(transport.number, provider.text));
-	survey_clear(&survey);
 }

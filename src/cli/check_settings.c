@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whether mpi.conf and the environment say what their writers meant. */
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/check.h"
 #include "conf/names.h"
 #include "util/builder.h"
+#include "util/text.h"
 
+#define HIDDEN "(hidden)"
 #define SEE_MANUAL "see `man pmix_fab.conf`"
 
 static void check_variable_name(struct findings *findings, const char *name)
@@ -48,6 +51,61 @@ static void check_variable_names(struct findings *findings)
 	}
 }
 
+/* The report is for others to read, and any other value may be a secret. */
+static bool may_be_shown(const char *name)
+{
+	return (text_starts_with(name, "FI_") ||
+		text_starts_with(name, "PMIX_MCA_") ||
+		text_starts_with(name, "LD_")) &&
+	       !strcasestr(name, "TOKEN") && !strcasestr(name, "KEY") &&
+	       !strcasestr(name, "URL");
+}
+
+static void list_variables(struct findings *findings, char *variables,
+			   struct writer *list)
+{
+	const char *separator = "";
+	char *value;
+
+	while ((value = setting_next_variable(&variables))) {
+		const char *name = strsep(&value, "=");
+
+		builder_add(list, "%s%s=%s", separator, name,
+			    may_be_shown(name) ? value : HIDDEN);
+		separator = ";";
+		if (!strcmp(name, "LD_LIBRARY_PATH"))
+			found(findings, GRADE_WARNING,
+			      "if it is meant for the agent, move it to PMIxFabLibraryPath",
+			      "PMIxEnv replaces the LD_LIBRARY_PATH of every task");
+	}
+}
+
+static void check_library_path(struct findings *findings, char *directories)
+{
+	const char *directory;
+	struct stat status;
+
+	while ((directory = strsep(&directories, ":")))
+		if (stat(directory, &status) || !S_ISDIR(status.st_mode))
+			found(findings, GRADE_WARNING,
+			      "name the directory that holds the library",
+			      "PMIxFabLibraryPath has %s, which is no directory",
+			      directory);
+}
+
+static void list_setting(struct findings *findings, enum setting_id id,
+			 const char *name, char *text, struct writer *list)
+{
+	builder_add(list, " %s=", name);
+	if (id == SETTING_ENV)
+		list_variables(findings, text, list);
+	else
+		builder_add(list, "%s",
+			    id == SETTING_SPAWN_PREFIX ? HIDDEN : text);
+	if (id == SETTING_LIBRARY_PATH && *text)
+		check_library_path(findings, text);
+}
+
 /* Adds the setting to `list` if it is set. */
 static void check_setting(struct check *check, enum setting_id id,
 			  struct writer *list)
@@ -66,7 +124,7 @@ static void check_setting(struct check *check, enum setting_id id,
 	if (!typed)
 		return;
 	if (setting_parse(id, name, typed, &value, error))
-		builder_add(list, " %s=%s", name, value.text);
+		list_setting(check->findings, id, name, value.text, list);
 	else if (in_environment)
 		found(check->findings, GRADE_FAILURE, NULL, "%s", error);
 }

@@ -34,14 +34,58 @@ static char *loader_settings(void)
 	return mem_printf("%s\n%s", preload ? preload : "", path ? path : "");
 }
 
-/* Returns whether the loader's settings have changed. */
-static bool take_agents_environment(char *variables)
+static void add_library_path(char **env, const char *ours)
 {
-	char *before = loader_settings(), *after, *value;
+	static const char name[] = "LD_LIBRARY_PATH=";
+	char *shared = NULL;
+
+	for (; *env; env++)
+		if (text_starts_with(*env, name))
+			shared = *env + strlen(name);
+	/* The last mention counts, for the loader as for putenv(). */
+	if (shared && *shared)
+		*env = mem_printf("%s%s:%s", name, ours, shared);
+	else
+		*env = mem_printf("%s%s", name, ours);
+}
+
+char **environment_of_agent(const struct conf_file *conf)
+{
+	char error[SETTING_ERROR_BYTES], **env, *cursor, *variable;
+	struct setting_value value;
+	size_t count = 0;
+
+	/* The file's problems tell of a bad value. */
+	if (!conf_file_resolve(conf, SETTING_ENV, &value, error))
+		value.text[0] = '\0';
+	cursor = value.text;
+	env = mem_alloc(strlen(cursor) + 2, sizeof(*env));
+	while ((variable = setting_next_variable(&cursor)))
+		env[count++] = mem_strdup(variable);
+	if (conf_file_resolve(conf, SETTING_LIBRARY_PATH, &value, error) &&
+	    value.text[0])
+		add_library_path(env, value.text);
+	return env;
+}
+
+void environment_free(char **env)
+{
+	for (size_t i = 0; env[i]; i++)
+		free(env[i]);
+	free(env);
+}
+
+/* Returns whether the loader's settings have changed. */
+static bool take_agents_environment(char **env)
+{
+	char *before = loader_settings(), *after;
 	bool changed;
 
 	unset_libfabric_variables();
-	while ((value = setting_next_variable(&variables))) {
+	/* A module of the user's may bring a libfabric of its own. */
+	unsetenv("LD_LIBRARY_PATH");
+	for (; *env; env++) {
+		char *value = *env;
 		const char *name = strsep(&value, "=");
 
 		if (setenv(name, value, 1))
@@ -58,13 +102,11 @@ static bool take_agents_environment(char *variables)
 
 bool environment_adopt(const struct conf_file *conf, char **argv)
 {
-	char error[SETTING_ERROR_BYTES];
-	struct setting_value variables;
+	char **env = environment_of_agent(conf);
+	bool changed = take_agents_environment(env);
 
-	/* The file's problems tell of a bad value. */
-	if (!conf_file_resolve(conf, SETTING_ENV, &variables, error))
-		variables.text[0] = '\0';
-	if (!take_agents_environment(variables.text))
+	environment_free(env);
+	if (!changed)
 		return true;
 	/* The loader reads its settings only as a program starts. */
 	execv("/proc/self/exe", argv);

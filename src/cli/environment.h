@@ -11,4 +11,8 @@
  */
 bool environment_adopt(const struct conf_file *conf, char **argv);
 
+/* All the variables that an agent starts with, and NULL after them. */
+char **environment_of_agent(const struct conf_file *conf);
+void environment_free(char **env);
+
 #endif

@@ -17,7 +17,10 @@ enum grade {
 	GRADE_COUNT,
 };
 
-/* Names of nodes, which are borrowed. Starts zeroed. */
+#define NO_ENDPOINT_REMEDY \
+	"see `pmix-fab info`, or do without the fabric with PMIxFabTransport=tcp"
+
+/* Names of nodes or devices, which are borrowed. Starts zeroed. */
 struct names {
 	const char **list;
 	size_t count;

@@ -75,6 +75,8 @@ static void print_text(const struct info *info)
 
 	print_row("libfabric:", "%s",
 		  survey->version ? survey->version : survey->library_problem);
+	if (survey->path)
+		print_row("library:", "%s", survey->path);
 	for (size_t i = 0; i < survey->provider_count; i++)
 		print_provider(&survey->providers[i]);
 
@@ -131,6 +133,7 @@ static void print_json(const struct info *info)
 	json(",\n  \"transport\": ", info->transport.text);
 	json_devices(&survey->devices);
 	json(",\n  \"libfabric\": {\"version\": ", survey->version);
+	json(", \"path\": ", survey->path);
 	json(", \"problem\": ", survey->library_problem);
 	putchar('}');
 	json_providers(survey);

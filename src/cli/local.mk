@@ -14,6 +14,7 @@ bin_PROGRAMS += pmix-fab
 pmix_fab_SOURCES = $(findings_files) $(report_files) \
 	src/cli/capture.c src/cli/capture.h \
 	src/cli/check.c src/cli/check.h \
+	src/cli/check_devices.c \
 	src/cli/check_node.c \
 	src/cli/check_settings.c \
 	src/cli/check_slurm.c \
@@ -30,7 +31,11 @@ pmix_fab_LDADD = libio.a libfab.a $(BASE_LIBS) $(FAB_LIBS) $(SODIUM_LIBS)
 
 pkglibexec_PROGRAMS += pmix-fab-rank
 pmix_fab_rank_SOURCES = $(findings_files) \
+	src/cli/echoes.c src/cli/echoes.h \
+	src/cli/fences.c src/cli/fences.h \
 	src/cli/paths.c src/cli/paths.h \
 	src/cli/paths_measure.c \
-	src/cli/rank.c
-pmix_fab_rank_LDADD = $(BASE_LIBS) $(PMIX_LIBS) $(SODIUM_LIBS)
+	src/cli/rank.c \
+	src/cli/ranks.c src/cli/ranks.h \
+	src/cli/timing.c src/cli/timing.h
+pmix_fab_rank_LDADD = libfab.a $(BASE_LIBS) $(FAB_LIBS) $(PMIX_LIBS) $(SODIUM_LIBS)

@@ -47,8 +47,9 @@ static int run(const struct command *command, const char *conf_path,
 	if (conf_path && !invocation.conf.exists)
 		status = complain(EXIT_FAILURE, "cannot read %s", conf_path);
 	else if (!environment_adopt(&invocation.conf, argv))
-		status = complain(EXIT_FAILURE,
-				  "cannot restart with PMIxEnv: %m");
+		status = complain(
+			EXIT_FAILURE,
+			"cannot restart in the agent's environment: %m");
 	else
 		status = command->run(&invocation);
 	conf_file_free(&invocation.conf);

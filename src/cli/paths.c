@@ -4,8 +4,11 @@
 #include <stdio.h>
 
 #include "cli/output.h"
+#include "cli/timing.h"
 
 #define WAY_COUNT (LINK_WAY_FABRIC + 1)
+/* What polling may add to a round trip. */
+#define FABRIC_LAG_MAX MILLISECONDS(2)
 
 static const struct {
 	const char *word, *phrase;
@@ -24,7 +27,7 @@ static const struct {
 bool paths_decode(struct paths *paths, uint32_t from, struct reader *in)
 {
 	const char *provider = get_text(in);
-	uint32_t count = get_count(in, 4 * sizeof(uint32_t));
+	uint32_t count = get_count(in, 5 * sizeof(uint32_t));
 
 	if (*provider)
 		paths->provider = provider;
@@ -38,6 +41,7 @@ bool paths_decode(struct paths *paths, uint32_t from, struct reader *in)
 		path->expected = get_below(in, WAY_COUNT);
 		path->way = get_below(in, WAY_COUNT);
 		path->microseconds = get_u32(in);
+		path->tcp_microseconds = get_u32(in);
 	}
 	return !in->failed;
 }
@@ -90,6 +94,76 @@ static void summarise(const struct paths *paths, enum link_way way,
 			paths->node_names[slowest->to]);
 }
 
+bool paths_use_fabric(const struct paths *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		if (paths->list[i].way == LINK_WAY_FABRIC)
+			return true;
+	return false;
+}
+
+static void compare_with_tcp(const struct paths *paths,
+			     struct findings *findings)
+{
+	uint32_t *fabric = mem_alloc(paths->count, 2 * sizeof(*fabric));
+	uint32_t *tcp = fabric + paths->count, usual, usual_tcp;
+	size_t count = 0;
+	bool is_slow;
+
+	for (const struct path *path = paths->list;
+	     path < paths->list + paths->count; path++) {
+		if (path->way == LINK_WAY_FABRIC && path->tcp_microseconds) {
+			fabric[count] = path->microseconds;
+			tcp[count++] = path->tcp_microseconds;
+		}
+	}
+	usual = median_of(fabric, count);
+	usual_tcp = median_of(tcp, count);
+	is_slow = usual > usual_tcp + FABRIC_LAG_MAX;
+	if (count)
+		found(findings, is_slow ? GRADE_WARNING : GRADE_OK,
+		      is_slow ? SLOWER_REMEDY : NULL,
+		      "the median round trip takes %u us over the fabric, and %u us over TCP",
+		      usual, usual_tcp);
+	else if (paths_use_fabric(paths))
+		found(findings, GRADE_WARNING, ways[LINK_WAY_RELAY].remedy,
+		      "TCP reaches none of the nodes that the fabric does");
+	free(fabric);
+}
+
+/* Its fastest path is not slowed by any other slow node. */
+static void name_slow_nodes(const struct paths *paths, enum link_way way,
+			    struct findings *findings)
+{
+	uint32_t *fastest = mem_alloc(paths->node_count, 2 * sizeof(*fastest));
+	uint32_t *known = fastest + paths->node_count, usual;
+	size_t count = 0;
+
+	for (const struct path *path = paths->list;
+	     path < paths->list + paths->count; path++) {
+		uint32_t time = way == LINK_WAY_TCP ? path->tcp_microseconds :
+				path->way == way    ? path->microseconds :
+						      0;
+
+		if (time && (!fastest[path->to] || time < fastest[path->to]))
+			fastest[path->to] = time;
+	}
+	for (uint32_t node = 0; node < paths->node_count; node++)
+		if (fastest[node])
+			known[count++] = fastest[node];
+	usual = median_of(known, count);
+
+	for (uint32_t node = 0; node < paths->node_count; node++) {
+		findings_set_node(findings, paths->node_names[node]);
+		if (stands_out(fastest[node], usual))
+			found(findings, GRADE_WARNING,
+			      "look at its load, its device and its cable",
+			      "slow over %s: its fastest round trip takes %u us, and the median node's %u us",
+			      ways[way].phrase, fastest[node], usual);
+	}
+	free(fastest);
+}
+
 /* Judges the paths from `first` to `end`, which all lead to one node. */
 static void judge_node(const struct paths *paths, const struct path *first,
 		       const struct path *end, struct findings *findings)
@@ -127,6 +201,9 @@ void paths_judge(struct paths *paths, struct findings *findings)
 	qsort(paths->list, paths->count, sizeof(*paths->list), by_time);
 	for (enum link_way way = LINK_WAY_FABRIC; way; way--)
 		summarise(paths, way, findings);
+	compare_with_tcp(paths, findings);
+	name_slow_nodes(paths, LINK_WAY_FABRIC, findings);
+	name_slow_nodes(paths, LINK_WAY_TCP, findings);
 
 	qsort(paths->list, paths->count, sizeof(*paths->list), by_ends);
 	for (size_t i = 1; i <= paths->count; i++) {
@@ -135,6 +212,14 @@ void paths_judge(struct paths *paths, struct findings *findings)
 		judge_node(paths, first, paths->list + i, findings);
 		first = paths->list + i;
 	}
+}
+
+static void print_time(const char *name, uint32_t microseconds)
+{
+	if (microseconds)
+		printf(", \"%s\": %u", name, microseconds);
+	else
+		printf(", \"%s\": null", name);
 }
 
 void paths_print_json(const struct paths *paths)
@@ -149,10 +234,9 @@ void paths_print_json(const struct paths *paths)
 		json(", \"to\": ", paths->node_names[path->to]);
 		json(", \"expected\": ", ways[path->expected].word);
 		json(", \"transport\": ", ways[path->way].word);
-		if (path->way)
-			printf(", \"round_trip_us\": %u}", path->microseconds);
-		else
-			printf(", \"round_trip_us\": null}");
+		print_time("round_trip_us", path->microseconds);
+		print_time("tcp_round_trip_us", path->tcp_microseconds);
+		putchar('}');
 	}
 	putchar(']');
 }

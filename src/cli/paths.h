@@ -4,12 +4,15 @@
 #define PMIX_FAB_CLI_PATHS_H
 
 #include "cli/findings.h"
+#include "cli/ranks.h"
 #include "link/links.h"
 
 struct path {
 	uint32_t from, to;
 	enum link_way expected, way;
 	uint32_t microseconds;
+	/* With the fabric avoided; 0 unless that took TCP. */
+	uint32_t tcp_microseconds;
 };
 
 /* All nodes' measurements. The caller sets the first two members. */
@@ -23,13 +26,26 @@ struct paths {
 	const char *provider;
 };
 
-/* Have our agent call other nodes. Adds a finding if it will not. */
-void paths_measure(uint32_t node, uint32_t node_count, struct writer *out,
-		   struct findings *findings);
+/* Those that a rank has its agent try: none, unless it leads its node. */
+struct own_paths;
+
+struct own_paths *paths_choose(const struct place *place);
+
+/* Wait, for a while, until each takes the best way that it should. */
+void paths_settle(struct own_paths *own);
+
+/* It holds for all that the agent sends. */
+void paths_avoid_fabric(struct own_paths *own, bool avoid);
+void paths_time(struct own_paths *own);
+
+/* Writes them out, adds what the agent says of its fabric, and frees `own`. */
+void paths_finish(struct own_paths *own, struct writer *out,
+		  struct findings *findings);
 
 /* Add what node `from` has measured. False if it is malformed. */
 bool paths_decode(struct paths *paths, uint32_t from, struct reader *in);
 
+bool paths_use_fabric(const struct paths *paths);
 void paths_judge(struct paths *paths, struct findings *findings);
 
 /* The members "provider" and "paths" of an object. */

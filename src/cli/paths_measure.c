@@ -13,20 +13,31 @@
 #define SETTLE_INTERVAL MILLISECONDS(50)
 #define TIMED_CALLS 7
 
-static uint32_t choose_peers(uint32_t node, uint32_t node_count,
-			     struct path paths[PING_NODES_MAX])
-{
-	bool all = node_count <= ALL_PAIRS_NODES_MAX;
-	uint32_t count = 0;
+struct own_paths {
+	struct path list[PING_NODES_MAX];
+	uint32_t count;
+	bool avoids_fabric;
+	/* Of the first query that failed, after which none is made. */
+	pmix_status_t status;
+	/* From the last answer. */
+	char *provider, *fabric;
+};
 
-	for (uint32_t gap = 1; gap < node_count; gap = all ? gap + 1 : 2 * gap)
-		paths[count++] =
-			(struct path){ .to = (node + gap) % node_count };
-	return count;
+struct own_paths *paths_choose(const struct place *place)
+{
+	struct own_paths *own = mem_new(struct own_paths);
+	bool all = place->node_count <= ALL_PAIRS_NODES_MAX;
+
+	for (uint32_t gap = 1; place->leads && gap < place->node_count;
+	     gap = all ? gap + 1 : 2 * gap)
+		own->list[own->count++].to =
+			(place->node + gap) % place->node_count;
+	return own;
 }
 
-static pmix_status_t read_answer(const pmix_value_t *answer, struct path *paths,
-				 uint32_t count, char **provider)
+static pmix_status_t read_answer(struct own_paths *own,
+				 const pmix_value_t *answer, struct path *paths,
+				 uint32_t count)
 {
 	struct ping_answer got;
 	bool sound;
@@ -37,8 +48,10 @@ static pmix_status_t read_answer(const pmix_value_t *answer, struct path *paths,
 			reader_of(answer->data.bo.bytes, answer->data.bo.size),
 			TYPE_OF(ping_answer), &got, NO_BOUNDS) &&
 		got.count == count;
-	free(*provider);
-	*provider = mem_strdup(sound ? got.provider : "");
+	free(own->provider);
+	free(own->fabric);
+	own->provider = mem_strdup(sound ? got.provider : "");
+	own->fabric = mem_strdup(sound ? got.fabric : "");
 	for (uint32_t i = 0; sound && i < count; i++) {
 		paths[i].expected = got.results[i].expected;
 		paths[i].way = got.results[i].way;
@@ -48,8 +61,8 @@ static pmix_status_t read_answer(const pmix_value_t *answer, struct path *paths,
 	return sound ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE;
 }
 
-/* Calls all of `paths` at once. */
-static pmix_status_t ping(struct path *paths, uint32_t count, char **provider)
+/* Calls all of `paths` at once. False on failure. */
+static bool ping(struct own_paths *own, struct path *paths, uint32_t count)
 {
 	pmix_info_t qualifiers[] = {
 		{ .key = PMIX_QUERY_REFRESH_CACHE,
@@ -65,84 +78,103 @@ static pmix_status_t ping(struct path *paths, uint32_t count, char **provider)
 	struct writer nodes = { 0 };
 	pmix_info_t *results = NULL;
 	size_t result_count = 0;
-	pmix_status_t status;
 
+	if (own->status != PMIX_SUCCESS || !own->count)
+		return false;
 	for (uint32_t i = 0; i < count; i++)
 		to[i] = paths[i].to;
 	put_record(&nodes, TYPE_OF(ping_nodes),
-		   &(struct ping_nodes){ to, count });
+		   &(struct ping_nodes){ own->avoids_fabric, to, count });
 	qualifiers[1].value.data.bo =
 		(pmix_byte_object_t){ (char *) nodes.data, nodes.len };
 
-	status = PMIx_Query_info(&query, 1, &results, &result_count);
-	if (status == PMIX_SUCCESS)
-		status = result_count ? read_answer(&results->value, paths,
-						    count, provider) :
-					PMIX_ERR_NOT_FOUND;
+	own->status = PMIx_Query_info(&query, 1, &results, &result_count);
+	if (own->status == PMIX_SUCCESS)
+		own->status = result_count ? read_answer(own, &results->value,
+							 paths, count) :
+					     PMIX_ERR_NOT_FOUND;
 	if (results)
 		PMIX_INFO_FREE(results, result_count);
 	free(nodes.data);
-	return status;
+	return own->status == PMIX_SUCCESS;
 }
 
 /* A link starts on whichever way is open first, and then moves up. */
-static pmix_status_t settle(struct path *paths, uint32_t count, char **provider)
+void paths_settle(struct own_paths *own)
 {
 	usec_t deadline = clock_now() + SETTLE_WAIT;
 
-	for (;;) {
-		pmix_status_t status = ping(paths, count, provider);
+	while (ping(own, own->list, own->count) && clock_now() < deadline) {
 		bool settled = true;
 
-		for (uint32_t i = 0; i < count; i++)
-			settled &= paths[i].way >= paths[i].expected;
-		if (status != PMIX_SUCCESS || settled || clock_now() > deadline)
-			return status;
+		for (uint32_t i = 0; i < own->count; i++)
+			settled &= own->list[i].way >= own->list[i].expected;
+		/* With no endpoint, and a reason for that, none will come. */
+		if (settled || (!*own->provider && *own->fabric))
+			return;
 		usleep(SETTLE_INTERVAL);
 	}
 }
 
-/* The fastest call has waited least for other work. */
-static pmix_status_t time_path(struct path *path, char **provider)
+void paths_avoid_fabric(struct own_paths *own, bool avoid)
 {
-	pmix_status_t status = PMIX_SUCCESS;
-	uint32_t fastest = UINT32_MAX;
-
-	for (int i = 0; i < TIMED_CALLS && path->way && !status; i++) {
-		status = ping(path, 1, provider);
-		fastest = MIN(fastest, path->microseconds);
-	}
-	path->microseconds = path->way ? fastest : 0;
-	return status;
+	own->avoids_fabric = avoid;
+	ping(own, NULL, 0);
 }
 
-void paths_measure(uint32_t node, uint32_t node_count, struct writer *out,
-		   struct findings *findings)
+/* The fastest call has waited least for other work. */
+static void time_path(struct own_paths *own, struct path *path)
 {
-	struct path paths[PING_NODES_MAX];
-	uint32_t count = choose_peers(node, node_count, paths);
-	char *provider = NULL;
-	pmix_status_t status =
-		count ? settle(paths, count, &provider) : PMIX_SUCCESS;
+	struct path tried = *path;
+	uint32_t fastest = UINT32_MAX;
 
-	for (uint32_t i = 0; i < count && status == PMIX_SUCCESS; i++)
-		status = time_path(&paths[i], &provider);
-	if (status != PMIX_SUCCESS) {
-		findings_set_topic(findings, "links");
+	for (int i = 0; i < TIMED_CALLS && tried.way && ping(own, &tried, 1);
+	     i++)
+		fastest = MIN(fastest, tried.microseconds);
+	tried.microseconds = tried.way ? fastest : 0;
+	if (!own->avoids_fabric)
+		*path = tried;
+	else if (tried.way == LINK_WAY_TCP)
+		path->tcp_microseconds = fastest;
+}
+
+void paths_time(struct own_paths *own)
+{
+	for (uint32_t i = 0; i < own->count; i++)
+		time_path(own, &own->list[i]);
+}
+
+static void judge_agent(const struct own_paths *own, struct findings *findings)
+{
+	findings_set_topic(findings, "fabric");
+	if (own->status != PMIX_SUCCESS)
 		found(findings, GRADE_FAILURE,
 		      "install the same pmix_fab everywhere",
 		      "the agent does not measure its links: %s",
-		      PMIx_Error_string(status));
-		count = 0;
-	}
+		      PMIx_Error_string(own->status));
+	else if (own->count && *own->provider)
+		found_ok(findings, "%s", own->fabric);
+	else if (own->count && *own->fabric)
+		found(findings, GRADE_FAILURE, NO_ENDPOINT_REMEDY,
+		      "the agent has no endpoint: %s", own->fabric);
+}
 
-	put_text(out, provider);
+void paths_finish(struct own_paths *own, struct writer *out,
+		  struct findings *findings)
+{
+	uint32_t count = own->status == PMIX_SUCCESS ? own->count : 0;
+
+	judge_agent(own, findings);
+	put_text(out, own->provider);
 	put_u32(out, count);
-	for (uint32_t i = 0; i < count; i++) {
-		put_u32(out, paths[i].to);
-		put_u32(out, paths[i].expected);
-		put_u32(out, paths[i].way);
-		put_u32(out, paths[i].microseconds);
+	for (const struct path *path = own->list; count--; path++) {
+		put_u32(out, path->to);
+		put_u32(out, path->expected);
+		put_u32(out, path->way);
+		put_u32(out, path->microseconds);
+		put_u32(out, path->tcp_microseconds);
 	}
-	free(provider);
+	free(own->provider);
+	free(own->fabric);
+	free(own);
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/aside.h"
+#include "fabric/endpoint.h"
 #include "fabric/provider.h"
 #include "util/mem.h"
 
@@ -47,6 +47,7 @@ static void list_providers(struct survey *survey)
 
 	survey->version = mem_printf("%u.%u", FI_MAJOR(libfabric.version()),
 				     FI_MINOR(libfabric.version()));
+	survey->path = libfabric.path;
 	offers = provider_offers(NULL);
 	for (const struct fi_info *offer = offers; offer; offer = offer->next)
 		add_domain(
@@ -112,7 +113,7 @@ static void try_endpoint(struct survey *survey, const char *provider,
 			   provider ? "the provider is named" :
 				      "an RDMA device has an active port",
 			   why_this_domain(survey, domain));
-	endpoint_close_aside(endpoint, CLOSE_PATIENCE);
+	endpoint_close(endpoint);
 }
 
 void survey_take(struct survey *survey, const char *provider,

@@ -16,6 +16,7 @@ struct survey {
 	struct devices devices;
 	/* libfabric's version, or else why it cannot be loaded. */
 	char *version, *library_problem;
+	const char *path;
 	struct survey_provider *providers;
 	size_t provider_count;
 

@@ -26,6 +26,10 @@
 /* pmix-fab-exec's socket to the agent. */
 #define EXEC_FD_VARIABLE "SLURM_PMIX_FAB_EXEC_FD"
 
+/* By which Slurm tells a task, and cxi learns, the step's Slingshot service. */
+#define SLINGSHOT_VARIABLES \
+	"SLINGSHOT_SVC_IDS", "SLINGSHOT_DEVICES", "SLINGSHOT_VNIS"
+
 /* After a job's namespace, it names the server for its tools. */
 #define TOOLS_NSPACE_END ".tools"
 

@@ -102,6 +102,11 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.stock = true,
 		.help = "Variables to set in the agent and the tasks.",
 	},
+	[SETTING_LIBRARY_PATH] = {
+		.key = "PMIxFabLibraryPath",
+		.type = SETTING_IS_PATHS,
+		.help = "Where the agent alone looks first for libfabric and other libraries.",
+	},
 	[SETTING_SHARE_TOPOLOGY] = {
 		.key = "PMIxShareServerTopology",
 		.type = SETTING_IS_SWITCH,

@@ -85,6 +85,20 @@ static bool check_variables(const struct setting_value *value)
 	return true;
 }
 
+/* To the loader, an empty or relative one is the current directory's. */
+static bool check_paths(const char *text)
+{
+	while (*text == '/') {
+		text += strcspn(text, ":;");
+		if (!*text)
+			return true;
+		if (*text == ';' || isspace((unsigned char) text[-1]))
+			return false;
+		text++;
+	}
+	return false;
+}
+
 static bool parse_value(enum setting_id id, struct setting_value *value)
 {
 	const struct setting *setting = &setting_table[id];
@@ -92,6 +106,8 @@ static bool parse_value(enum setting_id id, struct setting_value *value)
 	switch (setting->type) {
 	case SETTING_IS_PATH:
 		return value->text[0] == '/';
+	case SETTING_IS_PATHS:
+		return check_paths(value->text);
 	case SETTING_IS_VARIABLES:
 		return check_variables(value);
 	case SETTING_IS_SWITCH:
@@ -117,6 +133,8 @@ static const char *allowed_values(const struct setting *setting,
 	switch (setting->type) {
 	case SETTING_IS_PATH:
 		return "a path that starts with /";
+	case SETTING_IS_PATHS:
+		return "directories that start with /, with only : between several";
 	case SETTING_IS_VARIABLES:
 		return "NAME=value, with ; between several";
 	case SETTING_IS_SWITCH:

@@ -14,9 +14,19 @@
 #include <sched.h>
 #include <string.h>
 
+#include "fabric/slingshot.h"
+#include "util/file.h"
 #include "util/mem.h"
 
 #define VENDOR_AMAZON 0x1d0f
+
+/* How many of the devices to open. A node can have 32. */
+enum scope {
+	SCOPE_ALL,
+	SCOPE_NEEDED,
+	/* Up to the first with an active port. */
+	SCOPE_ANY,
+};
 
 struct verbs {
 	struct ibv_device **(*get_device_list)(int *count);
@@ -73,17 +83,20 @@ static void find_cxi(struct devices *devices)
 
 	if (directory) {
 		while ((name = next_entry(directory, "cxi"))) {
-			devices_add(devices, name,
-				    mem_printf("%s/%s", path, name),
-				    DEVICE_CXI);
-			devices->usable++;
+			struct device *device = devices_add(
+				devices, name, mem_printf("%s/%s", path, name),
+				DEVICE_CXI);
+
+			if (slingshot_leaves_out(name))
+				device->problem = mem_strdup(
+					"has no Slingshot service for this step");
 		}
 		closedir(directory);
 	}
 	free(path);
 }
 
-static bool kernel_has_verbs(void)
+bool fabric_device_listed(void)
 {
 	char *path = class_path("infiniband_verbs");
 	DIR *directory = opendir(path);
@@ -146,8 +159,9 @@ static void examine(struct device *device, const struct verbs *verbs,
 	}
 
 	error = verbs->query_device(context, &attr);
-	if (attr.vendor_id == VENDOR_AMAZON)
-		device->kind = DEVICE_EFA;
+	device->model = mem_printf(
+		"%04x:%04x%s%.64s", attr.vendor_id, attr.vendor_part_id,
+		*attr.fw_ver ? ", firmware " : "", attr.fw_ver);
 	if (error)
 		device->problem =
 			mem_printf("cannot be queried (%s)", strerror(error));
@@ -159,38 +173,61 @@ static void examine(struct device *device, const struct verbs *verbs,
 	verbs->close_device(context);
 }
 
-/* Unless `thorough`, it stops at the first device with an active port. */
-static void find_verbs(struct devices *devices, bool thorough)
+static enum device_kind kind_of(const struct ibv_device *handle)
+{
+	char *path = mem_printf("%s/device/vendor", handle->ibdev_path);
+	char vendor[16] = "";
+
+	file_read_start(path, vendor, sizeof(vendor));
+	free(path);
+	return strtoul(vendor, NULL, 16) == VENDOR_AMAZON ? DEVICE_EFA :
+							    DEVICE_VERBS;
+}
+
+/* Returns rdma-core's list, which ends with NULL, or else NULL. */
+static struct ibv_device **find_verbs(struct devices *devices,
+				      struct verbs *verbs)
 {
 	struct ibv_device **list;
-	struct verbs verbs;
 	int count = 0;
 
-	if (!kernel_has_verbs())
-		return;
-	if (!verbs_load(&verbs)) {
+	if (!fabric_device_listed())
+		return NULL;
+	if (!verbs_load(verbs)) {
 		devices->problem = mem_printf(
 			"cannot load rdma-core: %s; install it", dlerror());
-		return;
+		return NULL;
 	}
 
-	list = verbs.get_device_list(&count);
+	list = verbs->get_device_list(&count);
 	if (!list || !count)
 		devices->problem = mem_strdup(
 			"the kernel has an RDMA device that rdma-core does not list; install its driver (ibverbs-providers) and check /dev/infiniband");
-	if (!list)
-		return;
+	for (int i = 0; list && i < count; i++)
+		devices_add(devices, list[i]->name,
+			    mem_strdup(list[i]->ibdev_path), kind_of(list[i]));
+	return list;
+}
 
-	for (int i = 0; i < count && (thorough || !devices->usable); i++) {
-		struct device *device = devices_add(
-			devices, list[i]->name, mem_strdup(list[i]->ibdev_path),
-			DEVICE_VERBS);
+static void examine_in_order(struct devices *devices, const struct verbs *verbs,
+			     struct ibv_device **list, enum scope scope,
+			     const char *domain)
+{
+	for (size_t i = 0; i < devices->count; i++) {
+		struct device *device = &devices->list[i];
+		struct ibv_device **handle = list;
 
-		examine(device, &verbs, list[i], thorough);
-		if (!device->problem)
-			devices->usable++;
+		while (*handle && strcmp((*handle)->name, device->name) != 0)
+			handle++;
+		if (!*handle ||
+		    (domain && !domain_matches(domain, device->name)))
+			continue;
+		examine(device, verbs, *handle, scope != SCOPE_ANY);
+		if (!device->problem &&
+		    (scope == SCOPE_ANY ||
+		     (scope == SCOPE_NEEDED && device->kind == DEVICE_EFA)))
+			return;
 	}
-	verbs.free_device_list(list);
 }
 
 static bool may_run_on(hwloc_const_cpuset_t cpus)
@@ -241,22 +278,46 @@ static int device_compare(const void *left, const void *right)
 	return strverscmp(a->name, b->name);
 }
 
-void devices_find(struct devices *devices)
+static void sort(struct devices *devices)
 {
-	*devices = (struct devices){ 0 };
-	find_cxi(devices);
-	find_verbs(devices, true);
-
-	if (devices->usable > 1) {
-		int cpu = sched_getcpu();
-
-		for (size_t i = 0; i < devices->count; i++)
-			devices->list[i].distance =
-				distance_to(&devices->list[i], cpu);
-	}
 	if (devices->count > 1)
 		qsort(devices->list, devices->count, sizeof(*devices->list),
 		      device_compare);
+}
+
+static void find(struct devices *devices, enum scope scope, const char *domain)
+{
+	int cpu = sched_getcpu();
+	struct ibv_device **list;
+	struct verbs verbs = { 0 };
+
+	*devices = (struct devices){ 0 };
+	find_cxi(devices);
+	list = find_verbs(devices, &verbs);
+	for (size_t i = 0;
+	     devices->count > 1 && scope != SCOPE_ANY && i < devices->count;
+	     i++)
+		devices->list[i].distance = distance_to(&devices->list[i], cpu);
+	sort(devices);
+
+	if (list) {
+		examine_in_order(devices, &verbs, list, scope, domain);
+		verbs.free_device_list(list);
+	}
+	sort(devices);
+	while (devices->usable < devices->count &&
+	       !devices->list[devices->usable].problem)
+		devices->usable++;
+}
+
+void devices_find(struct devices *devices)
+{
+	find(devices, SCOPE_ALL, NULL);
+}
+
+void devices_find_for(struct devices *devices, const char *domain)
+{
+	find(devices, SCOPE_NEEDED, domain);
 }
 
 void devices_clear(struct devices *devices)
@@ -265,6 +326,7 @@ void devices_clear(struct devices *devices)
 		free(devices->list[i].name);
 		free(devices->list[i].path);
 		free(devices->list[i].problem);
+		free(devices->list[i].model);
 	}
 	free(devices->list);
 	free(devices->problem);
@@ -273,13 +335,11 @@ void devices_clear(struct devices *devices)
 
 bool fabric_device_present(void)
 {
-	struct devices devices = { 0 };
+	struct devices devices;
 	bool present;
 
-	find_cxi(&devices);
-	if (!devices.usable)
-		find_verbs(&devices, false);
-	present = devices.usable > 0;
+	find(&devices, SCOPE_ANY, NULL);
+	present = devices.usable && devices.list[0].kind != DEVICE_CXI;
 	devices_clear(&devices);
 	return present;
 }
@@ -295,6 +355,9 @@ char *devices_explain(const struct devices *devices)
 		return mem_strdup(devices->problem);
 	if (!devices->count)
 		return mem_strdup("the node has no RDMA device");
+	if (!devices->list[0].problem)
+		return mem_strdup(
+			"Slingshot's provider cxi has never been tested, so it is used only where it is named");
 	return device_explain(&devices->list[0]);
 }
 

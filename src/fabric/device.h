@@ -11,8 +11,9 @@
 /* In order of preference. */
 enum device_kind {
 	DEVICE_EFA,
-	DEVICE_CXI,
-	DEVICE_VERBS
+	DEVICE_VERBS,
+	/* Its provider has never run, so it is used only if it is named. */
+	DEVICE_CXI
 };
 
 enum device_distance {
@@ -33,6 +34,8 @@ struct device {
 	enum device_distance distance;
 	/* Why it cannot be used, or NULL. */
 	char *problem;
+	/* Such as "1d0f:efa2, firmware 0.0.0.0"; NULL unless it was opened. */
+	char *model;
 };
 
 struct devices {
@@ -43,7 +46,10 @@ struct devices {
 	char *problem;
 };
 
-/* Whether an RDMA device has an active port. Does not load libfabric. */
+/* Whether the kernel shows a verbs device. Loads and opens nothing. */
+bool fabric_device_listed(void);
+
+/* Whether a verbs device has an active port. Does not load libfabric. */
 bool fabric_device_present(void);
 
 /* Whether a step with these settings tries the fabric on this node. */
@@ -56,6 +62,11 @@ static inline bool fabric_is_wanted(enum transport transport,
 }
 
 void devices_find(struct devices *devices);
+/*
+ * The same, but it opens only the device of `domain` or, for NULL, devices up
+ * to the first usable EFA. The others count as usable.
+ */
+void devices_find_for(struct devices *devices, const char *domain);
 void devices_clear(struct devices *devices);
 
 /* Why it, or all of them, cannot be used. To be freed. */

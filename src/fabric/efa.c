@@ -73,6 +73,36 @@ const char *efa_describe_error(int code)
 	}
 }
 
+void efa_confine(const struct devices *devices, const char *domain)
+{
+	for (size_t i = 0; i < devices->usable; i++) {
+		const struct device *device = &devices->list[i];
+
+		if (domain && !domain_matches(domain, device->name))
+			continue;
+		if (device->kind == DEVICE_EFA &&
+		    setenv("FI_EFA_IFACE", device->name, 0))
+			mem_exhausted();
+		return;
+	}
+}
+
+char *efa_explain_absence(const struct devices *devices)
+{
+	uint32_t version = libfabric.version();
+
+	if (version >= FI_VERSION(2, 2) || !devices->usable ||
+	    devices->list[0].kind != DEVICE_EFA)
+		return NULL;
+	for (size_t i = 0; i < devices->count; i++)
+		if (devices->list[i].kind == DEVICE_VERBS)
+			return mem_printf(
+				"libfabric %u.%u disables efa on a node that has any other verbs device, and this one has %s; install libfabric 2.2 or later, or unload that device's driver",
+				FI_MAJOR(version), FI_MINOR(version),
+				devices->list[i].name);
+	return NULL;
+}
+
 /*
  * Before 2.4, efa frees a packet twice if it holds it for a receiver that was
  * not ready, and two others of its message fail. So the device is to go on

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "fabric/device.h"
 #include "fabric/library.h"
 
 #define EFA_NAME_BYTES 32
@@ -16,6 +17,12 @@ char *efa_describe_name(const void *bytes);
 
 /* What an error's prov_errno says of the peer, or NULL. */
 const char *efa_describe_error(int code);
+
+/* Before libfabric starts: have efa set up no device but the one in use. */
+void efa_confine(const struct devices *devices, const char *domain);
+
+/* Why efa offers nothing, if another device is the cause. To be freed. */
+char *efa_explain_absence(const struct devices *devices);
 
 /* Call it before fi_enable(). */
 void efa_prepare(struct fid_ep *ep);

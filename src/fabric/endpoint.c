@@ -291,7 +291,9 @@ struct endpoint *endpoint_open(const struct fabric_config *config, char **why)
 	struct devices devices;
 	char *provider;
 
-	devices_find(&devices);
+	devices_find_for(&devices, config->domain);
+	if (config->is_sole)
+		efa_confine(&devices, config->domain);
 	provider = provider_name(config, &devices, why);
 	if (provider && !(*why = library_enter())) {
 		struct fi_info *offer =

@@ -13,15 +13,14 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "fabric/aside.h"
 #include "fabric/buffer.h"
+#include "fabric/endpoint.h"
 #include "fabric/pace.h"
 #include "fabric/queues.h"
 #include "util/log.h"
 #include "util/map.h"
 #include "util/mem.h"
 
-#define OPEN_TIMEOUT_SECONDS 30
 /*
  * Every peer may have one send in flight. Further ones, up to its window, come
  * from a share that leaves most of the provider's queue to those first ones.
@@ -32,7 +31,6 @@
 /* Then the rest of the event loop has its turn. */
 #define BATCHES_PER_TURN 8
 #define TRIM_AFTER SECONDS(1)
-#define STUCK_CLOSE_PATIENCE MILLISECONDS(5)
 #define NEVER UINT64_MAX
 
 struct peer {
@@ -48,10 +46,6 @@ struct fabric {
 	struct fabric_ops ops;
 	void *arg;
 
-	struct opening *opening;
-	struct event *opening_event;
-	/* Why the opening could not be started. */
-	int start_error;
 	struct endpoint *endpoint;
 	struct event *wake_event, *timer_event;
 	int timer_fd;
@@ -78,7 +72,6 @@ static void event_clear(struct event **event)
 
 static void stop_events(struct fabric *fabric)
 {
-	event_clear(&fabric->opening_event);
 	event_clear(&fabric->wake_event);
 	event_clear(&fabric->timer_event);
 }
@@ -88,11 +81,7 @@ static void destroy(struct fabric *fabric)
 	stop_events(fabric);
 	if (fabric->timer_fd >= 0)
 		close(fabric->timer_fd);
-	opening_release(fabric->opening);
-	/* A send that is still out is likely stuck, and efa would wait. */
-	endpoint_close_aside(fabric->endpoint, fabric->in_flight ?
-						       STUCK_CLOSE_PATIENCE :
-						       CLOSE_PATIENCE);
+	endpoint_close(fabric->endpoint);
 	map_clear(&fabric->peers_by_name, free);
 	free(fabric->peers);
 	free(fabric);
@@ -152,7 +141,7 @@ static void schedule(struct fabric *fabric)
 {
 	usec_t now = clock_now();
 	struct pace pace = {
-		.polled = fabric->endpoint->wait_fd < 0,
+		.polled = fabric_is_polled(fabric),
 		.busy = fabric->busy,
 		.unfinished = fabric->in_flight ||
 			      !SLIST_EMPTY(&fabric->endpoint->unposted),
@@ -292,59 +281,21 @@ static void on_timer(evutil_socket_t fd, short what, void *arg)
 }
 
 static struct event *watch(struct fabric *fabric, int fd,
-			   event_callback_fn handler,
-			   const struct timeval *timeout)
+			   event_callback_fn handler)
 {
 	struct event *event = mem_check(
 		event_new(fabric->base, fd, fd < 0 ? 0 : EV_READ | EV_PERSIST,
 			  handler, fabric));
 
-	if (fd >= 0 && event_add(event, timeout))
+	if (fd >= 0 && event_add(event, NULL))
 		mem_exhausted();
 	return event;
 }
 
-static void start(struct fabric *fabric)
-{
-	fabric->wake_event =
-		watch(fabric, fabric->endpoint->wait_fd, on_wake, NULL);
-	fabric->timer_event = watch(fabric, fabric->timer_fd, on_timer, NULL);
-	fabric->last_activity = clock_now();
-	wake_now(fabric);
-	fabric->ops.opened(fabric->arg);
-}
-
-static void on_opening(evutil_socket_t fd, short what, void *arg)
-{
-	struct fabric *fabric = arg;
-	char *why = NULL;
-
-	if (!fabric->opening)
-		why = mem_printf("cannot start to load libfabric: %s",
-				 strerror(fabric->start_error));
-	else
-		fabric->endpoint = opening_take(fabric->opening, &why);
-	if (!fabric->endpoint && !why)
-		why = mem_printf("libfabric opened no endpoint within %d s",
-				 OPEN_TIMEOUT_SECONDS);
-
-	event_clear(&fabric->opening_event);
-	opening_release(fabric->opening);
-	fabric->opening = NULL;
-
-	fabric->in_callback = true;
-	if (fabric->endpoint)
-		start(fabric);
-	else
-		fail(fabric, why);
-	leave_handler(fabric);
-}
-
 struct fabric *fabric_open(struct event_base *base,
 			   const struct fabric_config *config,
-			   const struct fabric_ops *ops, void *arg)
+			   const struct fabric_ops *ops, void *arg, char **why)
 {
-	const struct timeval timeout = { .tv_sec = OPEN_TIMEOUT_SECONDS };
 	struct fabric *fabric = mem_new(struct fabric);
 
 	fabric->base = base;
@@ -354,18 +305,19 @@ struct fabric *fabric_open(struct event_base *base,
 	fabric->writable_due = NEVER;
 	fabric->timer_fd =
 		timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (fabric->timer_fd >= 0)
-		fabric->opening = opening_start(config);
-
-	if (fabric->opening) {
-		fabric->opening_event =
-			watch(fabric, opening_fd(fabric->opening), on_opening,
-			      &timeout);
-	} else {
-		fabric->start_error = errno;
-		fabric->opening_event = watch(fabric, -1, on_opening, NULL);
-		event_active(fabric->opening_event, EV_TIMEOUT, 0);
+	if (fabric->timer_fd < 0)
+		*why = mem_printf("cannot make a timer: %m");
+	else
+		fabric->endpoint = endpoint_open(config, why);
+	if (!fabric->endpoint) {
+		destroy(fabric);
+		return NULL;
 	}
+
+	fabric->wake_event = watch(fabric, fabric->endpoint->wait_fd, on_wake);
+	fabric->timer_event = watch(fabric, fabric->timer_fd, on_timer);
+	fabric->last_activity = clock_now();
+	wake_now(fabric);
 	return fabric;
 }
 
@@ -387,6 +339,20 @@ const void *fabric_name(const struct fabric *fabric, size_t *len)
 const char *fabric_provider(const struct fabric *fabric)
 {
 	return fabric->endpoint->info->fabric_attr->prov_name;
+}
+
+bool fabric_is_polled(const struct fabric *fabric)
+{
+	return fabric->endpoint->wait_fd < 0;
+}
+
+char *fabric_describe(const struct fabric *fabric)
+{
+	return mem_printf("libfabric %u.%u (%s) opens %s on %s",
+			  FI_MAJOR(libfabric.version()),
+			  FI_MINOR(libfabric.version()), libfabric.path,
+			  fabric_provider(fabric),
+			  fabric->endpoint->info->domain_attr->name);
 }
 
 int fabric_add_peer(struct fabric *fabric, const void *name, size_t len,
@@ -506,7 +472,13 @@ void fabric_set_busy(struct fabric *fabric, bool busy)
 	bool begins = busy && !fabric->busy;
 
 	fabric->busy = busy;
-	if (!begins || !fabric->wake_event || fabric->endpoint->wait_fd >= 0)
+	if (begins)
+		fabric_wake(fabric);
+}
+
+void fabric_wake(struct fabric *fabric)
+{
+	if (!is_running(fabric) || !fabric_is_polled(fabric))
 		return;
 	fabric->last_activity = clock_now();
 	if (!fabric->in_callback)

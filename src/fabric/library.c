@@ -2,19 +2,39 @@
 #include "fabric/library.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "fabric/types.h"
 #include "util/mem.h"
 
 #define SONAME "libfabric.so.1"
+/* Where AWS's EFA installer puts it, on Amazon Linux and on Ubuntu. */
+#define AWS_DIRECTORIES "/opt/amazon/efa/lib64:/opt/amazon/efa/lib"
 
 struct library libfabric;
 
-static const struct {
+struct variable {
 	const char *name, *value;
-} defaults[] = {
+};
+
+/* What PMIxEnv says of these is meant for the tasks. */
+static const struct variable fixed[] = {
+	/*
+	 * A build for accelerators would load their libraries, and efa would
+	 * allocate on the first GPU, which may be another job's.
+	 */
+	{ "FI_HMEM", "system" },
+	/* Before 1.20 it loads them regardless, so they are shown no device. */
+	{ "CUDA_VISIBLE_DEVICES", "" },
+	{ "ROCR_VISIBLE_DEVICES", "" },
+	/* Our messages are too short for it, and efa aborts if it is missing.
+	 */
+	{ "FI_EFA_USE_DEVICE_RDMA", "0" },
+};
+
+static const struct variable defaults[] = {
 	/* The PSM libraries take over signals as they are loaded. */
 	{ "IPATH_NO_BACKTRACE", "1" },
 	{ "HFI_NO_BACKTRACE", "1" },
@@ -49,7 +69,6 @@ _Static_assert(FABRIC_MESSAGE_MAX <= 131072, "efa's medium messages, above");
 static const int guarded_signals[] = { SIGINT, SIGILL,	SIGABRT,
 				       SIGBUS, SIGSEGV, SIGTERM };
 
-static pthread_mutex_t inside = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction saved_actions[ARRAY_SIZE(guarded_signals)];
 static atomic_bool loaded;
 
@@ -70,13 +89,37 @@ void fabric_prepare_environment(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(defaults); i++)
 		set_default(defaults[i].name, defaults[i].value);
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
+		if (setenv(fixed[i].name, fixed[i].value, 1))
+			mem_exhausted();
+}
+
+/* The admin's choice, else AWS's, else the loader's. To be freed. */
+static char *locate(void)
+{
+	const char *chosen = getenv("LD_LIBRARY_PATH"), *directory;
+	char *list = mem_printf("%s:" AWS_DIRECTORIES, chosen ? chosen : "");
+	char *rest = list, *path = NULL;
+
+	while (!path && (directory = strsep(&rest, ":"))) {
+		path = mem_printf("%s/" SONAME, directory);
+		if (!*directory || access(path, F_OK)) {
+			free(path);
+			path = NULL;
+		}
+	}
+	free(list);
+	return path ? path : mem_strdup(SONAME);
 }
 
 static char *load(void)
 {
-	void *handle = dlopen(SONAME, RTLD_LAZY | RTLD_LOCAL);
+	char *path = locate();
+	void *handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+	Dl_info symbol = { .dli_fname = SONAME };
 	uint32_t version;
 
+	free(path);
 	if (!handle || !(libfabric.version = dlsym(handle, "fi_version")) ||
 	    !(libfabric.getinfo = dlsym(handle, "fi_getinfo")) ||
 	    !(libfabric.dupinfo = dlsym(handle, "fi_dupinfo")) ||
@@ -84,15 +127,17 @@ static char *load(void)
 	    !(libfabric.fabric = dlsym(handle, "fi_fabric")) ||
 	    !(libfabric.strerror = dlsym(handle, "fi_strerror")))
 		return mem_printf(
-			"cannot load libfabric: %s; install it, or give its directory as PMIxEnv=LD_LIBRARY_PATH=DIR in mpi.conf",
+			"cannot load libfabric: %s; install it, or name its directory in PMIxFabLibraryPath in mpi.conf",
 			dlerror());
 
+	dladdr((void *) libfabric.version, &symbol);
+	libfabric.path = symbol.dli_fname;
 	version = libfabric.version();
-	if (version < LIBRARY_API)
+	if (version < LIBRARY_OLDEST)
 		return mem_printf(
 			"libfabric %u.%u is too old; install %u.%u or later",
 			FI_MAJOR(version), FI_MINOR(version),
-			FI_MAJOR(LIBRARY_API), FI_MINOR(LIBRARY_API));
+			FI_MAJOR(LIBRARY_OLDEST), FI_MINOR(LIBRARY_OLDEST));
 	loaded = true;
 	return NULL;
 }
@@ -106,7 +151,6 @@ char *library_enter(void)
 {
 	char *why;
 
-	pthread_mutex_lock(&inside);
 	for (size_t i = 0; i < ARRAY_SIZE(guarded_signals); i++)
 		sigaction(guarded_signals[i], NULL, &saved_actions[i]);
 
@@ -120,5 +164,4 @@ void library_leave(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(guarded_signals); i++)
 		sigaction(guarded_signals[i], &saved_actions[i], NULL);
-	pthread_mutex_unlock(&inside);
 }

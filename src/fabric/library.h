@@ -12,7 +12,9 @@
 #include <stdbool.h>
 
 /* The oldest interface that we support, whatever headers we are built with. */
-#define LIBRARY_API FI_VERSION(1, 17)
+#define LIBRARY_OLDEST FI_VERSION(1, 17)
+/* The newest whose structures we are known to fill in and read rightly. */
+#define LIBRARY_NEWEST FI_VERSION(2, 6)
 
 /* The rest of libfabric is inline, and calls through the objects. */
 struct library {
@@ -22,6 +24,7 @@ struct library {
 	typeof(fi_freeinfo) *freeinfo;
 	typeof(fi_fabric) *fabric;
 	typeof(fi_strerror) *strerror;
+	const char *path;
 };
 
 /* Valid once library_enter() has succeeded. */
@@ -31,10 +34,9 @@ extern struct library libfabric;
 void fabric_prepare_environment(void);
 
 /*
- * Bracket the calls that start providers or open endpoints. One thread at a
- * time is inside, and signal handlers are put back as it leaves. Entering
- * loads libfabric, which can take 300 ms; it returns NULL, or a reason to be
- * freed, and then the caller is not inside.
+ * Bracket the calls that start providers or open endpoints. Signal handlers
+ * are put back on leaving. Entering loads libfabric, which can take 300 ms; it
+ * returns NULL, or a reason to be freed, and then the caller is not inside.
  */
 char *library_enter(void);
 void library_leave(void);

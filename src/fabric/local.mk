@@ -1,8 +1,9 @@
 # libfabric and rdma-core are loaded at run time; link with FAB_LIBS.
 noinst_LIBRARIES += libfab.a
 libfab_a_SOURCES = \
-	src/fabric/aside.c src/fabric/aside.h \
 	src/fabric/buffer.c src/fabric/buffer.h \
+	src/fabric/carrier.c src/fabric/carrier.h \
+	src/fabric/carrier_process.c src/fabric/carrier_process.h \
 	src/fabric/device.c src/fabric/device.h \
 	src/fabric/efa.c src/fabric/efa.h \
 	src/fabric/endpoint.c src/fabric/endpoint.h \
@@ -12,6 +13,8 @@ libfab_a_SOURCES = \
 	src/fabric/pace.c src/fabric/pace.h \
 	src/fabric/provider.c src/fabric/provider.h \
 	src/fabric/queues.c src/fabric/queues.h \
-	src/fabric/shm.c \
-	src/fabric/types.h
+	src/fabric/shm.c src/fabric/shm.h \
+	src/fabric/slingshot.c src/fabric/slingshot.h \
+	src/fabric/types.h \
+	src/fabric/watchdog.c src/fabric/watchdog.h
 FAB_LIBS = $(HWLOC_LIBS) $(EVENT_LIBS) -ldl -lrt

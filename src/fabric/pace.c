@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "fabric/pace.h"
 
+#include "fabric/types.h"
 #include "util/macros.h"
 
 #define QUICKEST 50
+#define ALERT_POLL 500
 /* Well below the time after which a peer gives up on an answer. */
 #define IDLE_POLL MILLISECONDS(200)
 /* Only the event queue and spare buffers need this. */
@@ -24,6 +26,8 @@ usec_t pace_next_poll(const struct pace *pace)
 	if (!pace->polled)
 		return HOUSEKEEPING;
 
+	if (quiet < FABRIC_ALERT)
+		return within(quiet / 8, QUICKEST, ALERT_POLL);
 	/* A fence can stay open for minutes while other ranks compute. */
 	if (pace->busy)
 		return within(

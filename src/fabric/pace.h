@@ -18,7 +18,7 @@ struct pace {
 	bool busy;
 	/* Sends have yet to complete, or receives to be posted. */
 	bool unfinished;
-	/* Since the last send, completion or start of a busy spell. */
+	/* Since the last send, completion or wake-up. */
 	usec_t quiet;
 };
 

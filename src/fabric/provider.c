@@ -6,6 +6,8 @@
 #include <netinet/in.h>
 #include <string.h>
 
+#include "fabric/efa.h"
+#include "fabric/slingshot.h"
 #include "util/mem.h"
 
 #define NAME_MAX_BYTES 64
@@ -52,7 +54,7 @@ static char *check_name(const char *name)
 	if (!strcmp(name, "efa-direct"))
 		return mem_strdup(
 			"efa-direct carries no message longer than one packet; name the provider efa");
-	return NULL;
+	return has_core(name, "cxi") ? slingshot_check() : NULL;
 }
 
 static char *name_for_device(const char *domain, const struct devices *devices,
@@ -60,19 +62,29 @@ static char *name_for_device(const char *domain, const struct devices *devices,
 {
 	const struct device *device = devices->list;
 
-	if (!devices->usable) {
+	if (!devices->usable || device->kind == DEVICE_CXI) {
 		char *cause = devices_explain(devices);
 
 		*why = mem_printf(
-			"%s; name a provider in PMIxFabProvider or SLURM_PMIX_FAB_PROVIDER to use libfabric without one",
+			"%s; name a provider in PMIxFabProvider or SLURM_PMIX_FAB_PROVIDER to use libfabric all the same",
 			cause);
 		free(cause);
 		return NULL;
 	}
 	for (size_t i = 0; domain && i < devices->usable; i++)
-		if (domain_matches(domain, devices->list[i].name))
+		if (domain_matches(domain, devices->list[i].name) &&
+		    devices->list[i].kind != DEVICE_CXI)
 			device = &devices->list[i];
 	return mem_strdup(device_provider(device->kind));
+}
+
+bool provider_needs_service(const char *typed)
+{
+	char *name = spell(typed ? typed : "");
+	bool needs = has_core(name, "cxi");
+
+	free(name);
+	return needs;
 }
 
 char *provider_name(const struct fabric_config *config,
@@ -125,9 +137,11 @@ static struct fi_info *hints_create(const char *name)
 
 static struct fi_info *ask(struct fi_info *hints, uint64_t flags)
 {
+	/* For an older one than 1.18, efa aborts on some newer devices. */
+	uint32_t version = MIN(libfabric.version(), LIBRARY_NEWEST);
 	struct fi_info *offers = NULL;
 
-	if (libfabric.getinfo(LIBRARY_API, NULL, NULL, flags, hints, &offers))
+	if (libfabric.getinfo(version, NULL, NULL, flags, hints, &offers))
 		offers = NULL;
 	libfabric.freeinfo(hints);
 	return offers;
@@ -254,7 +268,7 @@ static bool library_knows(const char *name)
 /* Why the hardware that provider `name` drives is of no use, if it is not. */
 static char *explain_hardware(const char *name, const struct devices *devices)
 {
-	for (enum device_kind kind = DEVICE_EFA; kind <= DEVICE_VERBS; kind++) {
+	for (enum device_kind kind = DEVICE_EFA; kind <= DEVICE_CXI; kind++) {
 		if (!has_core(name, device_provider(kind)))
 			continue;
 		if (!devices->usable)
@@ -345,7 +359,10 @@ struct fi_info *provider_choose(const char *name,
 	const struct fi_info *chosen;
 
 	if (!offers) {
-		*why = explain_no_offer(name, devices);
+		*why = has_core(name, "efa") ? efa_explain_absence(devices) :
+					       NULL;
+		if (!*why)
+			*why = explain_no_offer(name, devices);
 		return NULL;
 	}
 

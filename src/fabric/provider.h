@@ -18,6 +18,9 @@
 char *provider_name(const struct fabric_config *config,
 		    const struct devices *devices, char **why);
 
+/* Whether it must wait for slingshot_adopt(). `typed` may be NULL. */
+bool provider_needs_service(const char *typed);
+
 /* The rest must be called between library_enter() and library_leave(). */
 
 /* One offer, to be freed by libfabric, or NULL and `why`. */

@@ -3,12 +3,13 @@
  * libfabric 1.17's efa keeps a file in /dev/shm from the start of an open to
  * the end of a close, and we wait for neither.
  */
+#include "fabric/shm.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "fabric/fabric.h"
 #include "fabric/library.h"
 
 #define SHM_DIR " /dev/shm/"

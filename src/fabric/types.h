@@ -3,11 +3,17 @@
 #ifndef PMIX_FAB_FABRIC_TYPES_H
 #define PMIX_FAB_FABRIC_TYPES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
+#include "util/clock.h"
+
 /* Room for 64 KiB of payload and a frame's header. */
 #define FABRIC_MESSAGE_MAX (65536 + 256)
+
+/* For this long after a message or a wake-up, polling is quick. */
+#define FABRIC_ALERT MILLISECONDS(20)
 
 typedef uint64_t fabric_addr_t;
 
@@ -20,6 +26,28 @@ struct fabric_config {
 	struct sockaddr_storage source;
 	/* How many peers the endpoint may come to know. */
 	uint32_t peer_count;
+	/* The process opens no other, so it need not look at all devices. */
+	bool is_sole;
+};
+
+/*
+ * Called from the event loop, and never from within a function of the object
+ * that calls them. They may call any of those, the one that closes it included.
+ */
+struct fabric_ops {
+	/* A carrier's endpoint is open, and receives are posted. */
+	void (*opened)(void *arg);
+	/*
+	 * It could not be opened, or is of no more use. `why` is NULL if
+	 * nothing is wrong with that, as on a node without a device.
+	 */
+	void (*failed)(void *arg, const char *why);
+	/* `data` lasts until the callback returns. */
+	void (*receive)(void *arg, const void *data, size_t len);
+	/* There is room again, after a send returned -EAGAIN. */
+	void (*writable)(void *arg);
+	/* A message to `peer` was not delivered. */
+	void (*peer_failed)(void *arg, fabric_addr_t peer, const char *why);
 };
 
 #endif

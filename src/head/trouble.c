@@ -100,6 +100,7 @@ static void add(struct complaint *complaint, const struct job *job,
 		node_set_clear(&complaint->reporters);
 		complaint->why = mem_strdup(why);
 		complaint->kind = kind;
+		complaint->told = false;
 		complaint->first_reporter = node;
 	}
 	if (kind != complaint->kind)

@@ -55,13 +55,16 @@ static void on_done(void *arg)
 {
 	struct round *round = arg;
 	struct links_stats stats = { 0 };
+	const char *fabric = NULL;
 	pmix_byte_object_t bytes;
 	struct blob *answer;
 
-	if (server.node->links)
+	if (server.node->links) {
 		links_get_stats(server.node->links, &stats);
+		fabric = links_describe_fabric(server.node->links);
+	}
 	answer = blob_from_record(TYPE_OF(ping_answer),
-				  &(struct ping_answer){ stats.provider,
+				  &(struct ping_answer){ stats.provider, fabric,
 							 round->results,
 							 round->asked.count });
 	bytes.bytes = (char *) answer->data;
@@ -88,6 +91,9 @@ void ping_start(const pmix_query_t *query, ping_done_f *done, void *arg)
 		done(arg, NULL);
 		return;
 	}
+	if (server.node->links)
+		links_avoid_fabric(server.node->links,
+				   round.asked.avoids_fabric);
 	rpc_gather(server.node->rpc, round.asked.nodes, round.asked.count,
 		   &(struct rpc_request){
 			   REQUEST(CALL_PING, NULL),

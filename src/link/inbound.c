@@ -141,6 +141,13 @@ static bool take_chunk(struct peer *peer, const struct arrival *arrival)
 
 static void take_ping(struct peer *peer, const struct arrival *arrival)
 {
+	const struct mesh *mesh = peer->mesh;
+
+	if (arrival->frame.type == PING_WAKE) {
+		if (mesh->provider)
+			mesh->io->fabric_wake(mesh->io_arg);
+		return;
+	}
 	if (arrival->frame.way == LINK_WAY_FABRIC) {
 		struct reader in =
 			reader_of(arrival->payload, arrival->frame.len);

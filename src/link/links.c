@@ -6,8 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/device.h"
-#include "fabric/fabric.h"
+#include "fabric/carrier.h"
 #include "io/listen.h"
 #include "link/sockets.h"
 #include "util/descriptor.h"
@@ -22,8 +21,7 @@ struct links {
 
 	enum link_way best_way;
 	bool fabric_is_open, is_busy, is_leaving;
-	struct fabric_config fabric_config;
-	struct fabric *fabric;
+	struct carrier *carrier;
 };
 
 static usec_t io_now(void *arg)
@@ -67,7 +65,8 @@ static int io_fabric_add_peer(void *arg, const void *name, size_t len,
 {
 	struct links *links = arg;
 
-	return fabric_add_peer(links->fabric, name, len, peer);
+	*peer = carrier_add_peer(links->carrier, name, len);
+	return 0;
 }
 
 static int io_fabric_send(void *arg, fabric_addr_t peer,
@@ -75,7 +74,14 @@ static int io_fabric_send(void *arg, fabric_addr_t peer,
 {
 	struct links *links = arg;
 
-	return fabric_send(links->fabric, peer, parts, count);
+	return carrier_send(links->carrier, peer, parts, count);
+}
+
+static void io_fabric_wake(void *arg)
+{
+	struct links *links = arg;
+
+	carrier_wake(links->carrier);
 }
 
 static const struct mesh_io real_io = {
@@ -89,6 +95,7 @@ static const struct mesh_io real_io = {
 	.close = sockets_close,
 	.fabric_add_peer = io_fabric_add_peer,
 	.fabric_send = io_fabric_send,
+	.fabric_wake = io_fabric_wake,
 };
 
 static void on_timer(void *arg)
@@ -108,20 +115,20 @@ static void on_deferred(evutil_socket_t fd, short what, void *arg)
 static void update_polling(struct links *links)
 {
 	if (links->fabric_is_open)
-		fabric_set_busy(links->fabric,
-				links->is_busy || links->is_leaving);
+		carrier_set_busy(links->carrier,
+				 links->is_busy || links->is_leaving);
 }
 
 static void on_fabric_opened(void *arg)
 {
 	struct links *links = arg;
 	size_t len;
-	const void *name = fabric_name(links->fabric, &len);
+	const void *name = carrier_name(links->carrier, &len);
 
 	links->fabric_is_open = true;
 	update_polling(links);
-	mesh_fabric_opened(links->mesh, fabric_provider(links->fabric), name,
-			   len);
+	mesh_fabric_opened(links->mesh, carrier_provider(links->carrier), name,
+			   len, carrier_is_polled(links->carrier));
 }
 
 static void on_fabric_failed(void *arg, const char *why)
@@ -129,6 +136,8 @@ static void on_fabric_failed(void *arg, const char *why)
 	struct links *links = arg;
 
 	links->fabric_is_open = false;
+	if (!why)
+		links->best_way = LINK_WAY_TCP;
 	mesh_fabric_failed(links->mesh, why);
 }
 
@@ -154,11 +163,6 @@ static void on_fabric_peer_failed(void *arg, fabric_addr_t peer,
 	mesh_fabric_peer_failed(links->mesh, peer, why);
 }
 
-static char *copy_setting(const char *text)
-{
-	return text ? mem_strdup(text) : NULL;
-}
-
 struct links *links_create(struct event_base *base,
 			   const struct links_config *config,
 			   const struct links_ops *ops, void *arg)
@@ -171,9 +175,7 @@ struct links *links_create(struct event_base *base,
 		.node_count = config->node_count,
 		.transport = config->transport,
 		.head = config->head,
-		.expects_fabric =
-			!is_head && config->node_count > 1 &&
-			fabric_is_wanted(config->transport, config->provider)
+		.expects_fabric = config->carrier,
 	};
 
 	if (listener >= 0 && !is_head) {
@@ -193,13 +195,7 @@ struct links *links_create(struct event_base *base,
 			  config->transport == TRANSPORT_RELAY ?
 						LINK_WAY_RELAY :
 						LINK_WAY_TCP;
-	links->fabric_config = (struct fabric_config){
-		.provider = copy_setting(config->provider),
-		.domain = copy_setting(config->domain),
-		.source = config->address,
-		.peer_count = config->node_count,
-	};
-	address_set_port(&links->fabric_config.source, 0);
+	links->carrier = config->carrier;
 
 	links->sockets =
 		sockets_create(base,
@@ -217,14 +213,11 @@ void links_destroy(struct links *links)
 {
 	if (!links)
 		return;
-	/* First, so that a slow close of the fabric keeps nobody waiting. */
 	sockets_destroy(links->sockets);
-	fabric_close(links->fabric);
+	carrier_close(links->carrier);
 	mesh_destroy(links->mesh);
 	timer_free(links->timer);
 	event_free(links->deferred);
-	free((char *) links->fabric_config.provider);
-	free((char *) links->fabric_config.domain);
 	free(links);
 }
 
@@ -238,9 +231,30 @@ void links_open_fabric(struct links *links)
 		.peer_failed = on_fabric_peer_failed,
 	};
 
-	if (links->best_way == LINK_WAY_FABRIC && !links->fabric)
-		links->fabric = fabric_open(links->base, &links->fabric_config,
-					    &ops, links);
+	if (links->carrier)
+		carrier_attach(links->carrier, links->base, &ops, links);
+}
+
+void links_give_service(struct links *links, const char *variables)
+{
+	if (links && links->carrier)
+		carrier_give_service(links->carrier, variables);
+}
+
+void links_end_service(struct links *links)
+{
+	if (links && links->carrier)
+		carrier_end_service(links->carrier);
+}
+
+void links_avoid_fabric(struct links *links, bool avoid)
+{
+	mesh_avoid_fabric(links->mesh, avoid);
+}
+
+const char *links_describe_fabric(const struct links *links)
+{
+	return links->carrier ? carrier_describe(links->carrier) : NULL;
 }
 
 void links_prepare(struct links *links, const uint32_t *nodes, size_t count)

@@ -17,6 +17,7 @@
 #include "io/tcp.h"
 #include "link/types.h"
 
+struct carrier;
 struct links;
 
 struct links_config {
@@ -34,8 +35,8 @@ struct links_config {
 	/* Where other nodes reach the listener; the port is ignored. */
 	struct sockaddr_storage address;
 	enum transport transport;
-	const char *provider;
-	const char *domain;
+	/* The links take it over. NULL for no fabric. */
+	struct carrier *carrier;
 };
 
 /* Copies the configuration. A node starts dialling the head. */
@@ -44,8 +45,18 @@ struct links *links_create(struct event_base *base,
 			   const struct links_ops *ops, void *arg);
 void links_destroy(struct links *links);
 
-/* Start loading libfabric, if the transport and this node call for it. */
+/* Use the carrier, if there is one, as soon as its endpoint is open. */
 void links_open_fabric(struct links *links);
+
+/* As their namesakes in fabric/carrier.h. They accept NULL. */
+void links_give_service(struct links *links, const char *variables);
+void links_end_service(struct links *links);
+
+/* To compare them: have messages take TCP, though the fabric works. */
+void links_avoid_fabric(struct links *links, bool avoid);
+
+/* What is open, or why it is not. NULL if there is nothing to say. */
+const char *links_describe_fabric(const struct links *links);
 
 /* Fetch the cards of `nodes` and open links to them, ahead of their use. */
 void links_prepare(struct links *links, const uint32_t *nodes, size_t count);

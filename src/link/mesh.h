@@ -25,6 +25,7 @@ void mesh_get_card(struct mesh *mesh, struct reader *in);
 size_t mesh_backlog(const struct mesh *mesh);
 enum link_way mesh_way(const struct mesh *mesh, uint32_t id);
 void mesh_get_stats(const struct mesh *mesh, struct links_stats *stats);
+void mesh_avoid_fabric(struct mesh *mesh, bool avoid);
 void mesh_leave(struct mesh *mesh);
 
 /* The connection in use, or NULL. */
@@ -47,7 +48,8 @@ void mesh_conn_closed(struct mesh *mesh, struct conn *conn, int error);
 void mesh_accept_failed(struct mesh *mesh, int error);
 
 void mesh_fabric_opened(struct mesh *mesh, const char *provider,
-			const void *name, size_t len);
+			const void *name, size_t len, bool is_polled);
+/* `why` is NULL if that is no trouble. */
 void mesh_fabric_failed(struct mesh *mesh, const char *why);
 void mesh_fabric_receive(struct mesh *mesh, const void *data, size_t len);
 void mesh_fabric_writable(struct mesh *mesh);

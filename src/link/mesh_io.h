@@ -42,6 +42,7 @@ struct mesh_io {
 			       fabric_addr_t *peer);
 	int (*fabric_send)(void *arg, fabric_addr_t peer,
 			   const struct iovec *parts, size_t count);
+	void (*fabric_wake)(void *arg);
 };
 
 struct mesh_config {

@@ -43,14 +43,20 @@ static enum link_way plain_way(const struct peer *peer)
 static bool is_fabric_only(const struct peer *peer)
 {
 	return peer_is_fellow(peer) &&
-	       peer->mesh->config.transport == TRANSPORT_FABRIC;
+	       peer->mesh->config.transport == TRANSPORT_FABRIC &&
+	       !peer->mesh->avoids_fabric;
+}
+
+static bool takes_fabric(const struct peer *peer)
+{
+	return peer->probe.state == PROBE_UP && !peer->mesh->avoids_fabric;
 }
 
 enum link_way outbound_way(const struct peer *peer)
 {
 	if (peer->has_ended)
 		return LINK_WAY_NONE;
-	if (peer->probe.state == PROBE_UP)
+	if (takes_fabric(peer))
 		return LINK_WAY_FABRIC;
 	return is_fabric_only(peer) ? LINK_WAY_NONE : plain_way(peer);
 }
@@ -65,6 +71,15 @@ static void seal(struct peer *peer, struct frame *frame, uint8_t *header,
 		peer->mesh->phase != MESH_RUNNING && peer_is_fellow(peer);
 	channel_get_acks(&peer->channel, frame->acks);
 	frame_seal(header, frame, &peer->key_out, spans, count);
+}
+
+/* Half of the peer's alert spell is left for the frame to get there. */
+static void note_fabric_frame(struct peer *peer)
+{
+	usec_t now = mesh_now(peer->mesh);
+
+	peer->wake_due |= now >= peer->alert_until;
+	peer->alert_until = now + FABRIC_ALERT / 2;
 }
 
 static bool send_on_fabric(struct peer *peer, struct frame *frame,
@@ -85,6 +100,8 @@ static bool send_on_fabric(struct peer *peer, struct frame *frame,
 
 	rc = mesh->io->fabric_send(mesh->io_arg, peer->fabric_address, parts,
 				   1 + count);
+	if (!rc && mesh->fabric_is_polled)
+		note_fabric_frame(peer);
 	if (!rc)
 		return true;
 	if (rc != -EAGAIN) {
@@ -275,6 +292,17 @@ static void send_acks(struct peer *peer)
 		peer->ack_now = false;
 }
 
+/* Polling fast enough to do without this would take a share of a core. */
+static void send_wake(struct peer *peer)
+{
+	if (!peer->wake_due)
+		return;
+	if (!channel_is_settled(&peer->channel))
+		dial_ensure(peer);
+	if (transmit_bare(peer, plain_way(peer), FRAME_PING, PING_WAKE, 0))
+		peer->wake_due = false;
+}
+
 static void dial_if_needed(struct peer *peer)
 {
 	const struct mesh *mesh = peer->mesh;
@@ -282,8 +310,8 @@ static void dial_if_needed(struct peer *peer)
 	if (!peer_is_fellow(peer) || is_fabric_only(peer) || !peer->card ||
 	    dial_conn(peer))
 		return;
-	if (peer->probe.witness_due || (peer->probe.state != PROBE_UP &&
-					!channel_is_settled(&peer->channel))) {
+	if (peer->probe.witness_due ||
+	    (!takes_fabric(peer) && !channel_is_settled(&peer->channel))) {
 		dial_ensure(peer);
 	} else if (peer->dial_due) {
 		if (mesh->config.self > peer->id)
@@ -312,6 +340,7 @@ void outbound_pump(struct peer *peer)
 			peer->hurry_due = false;
 	}
 	send_acks(peer);
+	send_wake(peer);
 
 	flush(peer, LINK_WAY_TCP);
 	if (relayed != peer->nonces[LINK_WAY_RELAY])

@@ -31,6 +31,8 @@ enum ping_purpose {
 	PING_WITNESS,
 	/* After a failed dial: is the peer there at all? */
 	PING_RELAY,
+	/* A frame is on the fabric, which the peer may be slow to poll. */
+	PING_WAKE,
 };
 
 enum watch_state {
@@ -76,7 +78,9 @@ struct peer {
 	/* When the relay first reached it, though dials went unanswered. */
 	usec_t unreached_since;
 
-	bool has_fabric_address, pong_due, witness_pong_due;
+	bool has_fabric_address, pong_due, witness_pong_due, wake_due;
+	/* Until when our last frame has it poll the fabric quickly. */
+	usec_t alert_until;
 	fabric_addr_t fabric_address;
 	struct probe probe;
 	/* The last of the peer's tests, by fabric ping and by witness. */
@@ -133,6 +137,7 @@ struct mesh {
 	uint8_t edition;
 	/* NULL unless the endpoint is open. */
 	char *provider;
+	bool fabric_is_polled, avoids_fabric;
 	struct map peers_by_address;
 	struct map spare_cards;
 	/* Some dial has failed, so the head relays while others are pending. */

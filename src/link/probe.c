@@ -12,6 +12,11 @@
 /* A provider that backs off under congestion can stall for seconds. */
 #define ROUNDS_IF_PATIENT 40
 #define ROUNDS_AFTER_ERROR 2
+/* Rests grow from 4 s to 17 minutes. */
+#define FIRST_REST SECONDS(4)
+#define REST_GROWTHS_MAX 4
+/* A fabric that has worked for this long starts afresh. */
+#define PROBATION SECONDS(600)
 
 static uint8_t all_rounds(const struct probe *probe)
 {
@@ -28,10 +33,22 @@ void probe_start(struct probe *probe, usec_t now)
 	probe->deadline = now + (probe->was_up ? ROUND_WAIT : FIRST_WAIT);
 }
 
+static void doubt(struct probe *probe, usec_t now)
+{
+	if (now - probe->up_since > PROBATION)
+		probe->relapses = 0;
+	if (probe->relapses && !probe->is_patient)
+		probe->rest_until =
+			now + (FIRST_REST << 2 * MIN(probe->relapses - 1,
+						     REST_GROWTHS_MAX));
+	probe->relapses++;
+	probe_start(probe, now);
+}
+
 void probe_note_error(struct probe *probe, usec_t now)
 {
 	if (probe->state == PROBE_UP)
-		probe_start(probe, now);
+		doubt(probe, now);
 	if (probe->state != PROBE_TESTING)
 		return;
 	probe->rounds_left = MIN(probe->rounds_left, ROUNDS_AFTER_ERROR);
@@ -49,11 +66,17 @@ static void conclude(struct probe *probe, enum probe_state state)
 	probe->deadline = 0;
 }
 
-void probe_note_pong(struct probe *probe, uint64_t epoch)
+void probe_note_pong(struct probe *probe, uint64_t epoch, usec_t now)
 {
 	if (probe->state != PROBE_TESTING || epoch != probe->epoch)
 		return;
+	if (now < probe->rest_until) {
+		conclude(probe, PROBE_RESTING);
+		probe->deadline = probe->rest_until;
+		return;
+	}
 	conclude(probe, PROBE_UP);
+	probe->up_since = now;
 	probe->was_up = true;
 }
 
@@ -88,6 +111,8 @@ void probe_expire(struct probe *probe, usec_t now)
 	if (!probe->deadline || now < probe->deadline)
 		return;
 	if (probe->state == PROBE_UP) {
+		doubt(probe, now);
+	} else if (probe->state == PROBE_RESTING) {
 		probe_start(probe, now);
 	} else if (!probe->rounds_left) {
 		conclude(probe, PROBE_DOWN);

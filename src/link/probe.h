@@ -7,6 +7,9 @@
  * goes unacknowledged. But a peer that is stopped, busy or gone is quiet too.
  * So the fabric is blamed only after several rounds in which the peer answered
  * a witness, which is a ping by another way, and still none over the fabric.
+ *
+ * A lossy fabric passes that test, and then stalls the next data. So after each
+ * relapse but the first, the link stays off it for four times as long.
  */
 #ifndef PMIX_FAB_PROBE_H
 #define PMIX_FAB_PROBE_H
@@ -19,6 +22,8 @@ enum probe_state {
 	PROBE_UNTRIED,
 	PROBE_TESTING,
 	PROBE_UP,
+	/* It has answered, but is not to be used yet. */
+	PROBE_RESTING,
 	PROBE_DOWN,
 };
 
@@ -31,6 +36,9 @@ struct probe {
 	/* The owner sets it if the verdict will end the step. */
 	bool is_patient;
 	bool was_up;
+	/* How often it has been doubted lately. */
+	unsigned int relapses;
+	usec_t up_since, rest_until;
 	bool awaits_witness;
 	/* To be sent; the owner clears them. */
 	bool ping_due, witness_due;
@@ -47,7 +55,7 @@ void probe_note_error(struct probe *probe, usec_t now);
 /* Data or an acknowledgement has crossed the fabric: it is slow, not dead. */
 void probe_note_traffic(struct probe *probe);
 
-void probe_note_pong(struct probe *probe, uint64_t epoch);
+void probe_note_pong(struct probe *probe, uint64_t epoch, usec_t now);
 void probe_note_witness(struct probe *probe, uint64_t epoch, usec_t now);
 
 /* Say whether data waits to be acknowledged, and whether some just was. */

@@ -5,6 +5,8 @@
 #include "link/peer.h"
 #include "util/log.h"
 
+#define RELAPSES_TO_BLAME 3
+
 /* A fence brings every node's card, and few of those nodes become peers. */
 struct spare_card {
 	uint8_t edition;
@@ -132,7 +134,7 @@ static void give_fabric_up(struct peer *peer)
 {
 	enum probe_state before = peer->probe.state;
 
-	if (before == PROBE_UP && !is_fabric_only(peer->mesh))
+	if (peer->probe.was_up && !is_fabric_only(peer->mesh))
 		peer_count_fallback(peer);
 	probe_stop(&peer->probe);
 	peer->has_fabric_address = peer->pong_due = false;
@@ -177,11 +179,12 @@ void reach_review(struct peer *peer)
 		return;
 	peer_touch(peer);
 	if (!mesh->provider ||
-	    !card_decode(&card, peer->card->data, peer->card->len) ||
-	    card.fabric == CARD_FABRIC_OPENING)
+	    !card_decode(&card, peer->card->data, peer->card->len))
 		return;
 
-	if (card.fabric == CARD_FABRIC_NONE) {
+	if (card.fabric == CARD_FABRIC_OPENING) {
+		control_watch(peer, true);
+	} else if (card.fabric == CARD_FABRIC_NONE) {
 		give_fabric_up(peer);
 		if (is_fabric_only(mesh))
 			blame_fabric(peer, "cannot reach a node with no fabric",
@@ -200,16 +203,22 @@ void reach_note_pong(struct peer *peer, uint64_t epoch)
 {
 	enum probe_state before = peer->probe.state;
 
-	probe_note_pong(&peer->probe, epoch);
-	if (peer->probe.state != before)
-		log_debug("link to %u: moving to the fabric", peer->id);
+	probe_note_pong(&peer->probe, epoch, mesh_now(peer->mesh));
+	if (peer->probe.state == before)
+		return;
+	log_debug("link to %u: %s the fabric", peer->id,
+		  peer->probe.state == PROBE_UP ? "moving to" : "staying off");
+	/* Without an error, the peer may only have been slow. */
+	if (peer->probe.state == PROBE_RESTING && peer->fabric_error &&
+	    peer->probe.relapses >= RELAPSES_TO_BLAME)
+		blame_fabric(peer, "keeps losing messages", peer->fabric_error);
 }
 
 void reach_note_error(struct peer *peer, const char *why)
 {
 	enum probe_state before = peer->probe.state;
 
-	if (before != PROBE_UP && before != PROBE_TESTING)
+	if (before == PROBE_UNTRIED || before == PROBE_DOWN)
 		return;
 	free(peer->fabric_error);
 	peer->fabric_error = mem_strdup(why);
@@ -237,7 +246,7 @@ void reach_expire(struct peer *peer, usec_t now)
 }
 
 void mesh_fabric_opened(struct mesh *mesh, const char *provider,
-			const void *name, size_t len)
+			const void *name, size_t len, bool is_polled)
 {
 	struct peer *peer;
 
@@ -247,6 +256,7 @@ void mesh_fabric_opened(struct mesh *mesh, const char *provider,
 		return;
 	}
 	mesh->provider = mem_strdup(provider);
+	mesh->fabric_is_polled = is_polled;
 	reach_publish(mesh, CARD_FABRIC_OPEN, name, len);
 	SLIST_FOREACH(peer, &mesh->all, all_entry)
 	reach_review(peer);
@@ -258,12 +268,25 @@ void mesh_fabric_failed(struct mesh *mesh, const char *why)
 
 	free(mesh->provider);
 	mesh->provider = NULL;
-	mesh_trouble(mesh, NULL, LINK_TROUBLE_NO_FABRIC, "%s", why);
+	if (why)
+		mesh_trouble(mesh, NULL, LINK_TROUBLE_NO_FABRIC, "%s", why);
 	reach_publish(mesh, CARD_FABRIC_NONE, NULL, 0);
 	SLIST_FOREACH(peer, &mesh->all, all_entry)
 	if (peer->has_fabric_address)
 		give_fabric_up(peer);
 	mesh_fabric_writable(mesh);
+}
+
+void mesh_avoid_fabric(struct mesh *mesh, bool avoid)
+{
+	struct peer *peer;
+
+	if (avoid == mesh->avoids_fabric)
+		return;
+	mesh->avoids_fabric = avoid;
+	SLIST_FOREACH(peer, &mesh->all, all_entry)
+	if (peer->probe.state == PROBE_UP)
+		outbound_recover(peer);
 }
 
 void mesh_fabric_writable(struct mesh *mesh)

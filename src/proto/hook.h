@@ -11,6 +11,8 @@
 struct hook_request {
 	uint32_t rank;
 	unsigned long cpus[HOOK_CPUS_MAX / (8 * sizeof(long))];
+	/* SLINGSHOT_VARIABLES, as NAME=value;NAME=value. */
+	char service[256];
 };
 
 /* The descriptors that come with it. */

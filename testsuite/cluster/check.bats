@@ -51,6 +51,17 @@ expect_json() {
 	expect_match "^WARN .*did you mean SLURM_PMIX_FAB_STATS\?"
 }
 
+@test "the settings are listed without secrets" {
+	printf '%s\n' PMIxFabLibraryPath=/no/such.so \
+		'PMIxEnv=PASSWORD=sesame;FI_X_TOKEN=sesame;FI_LOG_LEVEL=;LD_LIBRARY_PATH=/x' >typed.conf
+	SLURM_PMIX_FAB_SPAWN_PREFIX='env A=sesame' check_node --conf typed.conf
+	expect_status 0
+	refute_match sesame
+	expect_line 'PMIxEnv=PASSWORD=(hidden);FI_X_TOKEN=(hidden);FI_LOG_LEVEL=;LD_LIBRARY_PATH=/x '
+	expect_match '^WARN .*PMIxEnv replaces the LD_LIBRARY_PATH of every task'
+	expect_match '^WARN .*/no/such.so, which is no directory'
+}
+
 @test "a plugin for another Slurm release" {
 	local plugin
 
@@ -83,7 +94,8 @@ expect_json() {
 	SLURM_PMIX_FAB_PROVIDER=$(native_provider) check_cluster --json
 	expect_status 0
 	expect_json '.paths | length == 6 and
-		all(.transport == "fabric" and .round_trip_us > 0)'
+		all(.transport == "fabric" and .round_trip_us > 0 and .tcp_round_trip_us > 0)'
+	expect_json '.fences | .fabric.full_us > 0 and .tcp.empty_us > 0'
 }
 
 @test "a step names the node that the fabric does not reach" {

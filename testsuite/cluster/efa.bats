@@ -132,7 +132,7 @@ expect_carried() {
 		over_efa 4 pmix_fence 1 10000
 }
 
-@test "an idle agent polls some ten times a second" {
+@test "an idle carrier polls some ten times a second" {
 	local agent before
 
 	wakeups() {
@@ -141,7 +141,7 @@ expect_carried() {
 	held_step -N2 -n2 -- true
 	await_efa n2
 	sleep 1
-	agent=$(node-pids n2 pmix-fab-agent)
+	agent=$(node-pids n2 pmix-fab-fabric)
 	before=$(wakeups)
 	sleep 1
 	before=$(($(wakeups) - before))
@@ -196,4 +196,59 @@ expect_carried() {
 	expect_match '^pmix-fab [0-9.]+ for Slurm'
 	bounded pmix-fab --help
 	expect_match '^  info '
+}
+
+@test "32 devices of a generation without RDMA read" {
+	set_devices n1 rdmap{0..31}s0:::efa3
+	set_devices n2 rdmap0s0:::efa4+rdma
+	use_fabric efa
+	step -N2 -n2 pmix_fence 1 100000
+	expect_clean 2
+}
+
+@test "check compares the fabric with TCP, and tests each device" {
+	set_devices n1 efa{0..2}
+	set_devices n2 efa{0,1}:::efa2
+	ASAN_OPTIONS=detect_leaks=0 step -N3 -n6 pmix-fab check
+	expect_status 0
+	expect_match '^pmix-fab: \[5/5\] timing'
+	expect_match '^ok +devices +n2: 2 active, for provider efa, of model 1d0f:efa2'
+	expect_match 'devices +n1: [1-3] of 3 EFAs get their data back intact'
+	expect_match '^ok +fabric .*libfabric [0-9.]+ \(/.*libfabric.so.1\) opens efa on efa0-rdm'
+	expect_match 'the fabric on efa carries 6 of 6 paths'
+	expect_match 'round trip takes [0-9]+ us over the fabric, and [0-9]+ us over TCP'
+	expect_match 'one of 192 KiB takes [0-9]+ us over the fabric, and [0-9]+ us over TCP'
+}
+
+@test "check names a slow node, and slow and deaf devices" {
+	set_devices n1 efa{0..2}
+	set_devices n2 efa{0..2}
+	set_faults n1 device=efa1 drop=all
+	set_faults n2 device=efa2 delay_us=300000
+	set_faults n3 delay_us=30000
+	SLURM_PMIX_FAB_STATS=1 step -N3 -n3 pmix-fab check
+	expect_status 1
+	expect_match '^FAIL +devices +n1: no answer comes to efa1$'
+	expect_match '^WARN +devices +n2: efa2 is slow'
+	expect_match '^WARN +links +n3: slow over the fabric'
+	expect_line "Failed: 1 failure,"
+	# The same fences went each way.
+	expect_number "fabric bytes" "$(bytes_by fabric)" -gt $((5 * 6 * 32768))
+	expect_number "TCP bytes" "$(bytes_by tcp)" -gt $((5 * 6 * 32768))
+}
+
+@test "check names the other verbs device that disables efa" {
+	local why='disables efa on a node that has any other verbs device, and this one has mlx5_0'
+
+	[[ $(fi_info --version) =~ libfabric:\ (1\.|2\.[01]\.) ]] ||
+		skip "libfabric 2.2 and later skip such a device"
+	set_devices n1 efa0 mlx5_0:::other
+	bounded on-node n1 pmix-fab check
+	expect_status 1
+	expect_match "^FAIL +fabric .*$why"
+
+	set_devices n2 efa0 mlx5_0:::other
+	step -N2 -n2 pmix-fab check
+	expect_status 1
+	expect_match "^FAIL +fabric .*$why"
 }

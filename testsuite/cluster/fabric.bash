@@ -5,11 +5,12 @@
 
 EFA_NODES=$CLUSTER_DIR/efa
 
-# In setup_file: preload the emulator into agents and tasks, as an admin would.
+# install_emulator [OPTION]...: preload the emulator into agents and tasks, as an
+# admin would. The options are cluster-conf's, and MORE_ENV is added to PMIxEnv.
 install_emulator() {
 	local preload="LD_PRELOAD=$TEST_BUILD/.libs/efa_emulator.so;ASAN_OPTIONS=verify_asan_link_order=0"
 
-	cluster-conf --mpi-conf "PMIxEnv=$preload;EFA_EMULATOR_NODES=$EFA_NODES" "$@"
+	cluster-conf --mpi-conf "PMIxEnv=$preload;EFA_EMULATOR_NODES=$EFA_NODES;${MORE_ENV-}" "$@"
 }
 
 # set_devices NODE [DEVICE]...: see make-node for the form of a DEVICE.

@@ -139,6 +139,34 @@ datagrams_reached() {
 	expect_warning 'n2 and n3' 'out of queue pairs'
 }
 
+# provider_bug MANNER TEXT: on n3, in the fourth of 20 fences.
+provider_bug() {
+	set_faults n3 after_bytes=300000 fail=poll_cq "fail_by=$1"
+	held_step -N4 -n4 -- pmix_fence 20 10000
+	await_efa n2 n3 n4
+	release_step
+	await_output "warning: no fabric on n3: $2"
+	finish_step
+	expect_ranks 4
+	expect_match 'no fabric on n3: .*PMIxFabTransport=tcp.* Using TCP instead'
+	expect_both_ways 300000
+}
+
+@test "a provider that crashes costs the step only that node's fabric" {
+	provider_bug segv "libfabric's process died (Segmentation fault)"
+}
+
+@test "so does one that loops for ever" {
+	provider_bug spin "libfabric went into an endless loop"
+}
+
+@test "under fabric, a provider that aborts as it opens ends the step" {
+	use_fabric efa
+	set_faults n2 fail=create_qp fail_by=abort
+	step -N4 -n4 pmix_fence 1 100
+	expect_ended n2 'died as it opened an endpoint \(Aborted\)'
+}
+
 @test "nodes with and without a device mix" {
 	set_devices n2
 	set_devices n3 efa0::DOWN

@@ -31,15 +31,15 @@ expect_tcp() {
 	expect_number "relayed bytes" "$(bytes_by relayed)" -eq 0
 }
 
-# Set libraries to what n1's agent has loaded once a fence has crossed it.
+# Set libraries to what n1's agent and its carrier have loaded after a fence.
 read_agent_libraries() {
-	local job
+	local job pid
 
 	step -N2 -n2 sh -c 'pmix_fence 1 100 && touch fenced &&
 		until [ -e seen ]; do sleep 0.1; done' &
 	job=$!
 	poll "$STEP_SECONDS" test -e fenced
-	libraries=$(<"/proc/$(node-pids n1 pmix-fab-agent)/maps")
+	libraries=$(for pid in $(node-pids n1 'pmix-fab-.*'); do cat "/proc/$pid/maps"; done)
 	touch seen
 	wait "$job"
 	[[ $libraries == *libpmix* ]]

@@ -24,6 +24,7 @@ static const char *const names[COUNTER_COUNT] = {
 	[COUNT_FAILED_SENDS] = "failed_sends",
 	[COUNT_OPEN_QUEUE_PAIRS] = "open_queue_pairs",
 	[COUNT_REGISTERED_BYTES] = "registered_bytes",
+	[COUNT_OPENED_DEVICES] = "opened_devices",
 };
 
 static int64_t values[COUNTER_COUNT];

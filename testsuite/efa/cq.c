@@ -77,7 +77,7 @@ static int next_poll(struct ibv_cq_ex *verbs)
 
 static int start_poll(struct ibv_cq_ex *verbs, struct ibv_poll_cq_attr *attr)
 {
-	return next_poll(verbs);
+	return faults_fail("poll_cq") ? errno : next_poll(verbs);
 }
 
 static void end_poll(struct ibv_cq_ex *verbs)

@@ -7,10 +7,14 @@
 
 #undef ibv_query_port
 
-#define DEVICES_MAX 32
+#define DEVICES_MAX 64
 #define SEND_QUEUE_MAX 4096
 #define RECEIVE_QUEUE_MAX 32768
 #define INLINE_MAX 32
+#define VENDOR_AMAZON 0x1d0f
+#define FIRST_WITH_RDMA_WRITE 0xefa2
+/* Debian 12's rdma-core has no name for it. */
+#define CAPS_RDMA_WRITE (1 << 3)
 
 /* Contexts outlive the list that their device came from. */
 static struct ibv_device devices[DEVICES_MAX];
@@ -93,6 +97,9 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 
 	if (faults_fail("open_device"))
 		return NULL;
+	emulator_lock();
+	counter_add(COUNT_OPENED_DEVICES, 1);
+	emulator_unlock();
 
 	extended = emulator_alloc(sizeof(*extended));
 	extended->sz = sizeof(*extended);
@@ -117,12 +124,22 @@ int ibv_close_device(struct ibv_context *context)
 	return 0;
 }
 
+/* From a file of its PCI function; 0 if there is none. */
+static uint32_t property(const struct ibv_context *context, const char *name)
+{
+	char text[32];
+
+	node_read(text, sizeof(text), "class/infiniband/%s/device/%s",
+		  context->device->name, name);
+	return (uint32_t) strtoul(text, NULL, 16);
+}
+
 int ibv_query_device(struct ibv_context *context,
 		     struct ibv_device_attr *device_attr)
 {
 	*device_attr = (struct ibv_device_attr){
-		.vendor_id = 0x1d0f,
-		.vendor_part_id = 0xefa0,
+		.vendor_id = property(context, "vendor"),
+		.vendor_part_id = property(context, "device"),
 		.max_mr_size = (uint64_t) 1 << 36,
 		/* efa looks queue pairs up by their number modulo this. */
 		.max_qp = UINT16_MAX + 1,
@@ -141,7 +158,7 @@ int ibv_query_device(struct ibv_context *context,
 int efadv_query_device(struct ibv_context *ibvctx,
 		       struct efadv_device_attr *attr, uint32_t inlen)
 {
-	const struct efadv_device_attr ours = {
+	struct efadv_device_attr ours = {
 		.max_sq_wr = SEND_QUEUE_MAX,
 		.max_rq_wr = RECEIVE_QUEUE_MAX,
 		.max_sq_sge = SEND_SGES,
@@ -151,6 +168,14 @@ int efadv_query_device(struct ibv_context *ibvctx,
 			       EFADV_DEVICE_ATTR_CAPS_CQ_WITH_SGID,
 	};
 
+	if (property(ibvctx, "vendor") != VENDOR_AMAZON)
+		return EOPNOTSUPP;
+	if (property(ibvctx, "rdma")) {
+		ours.max_rdma_size = 1 << 30;
+		ours.device_caps |= EFADV_DEVICE_ATTR_CAPS_RDMA_READ;
+		if (property(ibvctx, "device") >= FIRST_WITH_RDMA_WRITE)
+			ours.device_caps |= CAPS_RDMA_WRITE;
+	}
 	/* The caller may have been built with another rdma-core. */
 	memset(attr, 0, inlen);
 	memcpy(attr, &ours, MIN(inlen, sizeof(ours)));

@@ -63,13 +63,23 @@ struct faults {
 	/* The call that fails, after it has succeeded `fail_after` times. */
 	char fail[32];
 	unsigned int fail_after;
+	/* How it fails. */
+	enum {
+		FAIL_BY_ERROR,
+		FAIL_BY_ABORT,
+		FAIL_BY_SEGV,
+		FAIL_BY_SPIN,
+		FAIL_BY_SLEEP
+	} fail_by;
+	/* The one device whose packets are affected, or empty for all. */
+	char device[IBV_SYSFS_NAME_MAX];
 	/* None of this holds until the process has received so many bytes. */
 	unsigned int after_bytes;
 };
 
 /* Both with the lock held. */
-const struct faults *faults_now(void);
-bool faults_drop(struct in_addr peer);
+const struct faults *faults_of(const struct ibv_qp *qp);
+bool faults_drop(const struct ibv_qp *qp, struct in_addr peer);
 
 /* Without it. Sets errno if the call is to fail. */
 bool faults_fail(const char *call);
@@ -87,6 +97,7 @@ enum counter {
 	COUNT_FAILED_SENDS,
 	COUNT_OPEN_QUEUE_PAIRS,
 	COUNT_REGISTERED_BYTES,
+	COUNT_OPENED_DEVICES,
 	COUNTER_COUNT
 };
 

@@ -4,12 +4,16 @@
  * whenever it matters and our copy has aged, so an idle device costs nothing.
  */
 #include <arpa/inet.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "emulator.h"
 
 #define FRESH_FOR MILLISECONDS(5)
 /* The real device's is not published. */
 #define DEFAULT_TIMEOUT SECONDS(5)
+/* A call that hangs does so for longer than any test waits. */
+#define HANG_SECONDS 120
 
 static const struct faults no_faults = { .timeout = DEFAULT_TIMEOUT };
 static struct faults faults;
@@ -35,6 +39,18 @@ static void parse_drop(const char *peer)
 		emulator_die("faults: cannot drop '%s'", peer);
 }
 
+static void parse_manner(const char *word)
+{
+	static const char *const manners[] = { "error", "abort", "segv", "spin",
+					       "sleep" };
+
+	for (faults.fail_by = 0; faults.fail_by < ARRAY_SIZE(manners);
+	     faults.fail_by++)
+		if (!strcmp(word, manners[faults.fail_by]))
+			return;
+	emulator_die("faults: cannot fail by '%s'", word);
+}
+
 static void parse_word(char *value)
 {
 	const char *name = strsep(&value, "=");
@@ -53,6 +69,11 @@ static void parse_word(char *value)
 		parse_drop(value);
 	else if (!strcmp(name, "fail"))
 		(void) snprintf(faults.fail, sizeof(faults.fail), "%s", value);
+	else if (!strcmp(name, "fail_by"))
+		parse_manner(value);
+	else if (!strcmp(name, "device"))
+		(void) snprintf(faults.device, sizeof(faults.device), "%s",
+				value);
 	else if (!strcmp(name, "fail_after"))
 		faults.fail_after = number(value);
 	else if (!strcmp(name, "after_bytes"))
@@ -81,7 +102,7 @@ static void refresh(void)
 			parse_word(word);
 }
 
-const struct faults *faults_now(void)
+static const struct faults *faults_now(void)
 {
 	refresh();
 	if (counter_get(COUNT_RECEIVED_BYTES) < faults.after_bytes)
@@ -89,9 +110,18 @@ const struct faults *faults_now(void)
 	return &faults;
 }
 
-bool faults_drop(struct in_addr peer)
+const struct faults *faults_of(const struct ibv_qp *qp)
 {
 	const struct faults *now = faults_now();
+
+	if (*now->device && strcmp(now->device, qp->context->device->name) != 0)
+		return &no_faults;
+	return now;
+}
+
+bool faults_drop(const struct ibv_qp *qp, struct in_addr peer)
+{
+	const struct faults *now = faults_of(qp);
 	bool drop = now->drop_all;
 
 	for (size_t i = 0; i < now->dropped_count; i++)
@@ -101,8 +131,25 @@ bool faults_drop(struct in_addr peer)
 	return drop;
 }
 
+/* As a bug in the provider would, which is the caller. */
+static void misbehave(unsigned int manner)
+{
+	usec_t end = emulator_now() + SECONDS(HANG_SECONDS);
+
+	if (manner == FAIL_BY_ABORT)
+		abort();
+	/* Past any sanitizer, which would report it. */
+	if (manner == FAIL_BY_SEGV && signal(SIGSEGV, SIG_DFL) != SIG_ERR)
+		(void) raise(SIGSEGV);
+	if (manner == FAIL_BY_SLEEP)
+		sleep(HANG_SECONDS);
+	while (manner == FAIL_BY_SPIN && emulator_now() < end)
+		continue;
+}
+
 bool faults_fail(const char *call)
 {
+	unsigned int manner;
 	bool fails;
 
 	emulator_lock();
@@ -111,8 +158,11 @@ bool faults_fail(const char *call)
 		faults.fail_after--;
 		fails = false;
 	}
+	manner = faults.fail_by;
 	emulator_unlock();
 
+	if (fails)
+		misbehave(manner);
 	if (fails)
 		errno = strcmp(call, "open_device") ? ENOMEM : EACCES;
 	return fails;

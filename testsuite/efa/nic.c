@@ -103,7 +103,7 @@ static void transmit(const struct nic *nic, struct peer *peer,
 				  .msg_iovlen = ARRAY_SIZE(parts) };
 
 	/* The first try may only report an earlier packet's closed port. */
-	if (!faults_drop(peer->address.sin_addr) &&
+	if (!faults_drop(nic->qp, peer->address.sin_addr) &&
 	    sendmsg(nic->socket, &message, 0) < 0 && errno == ECONNREFUSED)
 		sendmsg(nic->socket, &message, 0);
 }
@@ -146,7 +146,8 @@ static usec_t serve(struct nic *nic, struct peer *peer)
 
 	TAILQ_FOREACH_SAFE (send, &peer->sends, link, following) {
 		if (send->unanswered_since &&
-		    now - send->unanswered_since >= faults_now()->timeout) {
+		    now - send->unanswered_since >=
+			    faults_of(nic->qp)->timeout) {
 			finish(nic, peer, send,
 			       peer->has_answered ? STATUS_UNRESPONSIVE :
 						    STATUS_UNREACHABLE);
@@ -165,7 +166,7 @@ static usec_t serve(struct nic *nic, struct peer *peer)
 
 void nic_send(struct nic *nic, const struct packet *packet)
 {
-	const struct faults *faults = faults_now();
+	const struct faults *faults = faults_of(nic->qp);
 	const struct sockaddr_in address = {
 		.sin_family = AF_INET,
 		.sin_port = htons((uint16_t) packet->qp_number),
@@ -222,7 +223,7 @@ static enum status take_packet(struct nic *nic, struct peer *peer,
 	     header->refusals <= last->refusals))
 		return last->status;
 
-	if (random_below(nic, 100) >= faults_now()->no_receives)
+	if (random_below(nic, 100) >= faults_of(nic->qp)->no_receives)
 		status = qp_deliver(nic->qp, packet);
 	*last = (struct verdict){ header->number, header->refusals, status };
 	if (status == STATUS_NOT_READY)
@@ -255,7 +256,8 @@ static bool receive(struct nic *nic, int flags)
 
 	if (len < (ssize_t) sizeof(header))
 		return len >= 0;
-	if (faults_drop(address.sin_addr) || (flags && header.is_answer))
+	if (faults_drop(nic->qp, address.sin_addr) ||
+	    (flags && header.is_answer))
 		return true;
 
 	if (flags)

@@ -101,6 +101,13 @@ static int io_fabric_send(void *arg, fabric_addr_t peer,
 	return world->fabric_result;
 }
 
+static void io_fabric_wake(void *arg)
+{
+	const struct world *world = arg;
+
+	assert(world->has_fabric);
+}
+
 static void on_receive(void *arg, uint32_t peer, uint8_t type,
 		       struct blob *message)
 {
@@ -261,10 +268,10 @@ static void next_event(struct world *world, struct reader *in)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
 	static const struct mesh_io io = {
-		io_now,		io_set_timer, io_defer,
-		io_dial,	io_queue,     io_flush,
-		io_backlog,	io_close,     io_fabric_add_peer,
-		io_fabric_send,
+		io_now,		io_set_timer,	io_defer,
+		io_dial,	io_queue,	io_flush,
+		io_backlog,	io_close,	io_fabric_add_peer,
+		io_fabric_send, io_fabric_wake,
 	};
 	static const struct links_ops ops = {
 		.receive = on_receive,
@@ -284,7 +291,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 				      .expects_fabric = world.has_fabric };
 	world.mesh = mesh_create(&world.config, &io, &world, &ops, NULL);
 	if (world.has_fabric)
-		mesh_fabric_opened(world.mesh, "", "1", 1);
+		mesh_fabric_opened(world.mesh, "", "1", 1, true);
 	while (in.left && !in.failed) {
 		next_event(&world, &in);
 		for (int turns = 0; world.is_deferred; turns++) {

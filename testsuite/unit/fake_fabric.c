@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "fabric/device.h"
 #include "unit.h"
 #include "util/blob.h"
 
@@ -13,13 +12,13 @@
 
 struct flight {
 	TAILQ_ENTRY(flight) entry;
-	struct fabric *from;
+	struct carrier *from;
 	fabric_addr_t to;
 	struct event *landing;
 	struct blob *bytes;
 };
 
-struct fabric {
+struct carrier {
 	struct event_base *base;
 	const struct fabric_ops *ops;
 	void *arg;
@@ -33,40 +32,38 @@ struct fabric {
 };
 
 struct fake_fabric fake_fabric;
-static struct fabric *endpoints[ENDPOINTS_MAX];
-
-bool fabric_device_present(void)
-{
-	return false;
-}
+static struct carrier *endpoints[ENDPOINTS_MAX];
 
 static void on_opening(evutil_socket_t fd, short what, void *arg)
 {
-	struct fabric *fabric = arg;
+	struct carrier *carrier = arg;
 
-	if (!*fabric->provider || !strcmp(fabric->provider, "broken"))
-		fabric->ops->failed(fabric->arg, "no such provider");
+	if (!strcmp(carrier->provider, "broken"))
+		carrier->ops->failed(carrier->arg, "no such provider");
 	else
-		fabric->ops->opened(fabric->arg);
+		carrier->ops->opened(carrier->arg);
 }
 
-struct fabric *fabric_open(struct event_base *base,
-			   const struct fabric_config *config,
-			   const struct fabric_ops *ops, void *arg)
+struct carrier *carrier_start(const struct carrier_plan *plan)
 {
-	struct fabric *fabric = mem_new(struct fabric);
+	struct carrier *carrier = mem_new(struct carrier);
 
 	ck_assert_uint_lt(fake_fabric.opened, ENDPOINTS_MAX);
-	fabric->base = base;
-	fabric->ops = ops;
-	fabric->arg = arg;
-	fabric->address = fake_fabric.opened++;
-	fabric->provider = mem_strdup(config->provider ? config->provider : "");
-	fabric->opening = mem_check(evtimer_new(base, on_opening, fabric));
-	TAILQ_INIT(&fabric->flights);
-	endpoints[fabric->address] = fabric;
-	event_active(fabric->opening, 0, 0);
-	return fabric;
+	carrier->address = fake_fabric.opened++;
+	carrier->provider = mem_strdup(plan->config.provider);
+	TAILQ_INIT(&carrier->flights);
+	endpoints[carrier->address] = carrier;
+	return carrier;
+}
+
+void carrier_attach(struct carrier *carrier, struct event_base *base,
+		    const struct fabric_ops *ops, void *arg)
+{
+	carrier->base = base;
+	carrier->ops = ops;
+	carrier->arg = arg;
+	carrier->opening = mem_check(evtimer_new(base, on_opening, carrier));
+	event_active(carrier->opening, 0, 0);
 }
 
 static void flight_destroy(struct flight *flight)
@@ -78,44 +75,55 @@ static void flight_destroy(struct flight *flight)
 	free(flight);
 }
 
-void fabric_close(struct fabric *fabric)
+void carrier_close(struct carrier *carrier)
 {
 	struct flight *flight, *next;
 
-	if (!fabric)
+	if (!carrier)
 		return;
-	TAILQ_FOREACH_SAFE (flight, &fabric->flights, entry, next)
+	TAILQ_FOREACH_SAFE (flight, &carrier->flights, entry, next)
 		flight_destroy(flight);
-	endpoints[fabric->address] = NULL;
-	event_free(fabric->opening);
-	free(fabric->provider);
-	free(fabric);
+	endpoints[carrier->address] = NULL;
+	event_free(carrier->opening);
+	free(carrier->provider);
+	free(carrier);
 }
 
-const void *fabric_name(const struct fabric *fabric, size_t *len)
+const void *carrier_name(const struct carrier *carrier, size_t *len)
 {
-	*len = sizeof(fabric->address);
-	return &fabric->address;
+	*len = sizeof(carrier->address);
+	return &carrier->address;
 }
 
-const char *fabric_provider(const struct fabric *fabric)
+const char *carrier_provider(const struct carrier *carrier)
 {
-	return fabric->provider;
+	return carrier->provider;
 }
 
-int fabric_add_peer(struct fabric *fabric, const void *name, size_t len,
-		    fabric_addr_t *handle)
+const char *carrier_describe(const struct carrier *carrier)
 {
-	if (len != sizeof(*handle))
-		return -EINVAL;
-	memcpy(handle, name, len);
-	return *handle < ENDPOINTS_MAX ? 0 : -EINVAL;
+	return carrier->provider;
+}
+
+bool carrier_is_polled(const struct carrier *carrier)
+{
+	return false;
+}
+
+fabric_addr_t carrier_add_peer(struct carrier *carrier, const void *name,
+			       size_t len)
+{
+	fabric_addr_t handle;
+
+	ck_assert_uint_eq(len, sizeof(handle));
+	memcpy(&handle, name, len);
+	return handle;
 }
 
 static void on_landing(evutil_socket_t fd, short what, void *arg)
 {
 	struct flight *flight = arg;
-	struct fabric *from = flight->from, *to = endpoints[flight->to];
+	struct carrier *from = flight->from, *to = endpoints[flight->to];
 
 	if (to && !fake_fabric.is_cut) {
 		fake_fabric.delivered_bytes += flight->bytes->len;
@@ -129,7 +137,7 @@ static void on_landing(evutil_socket_t fd, short what, void *arg)
 	}
 }
 
-static void launch(struct fabric *from, fabric_addr_t to, struct blob *bytes)
+static void launch(struct carrier *from, fabric_addr_t to, struct blob *bytes)
 {
 	struct flight *flight = mem_new(struct flight);
 	struct timeval delay = clock_timeval(
@@ -145,27 +153,39 @@ static void launch(struct fabric *from, fabric_addr_t to, struct blob *bytes)
 	from->in_flight[to]++;
 }
 
-int fabric_send(struct fabric *fabric, fabric_addr_t handle,
-		const struct iovec *parts, size_t count)
+int carrier_send(struct carrier *carrier, fabric_addr_t handle,
+		 const struct iovec *parts, size_t count)
 {
 	struct writer out = { 0 };
 	struct blob *bytes;
 
-	if (fabric->in_flight[handle] >= IN_FLIGHT_MAX) {
-		fabric->has_refused = true;
+	if (carrier->in_flight[handle] >= IN_FLIGHT_MAX) {
+		carrier->has_refused = true;
 		return -EAGAIN;
 	}
 	for (size_t i = 0; i < count; i++)
 		put_raw(&out, parts[i].iov_base, parts[i].iov_len);
 	bytes = blob_from_writer(&out);
 	ck_assert_uint_le(bytes->len, FABRIC_MESSAGE_MAX);
-	launch(fabric, handle, bytes);
+	launch(carrier, handle, bytes);
 	if (unit_random(&fake_fabric.seed, 100) < fake_fabric.duplicate_percent)
-		launch(fabric, handle, bytes);
+		launch(carrier, handle, bytes);
 	blob_unref(bytes);
 	return 0;
 }
 
-void fabric_set_busy(struct fabric *fabric, bool busy)
+void carrier_set_busy(struct carrier *carrier, bool busy)
+{
+}
+
+void carrier_wake(struct carrier *carrier)
+{
+}
+
+void carrier_give_service(struct carrier *carrier, const char *variables)
+{
+}
+
+void carrier_end_service(struct carrier *carrier)
 {
 }

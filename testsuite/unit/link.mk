@@ -5,7 +5,8 @@ liblinktest_a_SOURCES = \
 	testsuite/unit/link_net.c testsuite/unit/link_net.h \
 	testsuite/unit/link_rig.c testsuite/unit/link_rig.h \
 	testsuite/unit/link_step.c testsuite/unit/link_step.h \
-	testsuite/unit/link_user.c testsuite/unit/link_user.h
+	testsuite/unit/link_user.c testsuite/unit/link_user.h \
+	src/fabric/pace.c
 LINK_TEST_LIBS = liblinktest.a liblink.a libfakefab.a libio.a $(UNIT_LIBS)
 
 check_PROGRAMS += test_links

@@ -5,11 +5,13 @@
 #include <netinet/in.h>
 #include <string.h>
 
+#include "fabric/pace.h"
 #include "unit.h"
 
 #define SOCKET_BUFFER ((size_t) 256 << 10)
 #define DIAL_LIMIT MILLISECONDS(1500)
 #define FABRIC_IN_FLIGHT_MAX 16
+#define FABRIC_LOOK 100
 #define FABRIC_RETRY MILLISECONDS(50)
 #define LONG_MESSAGE 9000
 
@@ -65,6 +67,7 @@ struct host {
 	uint64_t timer;
 	size_t backlog;
 	unsigned fabric_in_flight;
+	usec_t fabric_active_at;
 };
 
 struct link_net {
@@ -335,6 +338,13 @@ static void fabric_carry(struct host *from, struct host *to, struct blob *frame)
 		post(to, delay, FABRIC_FRAME, NULL)->frame = blob_ref(frame);
 }
 
+static void io_fabric_wake(void *arg)
+{
+	struct host *host = arg;
+
+	host->fabric_active_at = host->net->now;
+}
+
 static int io_fabric_send(void *arg, fabric_addr_t peer,
 			  const struct iovec *parts, size_t count)
 {
@@ -354,6 +364,7 @@ static int io_fabric_send(void *arg, fabric_addr_t peer,
 		put_raw(&out, parts[i].iov_base, parts[i].iov_len);
 	frame = blob_from_writer(&out);
 	note_sent(host, frame);
+	io_fabric_wake(host);
 	fabric_carry(host, &net->hosts[peer], frame);
 	if (random_up_to(net, 99) < net->config.duplicate_percent)
 		fabric_carry(host, &net->hosts[peer], frame);
@@ -403,6 +414,35 @@ static void happen_to_conn(const struct happening *happening)
 	}
 }
 
+/* Whether it has polled since `arrival`, at the real pace of an idle agent. */
+static bool has_polled(const struct host *host, usec_t arrival)
+{
+	struct pace pace = { .polled = true };
+
+	while (host->fabric_active_at + pace.quiet < arrival)
+		pace.quiet += pace_next_poll(&pace);
+	return host->fabric_active_at + pace.quiet <= host->net->now;
+}
+
+static void receive_once_polled(struct host *host,
+				const struct happening *frame)
+{
+	usec_t arrival = frame->value ? frame->value : host->net->now;
+
+	if (host->public.is_polled && !has_polled(host, arrival)) {
+		struct happening *again =
+			post(host, FABRIC_LOOK, FABRIC_FRAME, NULL);
+
+		again->frame = blob_ref(frame->frame);
+		again->value = arrival;
+		return;
+	}
+	io_fabric_wake(host);
+	host->public.frames_received++;
+	mesh_fabric_receive(host->public.mesh, frame->frame->data,
+			    frame->frame->len);
+}
+
 static void happen_to_host(const struct happening *happening)
 {
 	struct host *host = happening->host;
@@ -415,11 +455,9 @@ static void happen_to_host(const struct happening *happening)
 			mesh_expire(mesh);
 	} else if (happening->kind == FABRIC_OPENED) {
 		mesh_fabric_opened(mesh, host->provider, &host->index,
-				   sizeof(host->index));
+				   sizeof(host->index), host->public.is_polled);
 	} else if (happening->kind == FABRIC_FRAME) {
-		host->public.frames_received++;
-		mesh_fabric_receive(mesh, happening->frame->data,
-				    happening->frame->len);
+		receive_once_polled(host, happening);
 	} else if (happening->kind == FABRIC_ERROR) {
 		mesh_fabric_peer_failed(mesh, happening->value, "unreachable");
 	} else {
@@ -528,6 +566,7 @@ struct mesh *link_net_start(struct link_net *net, uint32_t id,
 		.close = io_close,
 		.fabric_add_peer = io_fabric_add_peer,
 		.fabric_send = io_fabric_send,
+		.fabric_wake = io_fabric_wake,
 	};
 	struct host *host = host_of(net, id);
 	struct mesh_config config = { .self = id,

@@ -48,6 +48,8 @@ struct link_host {
 	/* For dials to this host. */
 	enum firewall firewall;
 	enum fabric_fault fabric_fault;
+	/* Its fabric has no wait descriptor. Set it before that opens. */
+	bool is_polled;
 
 	/* Counted by the network. */
 	size_t frames_sent, frames_received, writes;

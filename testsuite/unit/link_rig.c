@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <string.h>
 
+#include "fabric/carrier.h"
 #include "io/listen.h"
 #include "io/tcp.h"
 #include "util/descriptor.h"
@@ -52,6 +53,10 @@ struct party *rig_start_with(struct rig *rig, uint32_t self, int listener)
 
 	rig->config.self = party->user.self = self;
 	rig->config.listener = listener;
+	rig->config.carrier =
+		rig->provider ? carrier_start(&(struct carrier_plan){
+					.config.provider = rig->provider }) :
+				NULL;
 	party->port = tcp_port(listener);
 	party->links =
 		links_create(rig->base, &rig->config, &user_ops, &party->user);

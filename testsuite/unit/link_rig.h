@@ -27,6 +27,7 @@ struct rig {
 	struct event_base *base;
 	/* For the next party that starts. */
 	struct links_config config;
+	const char *provider;
 	struct party *head;
 	TAILQ_HEAD(, party) parties;
 };

@@ -6,6 +6,8 @@
 #include <netinet/in.h>
 #include <rdma/fabric.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "fabric/library.h"
 #include "util/mem.h"
@@ -66,10 +68,16 @@ static void pump(struct station *station, struct stream *stream)
 			{ &header, sizeof(header) },
 			{ body(&header), body_length(header.number) },
 		};
-		int error = fabric_send(station->fabric, stream->peer, parts,
-					ARRAY_SIZE(parts));
+		int error = station->carrier ?
+				    carrier_send(station->carrier, stream->peer,
+						 parts, ARRAY_SIZE(parts)) :
+				    fabric_send(station->fabric, stream->peer,
+						parts, ARRAY_SIZE(parts));
 
-		if (error == -EAGAIN)
+		/* The end of a carrier's child is told by a callback. */
+		if (error == -EAGAIN ||
+		    (station->carrier &&
+		     (error == -EPIPE || error == -ECONNRESET)))
 			return;
 		ck_assert_int_eq(error, 0);
 		stream->sent++;
@@ -104,7 +112,7 @@ static void on_receive(void *arg, const void *data, size_t len)
 	struct station *station = arg;
 	struct header header;
 
-	ck_assert_ptr_nonnull(station->fabric);
+	ck_assert(station->fabric || station->carrier);
 	/* First, since `data` must outlast a close. */
 	after_callback(station);
 
@@ -166,7 +174,8 @@ void stations_tear_down(void)
 	}
 	memset(stations, 0, sizeof(stations));
 	station_count = 0;
-	await_side_threads();
+	while (wait(NULL) > 0)
+		continue;
 	event_free(heartbeat);
 	event_base_free(station_base);
 }
@@ -182,20 +191,27 @@ struct fabric_config station_config(const char *provider)
 	return config;
 }
 
+static const struct fabric_ops ops = { on_opened, on_failed, on_receive,
+				       on_writable, on_peer_failed };
+
+static struct station *station_new(void)
+{
+	ck_assert_uint_lt(station_count, ARRAY_SIZE(stations));
+	stations[station_count].id = station_count;
+	return &stations[station_count++];
+}
+
 struct station *station_start(const struct fabric_config *config)
 {
-	static const struct fabric_ops ops = { on_opened, on_failed, on_receive,
-					       on_writable, on_peer_failed };
-	struct station *station;
+	struct station *station = station_new();
 
-	ck_assert_uint_lt(station_count, ARRAY_SIZE(stations));
-	station = &stations[station_count];
-	station->id = station_count++;
-	station->fabric = fabric_open(station_base, config, &ops, station);
+	station->carrier =
+		carrier_start(&(struct carrier_plan){ .config = *config });
+	carrier_attach(station->carrier, station_base, &ops, station);
 	return station;
 }
 
-struct station *station_open(const struct fabric_config *config)
+struct station *station_open_carried(const struct fabric_config *config)
 {
 	struct station *station = station_start(config);
 
@@ -204,33 +220,55 @@ struct station *station_open(const struct fabric_config *config)
 	return station;
 }
 
+static struct station *station_try(const struct fabric_config *config)
+{
+	struct station *station = station_new();
+
+	station->fabric = fabric_open(station_base, config, &ops, station,
+				      &station->failure);
+	return station;
+}
+
+struct station *station_open(const struct fabric_config *config)
+{
+	struct station *station = station_try(config);
+
+	ck_assert_msg(station->fabric, "%s", station->failure);
+	return station;
+}
+
 void station_expect_failure(const struct fabric_config *config,
 			    const char *part_of_why)
 {
-	struct station *station = station_start(config);
+	struct station *station = station_try(config);
 
-	RUN_UNTIL(station->opened || station->failure);
-	ck_assert_msg(!station->opened, "opened, rather than \"%s\"",
+	ck_assert_msg(!station->fabric, "opened, rather than \"%s\"",
 		      part_of_why);
 	assert_contains(station->failure, part_of_why);
-	station_close(station);
 }
 
 void station_close(struct station *station)
 {
 	fabric_close(station->fabric);
+	carrier_close(station->carrier);
 	station->fabric = NULL;
+	station->carrier = NULL;
 }
 
 struct stream *station_connect(struct station *from, const struct station *to)
 {
 	struct stream *stream = &from->streams[from->stream_count++];
 	size_t len;
-	const void *name = fabric_name(to->fabric, &len);
+	const void *name = to->carrier ? carrier_name(to->carrier, &len) :
+					 fabric_name(to->fabric, &len);
 
 	had_peer = true;
-	ck_assert_int_eq(
-		fabric_add_peer(from->fabric, name, len, &stream->peer), 0);
+	if (from->carrier)
+		stream->peer = carrier_add_peer(from->carrier, name, len);
+	else
+		ck_assert_int_eq(
+			fabric_add_peer(from->fabric, name, len, &stream->peer),
+			0);
 	return stream;
 }
 
@@ -270,13 +308,24 @@ int count_entries(const char *path)
 	return count;
 }
 
-void await_side_threads(void)
+pid_t only_child(void)
 {
-	const struct timespec pause = { .tv_nsec = 1000000 };
+	const struct dirent *entry;
+	DIR *processes = opendir("/proc");
+	pid_t child = 0;
 
-	while (count_entries("/proc/self/task") > 1) {
-		if (clock_now() - began > HANG_LIMIT)
-			ck_abort_msg("a side thread never ended");
-		nanosleep(&pause, NULL);
+	ck_assert_ptr_nonnull(processes);
+	while ((entry = readdir(processes))) {
+		pid_t pid = (pid_t) strtol(entry->d_name, NULL, 10);
+		siginfo_t unused;
+
+		if (pid > 0 && !waitid(P_PID, (id_t) pid, &unused,
+				       WEXITED | WNOHANG | WNOWAIT)) {
+			ck_assert_int_eq(child, 0);
+			child = pid;
+		}
 	}
+	closedir(processes);
+	ck_assert_int_gt(child, 0);
+	return child;
 }

@@ -6,6 +6,7 @@
 #ifndef PMIX_FAB_STATION_H
 #define PMIX_FAB_STATION_H
 
+#include "fabric/carrier.h"
 #include "fabric/fabric.h"
 #include "unit.h"
 #include "util/clock.h"
@@ -19,7 +20,9 @@ struct stream {
 #define STATION_STREAMS 40
 
 struct station {
+	/* One of the two, until it is closed. */
 	struct fabric *fabric;
+	struct carrier *carrier;
 	uint32_t id;
 	bool opened, close_in_callback;
 	char *failure, *peer_failure;
@@ -33,14 +36,17 @@ struct station {
 
 extern struct event_base *station_base;
 
-/* A checked fixture. Tearing down waits for the side threads. */
+/* A checked fixture. Tearing down waits for the carriers' children. */
 void stations_set_up(void);
 void stations_tear_down(void);
 
 struct fabric_config station_config(const char *provider);
 
+/* In a carrier, which then opens. Not once this process has an endpoint. */
 struct station *station_start(const struct fabric_config *config);
-/* These run the loop until the outcome is known, and assert it. */
+struct station *station_open_carried(const struct fabric_config *config);
+
+/* In this process. They assert the outcome. */
 struct station *station_open(const struct fabric_config *config);
 void station_expect_failure(const struct fabric_config *config,
 			    const char *part_of_why);
@@ -69,7 +75,7 @@ unsigned int stations_run_for(usec_t span);
 /* The number of entries in a directory, such as /proc/self/fd. */
 int count_entries(const char *path);
 
-/* Waits until this is the only thread. */
-void await_side_threads(void);
+/* The pid of the only child. */
+pid_t only_child(void);
 
 #endif

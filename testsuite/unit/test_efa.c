@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "fabric/device.h"
+#include "fabric/library.h"
 #include "station.h"
 #include "util/log.h"
 #include "util/mem.h"
@@ -18,21 +19,32 @@
 #define FAULTS_TAKE MILLISECONDS(6)
 #define NAME_BYTES 32
 #define GID_DEVICE_BYTE 11
+#define DEVICES_MAX 32
 
 static char node[] = "/tmp/test_efa.XXXXXX";
 
-static void make_node(const char *first, const char *second, const char *third)
+/* The list ends with NULL. */
+static void make_devices(char *const *devices)
 {
-	pid_t child = fork();
+	char *argv[DEVICES_MAX + 4] = { (char *) MAKE_NODE, node,
+					(char *) "127.0.0.1" };
 	int status = -1;
+	pid_t child;
 
-	if (!child) {
-		execl(MAKE_NODE, MAKE_NODE, node, "127.0.0.1", first, second,
-		      third, NULL);
+	for (size_t i = 0; devices[i]; i++)
+		argv[3 + i] = devices[i];
+	if (!(child = fork())) {
+		execv(MAKE_NODE, argv);
 		_exit(127);
 	}
 	waitpid(child, &status, 0);
 	ck_assert_int_eq(status, 0);
+}
+
+static void make_node(const char *first, const char *second, const char *third)
+{
+	make_devices((char *[]){ (char *) first, (char *) second,
+				 (char *) third, NULL });
 }
 
 static void set_up(void)
@@ -67,10 +79,10 @@ static void set_faults(const char *faults)
 	free(path);
 }
 
-static long counter(const char *name)
+static long counter_of(pid_t pid, const char *name)
 {
 	char *path = mem_printf("%s/counters/%s.%d", node,
-				program_invocation_short_name, getpid());
+				program_invocation_short_name, pid);
 	FILE *file = fopen(path, "r");
 	char line[64];
 	long value = -1;
@@ -82,6 +94,11 @@ static long counter(const char *name)
 	(void) fclose(file);
 	free(path);
 	return value;
+}
+
+static long counter(const char *name)
+{
+	return counter_of(getpid(), name);
 }
 
 static struct station *open_on(const char *domain)
@@ -175,7 +192,6 @@ START_TEST(every_message_arrives_once)
 
 	station_close(a);
 	station_close(b);
-	await_side_threads();
 	ck_assert_int_eq(counter("open_queue_pairs"), 0);
 	ck_assert_int_eq(counter("registered_bytes"), 0);
 }
@@ -315,17 +331,128 @@ START_TEST(a_failed_handshake_is_survived)
 }
 END_TEST
 
-START_TEST(a_close_does_not_wait_for_the_device)
+static struct station *carry_to_itself(void)
 {
-	struct station *a, *b;
+	struct fabric_config config = station_config(NULL);
+	struct station *station;
 
-	open_pair(&a, &b);
+	make_node("efa0", NULL, NULL);
+	station = station_open_carried(&config);
+	station_send(station, station_connect(station, station), 5);
+	RUN_UNTIL(station->received == 5);
+	return station;
+}
+
+START_TEST(a_carrier_ends_without_waiting_for_the_device)
+{
+	struct station *station = carry_to_itself();
+	pid_t child = only_child();
+
 	set_faults("drop=all timeout_ms=600000");
-	station_send(a, station_connect(a, b), 5);
-	RUN_UNTIL(counter("dropped"));
-	station_close(a);
-	ck_assert_int_eq(counter("sent_packets") + counter("failed_sends"), 0);
-	set_faults("timeout_ms=1");
+	station_send(station, station->streams, 5);
+	RUN_UNTIL(counter_of(child, "dropped"));
+	station_close(station);
+	ck_assert_int_eq(wait(NULL), child);
+	ck_assert_int_eq(counter_of(child, "failed_sends"), 0);
+}
+END_TEST
+
+static const char *const bugs[][2] = {
+	{ "fail=poll_cq fail_by=abort", "process died (Aborted)" },
+	{ "fail=poll_cq fail_by=segv", "process died (Segmentation fault)" },
+	{ "fail=poll_cq fail_by=spin", "endless loop" },
+};
+
+START_TEST(a_bug_in_the_provider_ends_only_the_carrier)
+{
+	struct station *station = carry_to_itself();
+
+	set_faults(bugs[_i][0]);
+	station_send(station, station->streams, 100);
+	RUN_UNTIL(station->failure);
+	assert_contains(station->failure, bugs[_i][1]);
+	assert_contains(station->failure, "PMIxFabTransport=tcp");
+	ck_assert_int_eq(wait(NULL), -1);
+}
+END_TEST
+
+START_TEST(a_carrier_that_is_stuck_ends_with_its_parent)
+{
+	struct fabric_config config = station_config(NULL);
+	struct station *station;
+	char *counters = mem_printf("%s/counters", node);
+	int status = -1;
+
+	make_node("efa0", NULL, NULL);
+	set_faults("fail=create_cq fail_by=sleep");
+	station = station_start(&config);
+	RUN_UNTIL(count_entries(counters));
+	station_close(station);
+	wait(&status);
+	ck_assert_int_eq(status, 0);
+	free(counters);
+}
+END_TEST
+
+static const char *const generations[] = {
+	"efa0", "efa1",	     "efa1+rdma", "efa2",     "efa2+rdma",
+	"efa3", "efa3+rdma", "efa4",	  "efa4+rdma"
+};
+
+START_TEST(each_generation_of_device_works)
+{
+	char *device = mem_printf("efa0:::%s", generations[_i]);
+	struct station *a;
+
+	/* As PMIxEnv may have it, for the tasks on other nodes. */
+	setenv("FI_EFA_USE_DEVICE_RDMA", "1", 1);
+	fabric_prepare_environment();
+	make_node(device, NULL, NULL);
+	a = open_on(NULL);
+	exchange(a, open_on(NULL), 10);
+	free(device);
+}
+END_TEST
+
+START_TEST(of_32_devices_we_open_only_what_we_use)
+{
+	struct fabric_config config = station_config(NULL);
+	char *devices[DEVICES_MAX + 1] = { NULL };
+	struct devices found;
+	struct station *a;
+
+	for (int i = 0; i < DEVICES_MAX; i++)
+		devices[i] = mem_printf("rdmap%ds0::%s:efa2+rdma", i,
+					i < 2 ? "DOWN" : "");
+	make_devices(devices);
+	a = station_open_carried(&config);
+	assert_contains(carrier_describe(a->carrier), "efa on rdmap2s0-rdm");
+
+	config.domain = "rdmap31s0";
+	exchange(a, station_open_carried(&config), 10);
+
+	devices_find_for(&found, NULL);
+	ck_assert_uint_eq(found.usable, DEVICES_MAX - 2);
+	ck_assert_int_eq(counter("opened_devices"), 3);
+	devices_clear(&found);
+	for (int i = 0; i < DEVICES_MAX; i++)
+		free(devices[i]);
+}
+END_TEST
+
+START_TEST(another_verbs_device_is_named_where_it_disables_efa)
+{
+	struct fabric_config config = station_config(NULL);
+
+	make_node("mlx5_0:::other", "rdmap0s6", NULL);
+	ck_assert_ptr_null(library_enter());
+	library_leave();
+	if (libfabric.version() < FI_VERSION(2, 2))
+		station_expect_failure(
+			&config,
+			"any other verbs device, and this one has mlx5_0");
+	else
+		ck_assert_str_eq(fabric_provider(open_on(NULL)->fabric), "efa");
 }
 END_TEST
 
@@ -443,7 +570,15 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_failed_send_is_reported_once);
 	tcase_add_test(tests, a_closed_peer_is_reported_and_others_go_on);
 	tcase_add_test(tests, a_failed_handshake_is_survived);
-	tcase_add_test(tests, a_close_does_not_wait_for_the_device);
+	tcase_add_test(tests, a_carrier_ends_without_waiting_for_the_device);
+	tcase_add_loop_test(tests, a_bug_in_the_provider_ends_only_the_carrier,
+			    0, ARRAY_SIZE(bugs));
+	tcase_add_test(tests, a_carrier_that_is_stuck_ends_with_its_parent);
+	tcase_add_loop_test(tests, each_generation_of_device_works, 0,
+			    ARRAY_SIZE(generations));
+	tcase_add_test(tests, of_32_devices_we_open_only_what_we_use);
+	tcase_add_test(tests,
+		       another_verbs_device_is_named_where_it_disables_efa);
 	tcase_add_loop_test(tests, an_open_that_fails_halfway_unwinds, 0,
 			    ARRAY_SIZE(failures));
 	tcase_add_test(tests, a_port_that_is_down_is_no_device);

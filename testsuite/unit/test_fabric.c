@@ -7,11 +7,13 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fabric/device.h"
 #include "fabric/library.h"
 #include "fabric/pace.h"
+#include "fabric/shm.h"
 #include "station.h"
 #include "util/mem.h"
 
@@ -230,12 +232,14 @@ START_TEST(without_a_device_nothing_is_loaded)
 }
 END_TEST
 
-START_TEST(the_admins_environment_is_kept)
+START_TEST(the_admins_environment_is_kept_where_it_is_safe)
 {
 	unsetenv("FI_EFA_FORK_SAFE");
 	unsetenv("FI_EFA_MR_CACHE_ENABLE");
 	setenv("FI_EFA_USE_HUGE_PAGE", "1", 1);
+	setenv("FI_HMEM", "cuda", 1);
 	fabric_prepare_environment();
+	ck_assert_pstr_eq(getenv("FI_HMEM"), "system");
 	ck_assert_pstr_eq(getenv("FI_EFA_USE_HUGE_PAGE"), "1");
 	ck_assert_pstr_eq(getenv("FI_EFA_FORK_SAFE"), NULL);
 	ck_assert_pstr_eq(getenv("FI_EFA_MR_CACHE_ENABLE"), "0");
@@ -255,22 +259,75 @@ START_TEST(signal_handlers_are_put_back)
 }
 END_TEST
 
-START_TEST(a_close_does_not_wait_for_the_library)
+static struct station *carry_on(const char *name)
+{
+	struct fabric_config config = station_config(name);
+
+	return station_open_carried(&config);
+}
+
+START_TEST(carriers_pass_messages_of_all_sizes_and_load_nothing_here)
+{
+	const char *name = _i ? "tcp;ofi_rxm" : "udp;ofi_rxd";
+	struct station *a = carry_on(name), *b = carry_on(name);
+
+	ck_assert_str_eq(carrier_provider(a->carrier), name);
+	assert_contains(carrier_describe(a->carrier),
+			"/libfabric.so.1) opens ");
+	exchange(a, b, 500);
+	ck_assert_uint_gt(a->writable_calls, 0);
+	ck_assert(!is_loaded("libfabric.so.1"));
+}
+END_TEST
+
+START_TEST(bad_peers_do_not_hold_a_carrier_up)
+{
+	struct station *a = carry_on("tcp;ofi_rxm"),
+		       *b = carry_on("tcp;ofi_rxm");
+	struct station *dead = carry_on("tcp;ofi_rxm");
+	struct stream *nobody = &a->streams[a->stream_count++];
+	struct stream *stream = station_connect(a, dead);
+
+	station_close(dead);
+	ck_assert_int_gt(wait(NULL), 0);
+	station_send(a, stream, 1000);
+	nobody->peer = carrier_add_peer(a->carrier, "?", 1);
+	station_send(a, nobody, 20);
+	RUN_UNTIL(nobody->sent == 20 && a->peer_failure &&
+		  a->failed_peer == nobody->peer);
+	assert_contains(a->peer_failure, "refuses the peer's address");
+	exchange(a, b, 100);
+}
+END_TEST
+
+START_TEST(a_carrier_closes_from_any_state_and_its_child_ends)
 {
 	struct fabric_config config = station_config("udp");
-	struct station *station;
+	int descriptors = count_entries("/proc/self/fd");
+	struct station *a, *b;
 
-	/* The side thread cannot get past this. */
-	ck_assert_ptr_null(library_enter());
-	station = station_start(&config);
-	stations_run_for(MILLISECONDS(10));
-	station_close(station);
-	library_leave();
+	station_close(station_start(&config));
+	a = station_start(&config);
+	a->close_in_callback = true;
+	RUN_UNTIL(a->opened);
 
-	await_side_threads();
-	stations_run_for(MILLISECONDS(1));
-	ck_assert(!station->opened && !station->failure);
-	fabric_close(NULL);
+	a = carry_on("udp");
+	b = carry_on("udp");
+	b->close_in_callback = true;
+	station_send(a, station_connect(a, b), 1000);
+	RUN_UNTIL(b->received);
+	station_close(a);
+
+	config.provider = "nosuch";
+	a = station_start(&config);
+	a->close_in_callback = true;
+	RUN_UNTIL(a->failure);
+	assert_contains(a->failure, "cannot use provider nosuch");
+
+	for (int i = 0; i < 5; i++)
+		ck_assert_int_gt(wait(NULL), 0);
+	ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
+	carrier_close(NULL);
 }
 END_TEST
 
@@ -285,25 +342,11 @@ START_TEST(a_close_from_any_state_leaves_nothing)
 	station_close(open_on(_i));
 	loses_descriptors =
 		_i == RXM && libfabric.version() >= FI_VERSION(2, 0);
-	await_side_threads();
 	descriptors = count_entries("/proc/self/fd");
 
-	/* While it opens, and when it is open but has not said so. */
-	station_close(station_start(&config));
-	a = station_start(&config);
-	await_side_threads();
-	station_close(a);
-
-	a = station_start(&config);
-	a->close_in_callback = true;
-	RUN_UNTIL(a->opened);
-
+	station_close(open_on(_i));
 	config.provider = "nosuch";
-	a = station_start(&config);
-	a->close_in_callback = true;
-	RUN_UNTIL(a->failure);
-
-	await_side_threads();
+	station_expect_failure(&config, "nosuch");
 	ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
 
 	/* From a callback and outside one, with messages under way. */
@@ -316,7 +359,6 @@ START_TEST(a_close_from_any_state_leaves_nothing)
 	b->close_in_callback = true;
 	RUN_UNTIL(!b->fabric);
 	station_close(a);
-	await_side_threads();
 	/* 2.x's ofi_rxm loses descriptors of its own once it has connected. */
 	if (!loses_descriptors)
 		ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
@@ -331,7 +373,6 @@ START_TEST(a_close_from_any_state_leaves_nothing)
 		RUN_UNTIL(!in_callback || !a->fabric);
 		station_close(a);
 		station_close(b);
-		await_side_threads();
 		/* A TCP provider may lose the one connection that is half made.
 		 */
 		if (!loses_descriptors)
@@ -387,6 +428,9 @@ START_TEST(polling_is_quick_when_busy_and_backs_off)
 	pace.quiet = SECONDS(600);
 	ck_assert_uint_eq(pace_next_poll(&pace), MILLISECONDS(10));
 	pace.busy = false;
+	pace.quiet = FABRIC_ALERT - 1;
+	ck_assert_uint_le(pace_next_poll(&pace), 500);
+	pace.quiet = SECONDS(600);
 	ck_assert_uint_eq(pace_next_poll(&pace), MILLISECONDS(200));
 	pace.polled = false;
 	ck_assert_uint_eq(pace_next_poll(&pace), SECONDS(1));
@@ -415,9 +459,15 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, names_are_taken_as_people_type_them);
 	tcase_add_test(tests, a_wrong_setting_is_named);
 	tcase_add_test(tests, without_a_device_nothing_is_loaded);
-	tcase_add_test(tests, the_admins_environment_is_kept);
+	tcase_add_test(tests, the_admins_environment_is_kept_where_it_is_safe);
 	tcase_add_test(tests, signal_handlers_are_put_back);
-	tcase_add_test(tests, a_close_does_not_wait_for_the_library);
+	tcase_add_loop_test(
+		tests,
+		carriers_pass_messages_of_all_sizes_and_load_nothing_here, 0,
+		2);
+	tcase_add_test(tests, bad_peers_do_not_hold_a_carrier_up);
+	tcase_add_test(tests,
+		       a_carrier_closes_from_any_state_and_its_child_ends);
 	tcase_add_test(tests, it_says_when_descriptors_run_out);
 	tcase_add_test(tests, polling_is_quick_when_busy_and_backs_off);
 }

@@ -291,6 +291,124 @@ START_TEST(an_endpoint_may_break_within_a_message)
 }
 END_TEST
 
+static usec_t time_delivery(struct test_step *step, uint32_t from, uint32_t to)
+{
+	usec_t start = link_net_now(step->net);
+
+	test_step_send(step, from, to, LANE_NORMAL, 100);
+	STEP_RUN_UNTIL(step, test_step_delivered(step, from, to));
+	return link_net_now(step->net) - start;
+}
+
+/* The longest that a request or its reply takes, after pauses of any length. */
+static usec_t slowest_delivery(enum transport transport, enum firewall firewall)
+{
+	struct test_step *step = test_step_create(2, 1);
+	usec_t slowest = 0;
+	uint64_t seed = 1;
+
+	for (uint32_t i = 0; i < 2; i++) {
+		host_at(step, i)->is_polled = true;
+		host_at(step, i)->firewall = firewall;
+		test_step_start(step, i, transport,
+				transport == TRANSPORT_TCP ? NULL : "fake");
+	}
+	time_delivery(step, 0, 1);
+	test_step_settle(step);
+	for (uint32_t i = 0; i < 600; i++) {
+		uint32_t from = unit_random(&seed, 2);
+		usec_t took;
+
+		link_net_run_for(step->net, unit_random(&seed, 1000 << i % 12));
+		took = time_delivery(step, from, !from);
+		slowest = MAX(slowest, took);
+	}
+	if (transport != TRANSPORT_TCP)
+		ck_assert_uint_ge(stats_at(step, 1).fabric_bytes, 20000);
+	test_step_destroy(step);
+	return slowest;
+}
+
+START_TEST(a_polled_fabric_is_hardly_slower_than_tcp)
+{
+	enum firewall firewall = _i / 2 ? FIREWALL_REJECTS : FIREWALL_OPEN;
+
+	ck_assert_uint_le(
+		slowest_delivery(_i % 2 ? TRANSPORT_FABRIC : TRANSPORT_AUTO,
+				 firewall),
+		slowest_delivery(TRANSPORT_TCP, firewall) + MILLISECONDS(1));
+}
+END_TEST
+
+/* It loses every tenth of ten messages a second, for ten minutes. */
+START_TEST(a_lossy_link_does_not_flap)
+{
+	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
+	enum fabric_fault loss = _i ? FABRIC_FAULT_REPORTS : FABRIC_FAULT_LOSES;
+	enum link_way way = LINK_WAY_FABRIC;
+	unsigned int departures = 0;
+
+	for (int i = 0; i < 6000; i++) {
+		host_at(step, 0)->fabric_fault =
+			i % 10 ? FABRIC_FAULT_NONE : loss;
+		test_step_send(step, 0, 1, LANE_NORMAL, 100);
+		host_at(step, 0)->fabric_fault = FABRIC_FAULT_NONE;
+		for (usec_t end = link_net_now(step->net) + MILLISECONDS(100);
+		     link_net_now(step->net) < end;) {
+			link_net_run_for(step->net, 500);
+			departures += way == LINK_WAY_FABRIC &&
+				      mesh_way(mesh_of(step, 0), 1) != way;
+			way = mesh_way(mesh_of(step, 0), 1);
+		}
+	}
+	ck_assert_uint_gt(departures, 1);
+	ck_assert_uint_le(departures, 6);
+	ck_assert_int_eq(blames_fabric(step, 0, 1), _i);
+
+	test_step_settle(step);
+	ck_assert(test_step_delivered(step, 0, 1));
+	ck_assert_int_eq(mesh_way(mesh_of(step, 0), 1), LINK_WAY_FABRIC);
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(a_rare_loss_is_not_held_against_the_fabric)
+{
+	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
+
+	for (int i = 0; i < 5; i++) {
+		host_at(step, 0)->fabric_fault = FABRIC_FAULT_REPORTS;
+		test_step_send(step, 0, 1, LANE_NORMAL, 100);
+		host_at(step, 0)->fabric_fault = FABRIC_FAULT_NONE;
+		link_net_run_for(step->net, NO_WAIT);
+		ck_assert_int_eq(mesh_way(mesh_of(step, 0), 1),
+				 LINK_WAY_FABRIC);
+		link_net_run_for(step->net, SECONDS(11 * 60));
+	}
+	ck_assert_uint_eq(test_step_troubles(step), 0);
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(the_fabric_can_be_avoided_within_a_message)
+{
+	struct test_step *step = test_step_pair(
+		1, _i ? TRANSPORT_FABRIC : TRANSPORT_AUTO, "fake");
+
+	for (int i = 0; i < 4; i++) {
+		test_step_send(step, 0, 1, LANE_NORMAL, 3 << 20);
+		link_net_run_for(step->net, MILLISECONDS(1));
+		mesh_avoid_fabric(mesh_of(step, 0), i % 2 == 0);
+		test_step_settle(step);
+		ck_assert(test_step_delivered(step, 0, 1));
+		ck_assert_int_eq(mesh_way(mesh_of(step, 0), 1),
+				 i % 2 ? LINK_WAY_FABRIC : LINK_WAY_TCP);
+	}
+	ck_assert_uint_eq(test_step_troubles(step), 0);
+	test_step_destroy(step);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	if (getenv("LINK_SCHEDULES"))
@@ -308,6 +426,12 @@ void unit_add_tests(TCase *tests)
 			    2);
 	tcase_add_test(tests,
 		       a_peer_that_pinged_and_died_is_not_retried_for_ever);
+	tcase_add_loop_test(tests, a_polled_fabric_is_hardly_slower_than_tcp, 0,
+			    4);
+	tcase_add_loop_test(tests, a_lossy_link_does_not_flap, 0, 2);
+	tcase_add_test(tests, a_rare_loss_is_not_held_against_the_fabric);
+	tcase_add_loop_test(tests, the_fabric_can_be_avoided_within_a_message,
+			    0, 2);
 	tcase_add_test(tests, a_congested_fabric_is_not_blamed);
 	tcase_add_test(tests, an_endpoint_may_break_within_a_message);
 }

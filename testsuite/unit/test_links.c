@@ -176,10 +176,10 @@ START_TEST(traffic_moves_to_the_fabric_and_back)
 
 	fake_fabric = (struct fake_fabric){ .delay = MILLISECONDS(2),
 					    .duplicate_percent = 20 };
-	rig->config.provider = "fake";
+	rig->provider = "fake";
 	a = rig_start(rig, 0);
 	b = rig_start(rig, 1);
-	rig->config.provider = "broken";
+	rig->provider = "broken";
 	c = rig_start(rig, 2);
 	links_prepare(a->links, (uint32_t[]){ 1, 2 }, 2);
 	RIG_RUN_UNTIL(rig, links_way(a->links, 1) == LINK_WAY_FABRIC &&
@@ -212,7 +212,7 @@ START_TEST(idle_links_keep_no_timer)
 	struct rig *rig = rig_create(AF_INET, 2);
 	struct party *a, *b;
 
-	rig->config.provider = _i ? "fake" : NULL;
+	rig->provider = _i ? "fake" : NULL;
 	a = rig_start(rig, 0);
 	b = rig_start(rig, 1);
 	rig_exchange(rig, a, b);

@@ -36,6 +36,11 @@ static const struct {
 	{ SETTING_TMPDIR, "tmp", REFUSED },
 	{ SETTING_ENV, "A=1; B=;", 0 },
 	{ SETTING_ENV, "A=1;B", REFUSED },
+	{ SETTING_LIBRARY_PATH, " \"/a b:/c/\"\r", 0 },
+	{ SETTING_LIBRARY_PATH, "/a:", REFUSED },
+	{ SETTING_LIBRARY_PATH, "/a:lib", REFUSED },
+	{ SETTING_LIBRARY_PATH, "/a :/b", REFUSED },
+	{ SETTING_LIBRARY_PATH, "/a;lib", REFUSED },
 };
 
 START_TEST(a_value_is_understood_or_refused_by_name)

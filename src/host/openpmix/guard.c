@@ -25,6 +25,7 @@
 
 /* In network order; 0 for all. */
 static _Atomic uint16_t guarded_port;
+static bool is_lifted;
 static _Atomic int64_t last_refused;
 static struct event *_Atomic refusal_event;
 static void (*report_refusal)(int64_t owner);
@@ -52,7 +53,6 @@ static bool may_enter(int *fd)
 
 	if (getsockname(*fd, (struct sockaddr *) &ours, &len))
 		return false;
-	/* Some of libfabric's providers accept too. */
 	if (port && (ours.sin6_family == AF_UNIX || ours.sin6_port != port))
 		return true;
 
@@ -77,8 +77,8 @@ int accept(int listener, __SOCKADDR_ARG address, socklen_t *restrict len)
 {
 	int fd = accept4(listener, address, len, SOCK_CLOEXEC);
 
-	if (fd < 0 && errno != EMFILE && errno != ENFILE)
-		return -1;
+	if (is_lifted || (fd < 0 && errno != EMFILE && errno != ENFILE))
+		return fd;
 	/* OpenPMIx would stop listening, and leave its clients to wait. */
 	if (fd < 0)
 		refuse(-EMFILE);
@@ -87,6 +87,11 @@ int accept(int listener, __SOCKADDR_ARG address, socklen_t *restrict len)
 	fd_close(&fd);
 	errno = EAGAIN;
 	return -1;
+}
+
+void guard_lift(void)
+{
+	is_lifted = true;
 }
 
 bool guard_has_vetted(int fd)

@@ -21,4 +21,7 @@ void guard_narrow(uint16_t port, struct event_base *base,
 /* Whether that connection came through the guard. Ask once for each. */
 bool guard_has_vetted(int fd);
 
+/* For a child that serves no rank, but whose libraries accept connections. */
+void guard_lift(void);
+
 #endif

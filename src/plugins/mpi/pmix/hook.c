@@ -26,6 +26,7 @@ struct hook {
 	uint32_t seconds_left;
 	/* Our ends of HOOK_FD_STREAM and HOOK_FD_EXEC. */
 	int stream, exec_report;
+	char **env;
 };
 
 /* Returning an error would have Slurm add a line of its own for each task. */
@@ -58,6 +59,25 @@ static void await(struct hook *hook, int fd, short events)
 				0);
 }
 
+/*
+ * Slurm names the service only to a task. It ends with its component, which an
+ * agent that several share would outlive.
+ */
+static void name_service(const struct hook *hook, struct hook_request *request)
+{
+	static const char *const names[] = { SLINGSHOT_VARIABLES };
+	char *list = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (getenvp(hook->env, names[i]))
+			xstrfmtcat(list, "%s=%s;", names[i],
+				   getenvp(hook->env, names[i]));
+	if (list && hook->step->stepd_count == 1 &&
+	    strlen(list) < sizeof(request->service))
+		memcpy(request->service, list, strlen(list) + 1);
+	xfree(list);
+}
+
 static void send_request(struct hook *hook, int hooks_fd)
 {
 	struct hook_request request = { .rank = hook->rank };
@@ -67,6 +87,7 @@ static void send_request(struct hook *hook, int hooks_fd)
 	};
 	ssize_t sent;
 
+	name_service(hook, &request);
 	/* Slurm has bound the task by now. On failure the set stays empty. */
 	sched_getaffinity(0, sizeof(request.cpus), (cpu_set_t *) request.cpus);
 	if ((fds[HOOK_FD_PID] = process_open(getpid())) < 0)
@@ -154,6 +175,7 @@ void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char **argv,
 	struct hook hook = {
 		.step = step,
 		.rank = rank,
+		.env = *env,
 		.seconds_left = MAX(step->settings.number[SETTING_TIMEOUT],
 				    ANSWER_WAIT_SECONDS_MIN),
 	};

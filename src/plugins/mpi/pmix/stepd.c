@@ -42,6 +42,19 @@ static void set_admin_variables(char ***env)
 	xfree(list);
 }
 
+static void set_library_path(char ***env)
+{
+	const char *ours =
+		stepd.description.step.settings.text[SETTING_LIBRARY_PATH];
+	char *shared = xstrdup(getenvp(*env, "LD_LIBRARY_PATH"));
+	bool both = shared && *shared;
+
+	if (ours)
+		env_array_overwrite_fmt(env, "LD_LIBRARY_PATH", "%s%s%s", ours,
+					both ? ":" : "", both ? shared : "");
+	xfree(shared);
+}
+
 static void set_task_variables(char ***env)
 {
 	const struct step *step = &stepd.description.step;
@@ -90,6 +103,7 @@ int stepd_start(const stepd_step_rec_t *record, char ***env)
 	stepd.record = record;
 	stepd.agent_env = env_array_create();
 	set_admin_variables(&stepd.agent_env);
+	set_library_path(&stepd.agent_env);
 	set_task_variables(env);
 	if ((stepd.is_shell = describe_is_shell(record)) &&
 	    record->task[0]->gtid)
