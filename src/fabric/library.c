@@ -29,6 +29,8 @@ static const struct variable fixed[] = {
 	/* Before 1.20 it loads them regardless, so they are shown no device. */
 	{ "CUDA_VISIBLE_DEVICES", "" },
 	{ "ROCR_VISIBLE_DEVICES", "" },
+	/* Some providers use hwloc, whose plugins look for GPUs. */
+	{ "HWLOC_PLUGINS_PATH", "" },
 	/* Our messages are too short for it, and efa aborts if it is missing.
 	 */
 	{ "FI_EFA_USE_DEVICE_RDMA", "0" },
