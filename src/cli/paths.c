@@ -80,7 +80,7 @@ static void summarise(const struct paths *paths, enum link_way way,
 		if (paths->list[i].way != way)
 			continue;
 		slowest = &paths->list[i];
-		if (seen++ == count / 2)
+		if (seen++ == (count - 1) / 2)
 			median = slowest;
 	}
 	if (median)

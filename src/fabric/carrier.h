@@ -14,14 +14,6 @@
 
 struct carrier;
 
-struct carrier_plan {
-	struct fabric_config config;
-	/* A node without a device that could be used is no failure. */
-	bool is_optional;
-	/* May be NULL. The child calls it first, and exits if it is false. */
-	bool (*prepare)(struct fabric_config *config);
-};
-
 /* Forks, so call it before the process has threads. Never NULL. */
 struct carrier *carrier_start(const struct carrier_plan *plan);
 

@@ -3,7 +3,9 @@
 #ifndef PMIX_FAB_FABRIC_CARRIER_PROCESS_H
 #define PMIX_FAB_FABRIC_CARRIER_PROCESS_H
 
-#include "fabric/carrier.h"
+#include <sys/uio.h>
+
+#include "fabric/types.h"
 
 /*
  * The messages to one peer that the child may have to hold. It tells of every

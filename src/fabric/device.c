@@ -189,7 +189,6 @@ static struct ibv_device **find_verbs(struct devices *devices,
 				      struct verbs *verbs)
 {
 	struct ibv_device **list;
-	int count = 0;
 
 	if (!fabric_device_listed())
 		return NULL;
@@ -199,11 +198,11 @@ static struct ibv_device **find_verbs(struct devices *devices,
 		return NULL;
 	}
 
-	list = verbs->get_device_list(&count);
-	if (!list || !count)
+	list = verbs->get_device_list(NULL);
+	if (!list || !list[0])
 		devices->problem = mem_strdup(
 			"the kernel has an RDMA device that rdma-core does not list; install its driver (ibverbs-providers) and check /dev/infiniband");
-	for (int i = 0; list && i < count; i++)
+	for (size_t i = 0; list && list[i]; i++)
 		devices_add(devices, list[i]->name,
 			    mem_strdup(list[i]->ibdev_path), kind_of(list[i]));
 	return list;

@@ -30,6 +30,14 @@ struct fabric_config {
 	bool is_sole;
 };
 
+struct carrier_plan {
+	struct fabric_config config;
+	/* A node without a device that could be used is no failure. */
+	bool is_optional;
+	/* May be NULL. The child calls it first, and exits if it is false. */
+	bool (*prepare)(struct fabric_config *config);
+};
+
 /*
  * Called from the event loop, and never from within a function of the object
  * that calls them. They may call any of those, the one that closes it included.

@@ -53,9 +53,14 @@ efa_reached() {
 	(($(efa_counter "${@:2}") >= $1))
 }
 
-# has_moved NODE PEER: by the held step's log.
+# has_logged NODE TEXT: for the held step.
+has_logged() {
+	[[ $(cluster-logs "$1") == *"[$held_job.0] debug: $2"* ]]
+}
+
+# has_moved NODE PEER
 has_moved() {
-	[[ $(cluster-logs "$1") == *"[$held_job.0] debug: link to $((${2#n} - 1)): moving to the fabric"* ]]
+	has_logged "$1" "link to $((${2#n} - 1)): moving to the fabric"
 }
 
 # await_link NODE NODE: until each sends to the other over the fabric.

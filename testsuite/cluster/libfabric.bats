@@ -127,7 +127,7 @@ add_slingshot() {
 	poll "$STEP_SECONDS" none_alive "$agent"
 	kill -CONT "$(node-pids login pmix-fab-head)"
 	finish_step
-	[[ $(cluster-logs n2) == *"[$held_job.0] debug: fabric: not in use"* ]]
+	has_logged n2 "fabric: not in use"
 }
 
 @test "libfabric 2.6, with 32 devices and one of another kind" {
