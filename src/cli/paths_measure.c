@@ -123,14 +123,21 @@ void paths_avoid_fabric(struct own_paths *own, bool avoid)
 }
 
 /* The fastest call has waited least for other work. */
-static void time_path(struct own_paths *own, struct path *path)
+static void time_path(struct own_paths *own, struct path *path, usec_t deadline)
 {
 	struct path tried = *path;
-	uint32_t fastest = UINT32_MAX;
+	uint32_t fastest = UINT32_MAX, calls = 0;
 
-	for (int i = 0; i < TIMED_CALLS && tried.way && ping(own, &tried, 1);
-	     i++)
+	while (calls < TIMED_CALLS && tried.way && ping(own, &tried, 1)) {
+		/* A link leaves the fabric while a busy peer is silent. */
+		if (!own->avoids_fabric && tried.way < path->way &&
+		    clock_now() < deadline) {
+			usleep(SETTLE_INTERVAL);
+			continue;
+		}
 		fastest = MIN(fastest, tried.microseconds);
+		calls++;
+	}
 	tried.microseconds = tried.way ? fastest : 0;
 	if (!own->avoids_fabric)
 		*path = tried;
@@ -140,8 +147,10 @@ static void time_path(struct own_paths *own, struct path *path)
 
 void paths_time(struct own_paths *own)
 {
+	usec_t deadline = clock_now() + SETTLE_WAIT;
+
 	for (uint32_t i = 0; i < own->count; i++)
-		time_path(own, &own->list[i]);
+		time_path(own, &own->list[i], deadline);
 }
 
 static void judge_agent(const struct own_paths *own, struct findings *findings)

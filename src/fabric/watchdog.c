@@ -17,6 +17,7 @@
 #define TURN_TICKS_MAX 10
 /* The longest sound turn, in which efa fills its pools, takes a tenth. */
 #define TURN_CPU_MAX MILLISECONDS(900)
+#define ASLEEP_CPU_MAX MILLISECONDS(20)
 
 static int parent_socket;
 static clockid_t main_clock;
@@ -39,15 +40,20 @@ static void *watch(void *arg)
 	usec_t cpu_time = 0;
 
 	while (poll(&parent, 1, TICK_MILLISECONDS) <= 0) {
+		usec_t spent = main_cpu_time() - cpu_time;
+
 		if (turns != turn || is_excused) {
 			turn = turns;
 			ticks = 0;
-			cpu_time = main_cpu_time();
-		} else if (turn && main_cpu_time() - cpu_time > TURN_CPU_MAX) {
+			cpu_time += spent;
+		} else if (turn && spent > TURN_CPU_MAX) {
 			watchdog_exit(WATCHDOG_SPINS);
 		} else if (++ticks >=
 			   (turn ? TURN_TICKS_MAX : OPEN_TICKS_MAX)) {
-			watchdog_exit(WATCHDOG_HANGS);
+			/* On a crowded node, a loop gets little time. */
+			watchdog_exit(turn && spent > ASLEEP_CPU_MAX ?
+					      WATCHDOG_SPINS :
+					      WATCHDOG_HANGS);
 		}
 	}
 	watchdog_exit(EXIT_SUCCESS);

@@ -225,7 +225,7 @@ expect_carried() {
 	set_devices n2 efa{0..2}
 	set_faults n1 device=efa1 drop=all
 	set_faults n2 device=efa2 delay_us=300000
-	set_faults n3 delay_us=30000
+	set_faults n3 delay_us=60000
 	SLURM_PMIX_FAB_STATS=1 step -N3 -n3 pmix-fab check
 	expect_status 1
 	expect_match '^FAIL +devices +n1: no answer comes to efa1$'

@@ -25,6 +25,7 @@ static const char *const names[COUNTER_COUNT] = {
 	[COUNT_OPEN_QUEUE_PAIRS] = "open_queue_pairs",
 	[COUNT_REGISTERED_BYTES] = "registered_bytes",
 	[COUNT_OPENED_DEVICES] = "opened_devices",
+	[COUNT_POLLS] = "polls",
 };
 
 static int64_t values[COUNTER_COUNT];

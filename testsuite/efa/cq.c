@@ -77,6 +77,9 @@ static int next_poll(struct ibv_cq_ex *verbs)
 
 static int start_poll(struct ibv_cq_ex *verbs, struct ibv_poll_cq_attr *attr)
 {
+	emulator_lock();
+	counter_add(COUNT_POLLS, 1);
+	emulator_unlock();
 	return faults_fail("poll_cq") ? errno : next_poll(verbs);
 }
 

@@ -357,6 +357,21 @@ START_TEST(a_carrier_ends_without_waiting_for_the_device)
 }
 END_TEST
 
+/* Left idle, it would not poll so often before the test is given up. */
+START_TEST(a_carrier_that_is_woken_polls_quickly_again)
+{
+	struct station *station = carry_to_itself();
+	pid_t child = only_child();
+	long before = counter_of(child, "polls");
+
+	ck_assert(carrier_is_polled(station->carrier));
+	while (counter_of(child, "polls") < before + 1000) {
+		carrier_wake(station->carrier);
+		stations_turn();
+	}
+}
+END_TEST
+
 static const char *const bugs[][2] = {
 	{ "fail=poll_cq fail_by=abort", "process died (Aborted)" },
 	{ "fail=poll_cq fail_by=segv", "process died (Segmentation fault)" },
@@ -573,6 +588,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_carrier_ends_without_waiting_for_the_device);
 	tcase_add_loop_test(tests, a_bug_in_the_provider_ends_only_the_carrier,
 			    0, ARRAY_SIZE(bugs));
+	tcase_add_test(tests, a_carrier_that_is_woken_polls_quickly_again);
 	tcase_add_test(tests, a_carrier_that_is_stuck_ends_with_its_parent);
 	tcase_add_loop_test(tests, each_generation_of_device_works, 0,
 			    ARRAY_SIZE(generations));

@@ -290,12 +290,12 @@ START_TEST(bad_peers_do_not_hold_a_carrier_up)
 
 	station_close(dead);
 	ck_assert_int_gt(wait(NULL), 0);
-	station_send(a, stream, 1000);
 	nobody->peer = carrier_add_peer(a->carrier, "?", 1);
 	station_send(a, nobody, 20);
 	RUN_UNTIL(nobody->sent == 20 && a->peer_failure &&
 		  a->failed_peer == nobody->peer);
 	assert_contains(a->peer_failure, "refuses the peer's address");
+	station_send(a, stream, 1000);
 	exchange(a, b, 100);
 }
 END_TEST
