@@ -5,11 +5,12 @@
 
 EFA_NODES=$CLUSTER_DIR/efa
 
-# In setup_file: preload the emulator into agents and tasks, as an admin would.
+# install_emulator [OPTION]...: preload the emulator into agents and tasks, as an
+# admin would. The options are cluster-conf's, and MORE_ENV is added to PMIxEnv.
 install_emulator() {
 	local preload="LD_PRELOAD=$TEST_BUILD/.libs/efa_emulator.so;ASAN_OPTIONS=verify_asan_link_order=0"
 
-	cluster-conf --mpi-conf "PMIxEnv=$preload;EFA_EMULATOR_NODES=$EFA_NODES" "$@"
+	cluster-conf --mpi-conf "PMIxEnv=$preload;EFA_EMULATOR_NODES=$EFA_NODES;${MORE_ENV-}" "$@"
 }
 
 # set_devices NODE [DEVICE]...: see make-node for the form of a DEVICE.
@@ -52,9 +53,14 @@ efa_reached() {
 	(($(efa_counter "${@:2}") >= $1))
 }
 
-# has_moved NODE PEER: by the held step's log.
+# has_logged NODE TEXT: for the held step.
+has_logged() {
+	[[ $(cluster-logs "$1") == *"[$held_job.0] debug: $2"* ]]
+}
+
+# has_moved NODE PEER
 has_moved() {
-	[[ $(cluster-logs "$1") == *"[$held_job.0] debug: link to $((${2#n} - 1)): moving to the fabric"* ]]
+	has_logged "$1" "link to $((${2#n} - 1)): moving to the fabric"
 }
 
 # await_link NODE NODE: until each sends to the other over the fabric.
