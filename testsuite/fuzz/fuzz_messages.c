@@ -77,7 +77,7 @@ static void check_output(void)
 static void drive_head(struct event_base *base, struct reader *in)
 {
 	struct head *head;
-	int head_end;
+	int head_end, report;
 
 	if (!socket_pair(SOCK_SEQPACKET, &srun_end, &head_end) ||
 	    dup2(head_end, CONTROL_FD) < 0)
@@ -101,9 +101,15 @@ static void drive_head(struct event_base *base, struct reader *in)
 		blob_unref(move.message);
 		check_output();
 	}
-	/* As srun goes, the head says all that it has held back. */
+	/*
+	 * As srun goes, the head says all that it has held back, and lets go of
+	 * the standard error, where findings are reported.
+	 */
+	report = dup(STDERR_FILENO);
 	shutdown(srun_end, SHUT_WR);
 	event_base_loop(base, EVLOOP_NONBLOCK);
+	dup2(report, STDERR_FILENO);
+	close(report);
 	check_output();
 	head_destroy(head);
 	close(srun_end);
