@@ -319,6 +319,14 @@ void colls_enter(struct colls *colls, const struct coll_request *request,
 	memmove(id->name, request->name, COLL_NAME_BYTES);
 	history_enter(&colls->history, id);
 	slot = slot_obtain(colls, id);
+	/* Its name has started afresh before the earlier bearer has ended. */
+	if (slot->coll) {
+		notice_post(colls, (struct notice){ .id = *id,
+						    .cookie = request->cookie,
+						    .status = COLL_CANCELLED });
+		notify(colls);
+		return;
+	}
 	slot->cookie = request->cookie;
 	slot->has_company = (request->nodes ? request->node_count :
 					      colls->roster.node_count) > 1;

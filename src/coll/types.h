@@ -40,6 +40,7 @@ struct coll_request {
 	/*
 	 * If it succeeds, its name starts afresh at generation 0, and so takes
 	 * no memory. Alike on all nodes. The first of a name cannot be.
+	 * One that then gets the id of one still open is cancelled at once.
 	 * Ignored if nodes may be lost, as an id must then never come again.
 	 */
 	bool is_last;

@@ -289,6 +289,26 @@ START_TEST(a_chunk_counts_once)
 }
 END_TEST
 
+START_TEST(a_name_that_starts_afresh_spares_those_still_open)
+{
+	const struct coll_header settled = { .type = COLL_SETTLED };
+	struct probe probe;
+	struct coll_id id;
+
+	probe_start(&probe, 3, 4);
+	enter(&probe, 0);
+	colls_enter(probe.colls, &(struct coll_request){ .is_last = true },
+		    &id);
+	enter(&probe, 0);
+	enter(&probe, 0);
+	ck_assert_uint_eq(probe.cancelled, 2);
+	ck_assert_int_eq(receive(&probe, 0, settled, 0), 0);
+	ck_assert_uint_eq(probe.completed, 1);
+	probe_end(&probe);
+	ck_assert_uint_eq(probe.cancelled, 3);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, trees_span_and_stripes_complement);
@@ -301,4 +321,6 @@ void unit_add_tests(TCase *tests)
 			    ARRAY_SIZE(unsound));
 	tcase_add_test(tests, a_lost_node_settles_nothing);
 	tcase_add_test(tests, a_chunk_counts_once);
+	tcase_add_test(tests,
+		       a_name_that_starts_afresh_spares_those_still_open);
 }
