@@ -5,6 +5,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DPKGLIBDIR='"$(pkglibdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DSLURM_PLUGINDIR='"$(slurmplugindir)"' \
 	$(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(PMIX_CFLAGS) \
 	$(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(DW_CFLAGS) $(CHECK_CFLAGS)
@@ -24,12 +25,14 @@ noinst_LIBRARIES =
 check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
+BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md \
 	debian pmix_fab.spec scripts \
 	testsuite/cluster testsuite/compare testsuite/harness testsuite/programs \
 	testsuite/soak bench/measure bench/memory bench/report bench/run
-AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE)
+AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE) \
+	--with-pmix-source=$(PMIX_SOURCE)
 
 include src/util/local.mk
 include src/conf/local.mk
@@ -45,6 +48,7 @@ include src/rpc/local.mk
 include src/pmi/local.mk
 include src/node/local.mk
 include src/host/local.mk
+include src/host/openpmix/copy.mk
 include src/agent/local.mk
 include src/hub/local.mk
 include src/head/local.mk
@@ -61,3 +65,6 @@ include bench/sim/local.mk
 include doc/local.mk
 include examples/local.mk
 include testsuite/fuzz/local.mk
+
+install-data-local: install-openpmix
+uninstall-local: uninstall-plugin uninstall-openpmix

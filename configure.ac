@@ -17,8 +17,8 @@ PKG_PROG_PKG_CONFIG
 
 FAB_SLURM
 
-FAB_REQUIRE([PMIX], [pmix >= 4.2], [OpenPMIx 4.2], [libpmix-dev], [pmix-devel])
-FAB_REQUIRE([FABRIC], [libfabric >= 1.17], [libfabric 1.17],
+dnl Only for its headers. library.h names the oldest that is used at run time.
+FAB_REQUIRE([FABRIC], [libfabric >= 1.11], [libfabric 1.11],
 	    [libfabric-dev], [libfabric-devel])
 FAB_REQUIRE([IBVERBS], [libibverbs libefa], [rdma-core],
 	    [libibverbs-dev], [rdma-core-devel])
@@ -32,7 +32,8 @@ FAB_REQUIRE([DW], [libdw >= 0.176], [libdw of elfutils 0.176],
 FAB_REQUIRE([CHECK], [check >= 0.12], [the unit test library check 0.12],
 	    [check], [check-devel])
 
-FAB_PMIX_INTERNALS
+FAB_PMIX
+FAB_STATIC_LIBC
 FAB_COMPILER_FLAGS
 
 AC_CONFIG_FILES([Makefile])

@@ -19,7 +19,6 @@
 #include "util/descriptor.h"
 #include "util/file.h"
 #include "util/mem.h"
-#include "util/process.h"
 
 #define WAIT_MS 60000
 
@@ -99,7 +98,7 @@ static _Noreturn void become_rank(int hooks, char **command)
 {
 	static uint8_t answer[HOOK_ANSWER_MAX];
 	struct hook_request request = { 0 };
-	int fds[] = { -1, process_open(getpid()), STDERR_FILENO }, stream = -1;
+	int fds[] = { -1, STDERR_FILENO }, stream = -1;
 	struct hook_answer decoded;
 	struct reader in;
 	ssize_t len;
@@ -143,15 +142,12 @@ static unsigned long figure(const char *directory, const char *file,
 	return strtoul(found + strlen(name), NULL, 10);
 }
 
-static void report(const struct step *step, int pidfd)
+static void report(const struct step *step, pid_t agent)
 {
-	char number[16], *directory;
+	char *directory;
 	struct timespec cpu = { 0 };
 	clockid_t clock;
-	pid_t agent;
 
-	(void) snprintf(number, sizeof(number), "%d", pidfd);
-	agent = (pid_t) figure("/proc/self/fdinfo", number, "Pid:");
 	if (clock_getcpuclockid(agent, &clock) || clock_gettime(clock, &cpu))
 		die("the agent has gone");
 	directory = mem_printf("/proc/%d", agent);
@@ -167,7 +163,7 @@ int main(int argc, char **argv)
 {
 	unsigned long nodes = argc > 3 ? strtoul(argv[1], NULL, 10) : 0;
 	unsigned long per_node = argc > 3 ? strtoul(argv[2], NULL, 10) : 0;
-	int fds[FIRST_FREE_FD], agent = -1, status = -1;
+	int fds[FIRST_FREE_FD], status = -1;
 	static struct step step;
 	struct control message;
 	pid_t rank;
@@ -177,15 +173,18 @@ int main(int argc, char **argv)
 	describe(&step, (uint32_t) nodes, (uint32_t) per_node);
 	start_agent(&step, fds);
 	await(fds[CONTROL_FD]);
-	if (control_read(fds[CONTROL_FD], &message, &agent))
+	if (control_read(fds[CONTROL_FD], &message, NULL))
 		die("the agent does not start");
 	if (!(rank = fork()))
 		become_rank(fds[HOOKS_FD], argv + 3);
 	waitpid(rank, &status, 0);
-	report(&step, agent);
+	report(&step, message.value);
 
-	close(fds[CONTROL_FD]);
-	await(agent);
+	/* The agent hangs up as it exits. */
+	control_say(fds[CONTROL_FD], CONTROL_FINISH, 0, 0);
+	do
+		await(fds[CONTROL_FD]);
+	while (!control_read(fds[CONTROL_FD], &message, NULL));
 	rmdir(step.tmp_base);
 	return status ? EXIT_FAILURE : EXIT_SUCCESS;
 }

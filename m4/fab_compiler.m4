@@ -21,3 +21,15 @@ AS_IF([test "x$enable_sanitizers" != xno], [
 ])
 AC_SUBST([SANITIZER_FLAGS])
 ])
+
+# FAB_STATIC_LIBC: pmix-fab-exec runs in containers, whose libraries may be any.
+AC_DEFUN([FAB_STATIC_LIBC], [
+AC_MSG_CHECKING([for a static C library])
+fab_saved_ldflags=$LDFLAGS
+LDFLAGS="$LDFLAGS -static"
+AC_LINK_IFELSE([AC_LANG_PROGRAM()], [AC_MSG_RESULT([yes])],
+	[AC_MSG_ERROR([there is none.
+Install libc6-dev (Debian), glibc-static (EL, in CRB or PowerTools, and Amazon
+Linux) or glibc-devel-static (SLES).])])
+LDFLAGS=$fab_saved_ldflags
+])

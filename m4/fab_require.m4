@@ -6,7 +6,7 @@
 # into the run path, which also serves those that are loaded at run time.
 AC_DEFUN([FAB_REQUIRE], [
 PKG_CHECK_MODULES([$1], [$2], [], [AC_MSG_ERROR([$3 is missing or too old.
-Install $4 (Debian) or $5 (RPM), or add the folder
+Install $4 (Debian, Ubuntu) or $5 (RPM), or add the folder
 with its .pc file to PKG_CONFIG_PATH.])])
 $1_CFLAGS=`echo " $$1_CFLAGS " | sed 's| -I/usr/include | |g; s| -I| -isystem |g'`
 for fab_flag in `$PKG_CONFIG --libs-only-L "$2"`; do

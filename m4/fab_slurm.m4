@@ -59,7 +59,7 @@ AC_DEFINE_UNQUOTED([BUILT_FOR_SLURM], ["$SLURM_RELEASE"],
 AC_DEFINE_UNQUOTED([SLURM_PREFIX], ["$fab_prefix"], [Where Slurm is installed.])
 
 # For pmix-fab-knock. The plugin itself takes Slurm's functions from its host.
-SLURM_LIBS=-lslurm
+: ${SLURM_LIBS=-lslurm}
 AS_IF([test "$fab_prefix" != /usr],
 	[for fab_libdir in "$fab_prefix/lib" "$fab_prefix/lib64"; do
 		AS_IF([test -e "$fab_libdir/libslurm.so"],

@@ -7,6 +7,9 @@
 CHECKOUT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 CACHE=${PMIX_FAB_CACHE:-/var/cache/pmix_fab}
 
+# Options for configure that this system needs.
+SITE_OPTIONS=()
+
 MICROMAMBA=$(command -v micromamba) || true
 
 # Debian's own tools, whatever else the caller has on the path.
@@ -42,10 +45,11 @@ debian_release() {
 
 codename_of() {
 	case $1 in
+	11 | bullseye) echo bullseye ;;
 	12 | bookworm) echo bookworm ;;
 	13 | trixie) echo trixie ;;
 	14 | forky) echo forky ;;
-	*) die "unknown Debian release '$1'; use 12, 13 or forky" ;;
+	*) die "unknown Debian release '$1'; use 11, 12, 13 or forky" ;;
 	esac
 }
 
@@ -70,12 +74,14 @@ quietly() {
 }
 
 # package_group NAME...: the packages that scripts/packages lists under NAME.
+# Debian 11 gets a Slurm of our own making instead of its packages.
 package_group() {
-	local group
+	local group unwanted='^$'
 
+	[[ $(debian_release) != bullseye ]] || unwanted='slurm'
 	for group; do
 		sed -n "s/^$group: *//p" "$CHECKOUT/scripts/packages"
-	done | xargs -n 1
+	done | xargs -n 1 | grep -v "$unwanted"
 }
 
 # Packages start and enable their daemons through these four commands, so dpkg
@@ -110,30 +116,52 @@ install_packages() {
 	locked apt apt_install "${missing[@]}"
 }
 
-# Unpack the source of the installed Slurm in $1. apt works on a private copy
-# of the system's sources, turned into deb-src.
-fetch_slurm_source() {
-	local target=$1 work=$1.partial file apt
+# fetch_source PACKAGE TARGET [RELEASE]: unpack the upstream source in Debian's
+# package, of this release or another. apt works on a private copy of the
+# system's sources, turned into deb-src.
+fetch_source() {
+	local target=$2 work=$2.partial release file apt
 
 	[[ ! -d $target ]] || return 0
-	say "Fetching Slurm's source, for its headers, into $target"
+	say "Fetching the source of $1 into $target"
+	release=$(debian_release)
 	rm -rf "$work"
 	mkdir -p "$work"/{sources,lists/partial,tree}
 	for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
 		[[ -f $file ]] || continue
-		sed -E 's/^deb\s/deb-src /; s/^Types:.*/Types: deb-src/' "$file" \
-			>"$work/sources/${file##*/}"
+		sed -E "s/^deb\s/deb-src /; s/^Types:.*/Types: deb-src/; s/$release/${3:-$release}/g" \
+			"$file" >"$work/sources/${file##*/}"
 	done
 	apt=(env -C "$work" apt-get -o Dir::Etc::SourceList=/dev/null
 		-o Dir::Etc::SourceParts="$work/sources"
 		-o Dir::State::Lists="$work/lists" -o Dir::Cache="$work")
 	"${apt[@]}" update &>/dev/null </dev/null || true
-	(quietly "${apt[@]}" source --download-only slurm-wlm) ||
-		die "name an unpacked Slurm tree in PMIX_FAB_SLURM_SOURCE instead"
-	tar -xf "$work"/slurm-wlm_*.orig.tar.?z -C "$work/tree" \
+	(quietly "${apt[@]}" source --download-only "$1") ||
+		die "for Slurm, name an unpacked tree in PMIX_FAB_SLURM_SOURCE instead"
+	tar -xf "$work/$1"_*.orig.tar.?z -C "$work/tree" \
 		--strip-components=1 --no-same-owner
 	mv "$work/tree" "$target"
 	rm -rf "$work"
+}
+
+# Debian 11's Slurm and OpenPMIx are too old. Do as a site would, with those of
+# Debian 12: install Slurm in /opt, and have our build make OpenPMIx.
+set_up_own_slurm() {
+	local prefix=/opt/slurm work=$CACHE/slurm-build pmix=$CACHE/pmix-source
+
+	SLURM_SOURCE=$CACHE/slurm-source
+	fetch_source slurm-wlm "$SLURM_SOURCE" bookworm
+	fetch_source pmix "$pmix" bookworm
+	SITE_OPTIONS=(--with-slurm="$prefix" --with-pmix-source="$pmix")
+	[[ ! -e /usr/sbin/slurmd ]] || return 0
+	say "Building Slurm in $prefix"
+	mkdir -p "$work" /etc/slurm
+	quietly env -C "$work" "$SLURM_SOURCE/configure" --prefix=$prefix \
+		--sysconfdir=/etc/slurm --disable-static --disable-debug --without-pmix CFLAGS=-O0
+	quietly make -C "$work" -j "$(nproc)" install
+	rm -r "$work"
+	ln -s $prefix/bin/* /usr/bin
+	ln -s $prefix/sbin/* /usr/sbin
 }
 
 # set_up GROUP...: install what building needs, and those groups of packages.
@@ -141,33 +169,57 @@ fetch_slurm_source() {
 set_up() {
 	local version
 
+	if [[ $(debian_release) == bullseye ]]; then
+		install_packages build own-slurm "$@"
+		set_up_own_slurm
+		return
+	fi
 	install_packages build "$@"
 	SLURM_SOURCE=${PMIX_FAB_SLURM_SOURCE-}
 	[[ ! $SLURM_SOURCE ]] || return 0
 	version=$(dpkg-query -Wf '${source:Upstream-Version}' libslurm-dev)
 	SLURM_SOURCE=$CACHE/slurm-$version
-	locked slurm-source fetch_slurm_source "$SLURM_SOURCE"
+	locked slurm-source fetch_source slurm-wlm "$SLURM_SOURCE"
 }
 
+# create_conda_environment NAME PACKAGE...
+create_conda_environment() {
+	local prefix=$CACHE/conda/$1
+
+	[[ ! -e $prefix/complete ]] || return 0
+	say "Installing conda-forge's ${*:2} into $prefix"
+	rm -rf "$prefix"
+	quietly "$MICROMAMBA" create --yes --root-prefix "$CACHE/conda/root" \
+		--prefix "$prefix" --override-channels --channel conda-forge "${@:2}"
+	touch "$prefix/complete"
+}
+
+# Those two releases of Open MPI come with OpenPMIx 4.2.8 and 5.0.3.
 create_conda_environments() {
 	local spec
 
-	for spec in impi:impi_rt 'mpich:mpich>=5' openmpi4:openmpi=4.1.6 \
-		'pmix:libpmix>=6' apptainer:apptainer libfabric:libfabric=2.6; do
-		[[ ! -e $1/${spec%%:*}/complete ]] || continue
-		say "Installing conda-forge's ${spec#*:} into $1"
-		quietly "$MICROMAMBA" create --yes --root-prefix "$1/root" \
-			--prefix "$1/${spec%%:*}" --override-channels \
-			--channel conda-forge "${spec#*:}"
-		touch "$1/${spec%%:*}/complete"
+	for spec in impi:impi_rt 'mpich:mpich>=5' mvapich:mvapich openmpi4:openmpi=4.1.6 \
+		pmix4.2:openmpi=5.0.2 pmix5.0:openmpi=5.0.5 'pmix:libpmix>=6' \
+		apptainer:apptainer libfabric:libfabric=2.6; do
+		create_conda_environment "${spec%%:*}" "${spec#*:}"
 	done
+}
+
+# use_conda_pmix NAME: configure and the tests take that environment's OpenPMIx,
+# and nothing else of it.
+use_conda_pmix() {
+	[[ -e ${PMIX_FAB_CONDA-}/$1/lib/pkgconfig/pmix.pc ]] ||
+		die "conda-forge's OpenPMIx needs micromamba, and is pmix4.2 or pmix5.0"
+	export PKG_CONFIG_PATH=$CACHE/pkgconfig/$1
+	mkdir -p "$PKG_CONFIG_PATH"
+	ln -sf "$PMIX_FAB_CONDA/$1/lib/pkgconfig/pmix.pc" "$PKG_CONFIG_PATH"
 }
 
 # Where micromamba is, install other MPIs and libraries for the tests, and set PMIX_FAB_CONDA.
 set_up_conda() {
 	[[ ! ${PMIX_FAB_CONDA-} && $MICROMAMBA ]] || return 0
 	export PMIX_FAB_CONDA=$CACHE/conda
-	locked conda create_conda_environments "$PMIX_FAB_CONDA"
+	locked conda create_conda_environments
 }
 
 # Bring our copy of the checkout up to date. Building from a copy leaves no
@@ -187,7 +239,7 @@ configure_build() {
 	work=$CACHE/build/$(sha256sum <<<"$CHECKOUT" | cut -c 1-8)
 	SOURCES=$work/sources BUILD=$work/$1 PREFIX=$work/$1/install
 	options=(--with-slurm-source="$SLURM_SOURCE" --prefix="$PREFIX"
-		--with-slurm-plugindir="$PREFIX/lib/slurm" "${@:2}")
+		--with-slurm-plugindir="$PREFIX/lib/slurm" "${SITE_OPTIONS[@]}" "${@:2}")
 
 	locked "sources-${work##*/}" copy_sources
 	if ! cmp -s "$BUILD/options" - <<<"${options[*]}"; then

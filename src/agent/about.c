@@ -12,9 +12,7 @@ int about_print(void)
 	int error = tcp_owner_try();
 	const char *lines[ABOUT_LINE_COUNT] = {
 		[ABOUT_VERSION] = PACKAGE_VERSION,
-		[ABOUT_PMIX] = PMIx_Get_version(),
-		[ABOUT_OTHER_PMIX] =
-			openpmix_matches() ? "" : openpmix_built_with(),
+		[ABOUT_PMIX] = openpmix_version(),
 		[ABOUT_GUARD_PROBLEM] = error ? strerror(-error) : "",
 	};
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A pidfd tells of a task's exit, but only its parent, slurmstepd, learns how
- * it ended, and must be asked until it knows. A program under a wrapper has
- * another parent, and then only a recent kernel can say.
+ * Only a task's parent, slurmstepd, learns of its exit. It tells us within a
+ * moment, and is asked when that is too long. A program under a wrapper has
+ * another parent, and then only a recent kernel can say how it ended.
  */
 #include "agent/exits.h"
 
@@ -12,8 +12,8 @@
 #include "proto/control.h"
 #include "util/descriptor.h"
 #include "util/process.h"
+#include "util/process_state.h"
 #include "util/timer.h"
-#include "util/watch.h"
 
 #define ASK_INTERVAL MILLISECONDS(2)
 /* A task may outlive its rank, whereas an exit is sure to be heard of. */
@@ -23,9 +23,11 @@
 struct process {
 	struct exits *exits;
 	struct rank *rank;
-	struct event *exit_watch;
-	/* The program's pidfd, if it is not the task and was found; else -1. */
-	int program;
+	/* From its report until its exit. */
+	bool running;
+	/* From process_status_open(), if the program is not the task; else -1.
+	 */
+	int program_status;
 	/* Above 0 while we wait to hear how either ended. */
 	unsigned asks_left;
 	int wait_status;
@@ -63,13 +65,14 @@ static bool has_died(const struct process *process)
 	/* One that the task left in the background is still the rank. */
 	return rank->state == RANK_INITIALIZED &&
 	       (!rank->connection_count ||
-		(rank->exited && process_signal(process->program, 0)));
+		(rank->exited &&
+		 !(is_wrapped(process) && process_signal(rank->program, 0))));
 }
 
 static bool program_status(const struct process *process, int *wait_status)
 {
-	return process->program >= 0 &&
-	       process_wait_status(process->program, wait_status);
+	return process->program_status >= 0 &&
+	       process_status_read(process->program_status, wait_status);
 }
 
 static void conclude(struct process *process)
@@ -101,22 +104,6 @@ static void ask(struct process *process)
 	timer_start(process->exits->asker, ASK_INTERVAL);
 }
 
-static void ask_again(void *arg)
-{
-	struct exits *exits = arg;
-
-	for (uint32_t i = 0; i < exits->node->rank_count; i++) {
-		struct process *process = &exits->all[i];
-
-		if (process->asks_left == 1) {
-			conclude(process);
-		} else if (process->asks_left) {
-			process->asks_left--;
-			ask(process);
-		}
-	}
-}
-
 static void find_out(struct process *process)
 {
 	process->asks_left = process->rank->exited ? ASK_TRIES_IF_EXITED :
@@ -128,9 +115,30 @@ static void note_exit(struct process *process)
 {
 	if (process->rank->exited)
 		return;
-	watch_close(&process->exit_watch);
+	process->running = false;
 	process->rank->exited = true;
 	process->exits->ops->gone(process->exits->arg, process->rank);
+}
+
+static void ask_again(void *arg)
+{
+	struct exits *exits = arg;
+
+	for (uint32_t i = 0; i < exits->node->rank_count; i++) {
+		struct process *process = &exits->all[i];
+
+		if (process->asks_left == 1 && process->running &&
+		    process_is_zombie(process->rank->pid)) {
+			/* slurmstepd is slow to reap it. */
+			note_exit(process);
+			find_out(process);
+		} else if (process->asks_left == 1) {
+			conclude(process);
+		} else if (process->asks_left) {
+			process->asks_left--;
+			ask(process);
+		}
+	}
 }
 
 void exits_task_over(struct exits *exits, struct rank *rank)
@@ -140,13 +148,6 @@ void exits_task_over(struct exits *exits, struct rank *rank)
 	note_exit(process);
 	if (!process->exit_told)
 		find_out(process);
-}
-
-static void on_task_exit(evutil_socket_t fd, short events, void *arg)
-{
-	const struct process *process = arg;
-
-	exits_task_over(process->exits, process->rank);
 }
 
 void exits_take_answer(struct exits *exits, const struct control *answer)
@@ -178,14 +179,24 @@ void exits_program_joining(struct exits *exits, struct rank *rank, pid_t pid)
 
 	if (process->asks_left && !rank->exited)
 		conclude(process);
-	fd_close(&process->program);
+	fd_close(&process->program_status);
 	if (pid && pid != rank->pid)
-		process->program = process_open(pid);
+		process->program_status = process_status_open(pid);
 }
 
 void exits_program_lost(struct exits *exits, struct rank *rank)
 {
 	find_out(process_of(exits, rank));
+}
+
+/* Another component's task may be in a PID namespace that we cannot see. */
+static void signal_task(const struct process *process, int signal)
+{
+	if (process->rank->pid)
+		process_signal(process->rank->pid, signal);
+	else
+		stepds_signal(process->exits->stepds, process->rank->rank,
+			      signal);
 }
 
 /*
@@ -195,12 +206,12 @@ void exits_program_lost(struct exits *exits, struct rank *rank)
 static pid_t signal_group(const struct process *process, int signal,
 			  pid_t last_group)
 {
-	int pidfd = event_get_fd(process->exit_watch);
 	pid_t group = process->rank->pid ? getpgid(process->rank->pid) : -1;
 
-	/* The pid was still this task's only if a signal finds it. */
-	if (process_signal(pidfd, group > 1 ? 0 : signal) || group <= 1)
+	if (group <= 1) {
+		signal_task(process, signal);
 		return last_group;
+	}
 	if (group != last_group) {
 		kill(-group, signal);
 		kill(-group, SIGCONT);
@@ -215,7 +226,7 @@ void exits_signal(struct exits *exits, int signal)
 	exits->signal = signal;
 	exits->terminate_if_spared = false;
 	for (uint32_t i = 0; i < exits->node->rank_count; i++)
-		if (exits->all[i].exit_watch)
+		if (exits->all[i].running)
 			group = signal_group(&exits->all[i], signal, group);
 }
 
@@ -223,7 +234,7 @@ void exits_terminate_if_spared(struct exits *exits)
 {
 	exits->terminate_if_spared = true;
 	for (uint32_t i = 0; i < exits->node->rank_count; i++)
-		if (exits->all[i].exit_watch)
+		if (exits->all[i].running)
 			ask(&exits->all[i]);
 }
 
@@ -233,21 +244,20 @@ void exits_signal_rank(struct exits *exits, const struct rank *rank, int signal)
 	bool has_program = rank->connection_count && is_wrapped(process);
 
 	if (has_program)
-		process_signal(process->program, signal);
+		process_signal(rank->program, signal);
 	/* A wrapper would go on to its next command. */
-	if (process->exit_watch && (!has_program || rank->dismissed))
-		process_signal(event_get_fd(process->exit_watch), signal);
+	if (process->running && (!has_program || rank->dismissed))
+		signal_task(process, signal);
 }
 
-void exits_watch(struct exits *exits, struct rank *rank, int pidfd)
+void exits_watch(struct exits *exits, struct rank *rank)
 {
 	struct process *process = process_of(exits, rank);
 
-	process->exit_watch =
-		watch_open(exits->node->base, pidfd, on_task_exit, process);
+	process->running = true;
 	/* It has no work to save yet. */
 	if (exits->signal || exits->terminate_if_spared)
-		process_signal(pidfd, SIGKILL);
+		signal_task(process, SIGKILL);
 }
 
 struct exits *exits_create(struct node *node, struct stepds *stepds,
@@ -267,7 +277,7 @@ struct exits *exits_create(struct node *node, struct stepds *stepds,
 		exits->all[i] = (struct process){
 			.exits = exits,
 			.rank = &node->ranks[i],
-			.program = -1,
+			.program_status = -1,
 			.wait_status = WAIT_STATUS_UNKNOWN,
 		};
 	return exits;

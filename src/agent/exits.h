@@ -26,8 +26,8 @@ struct exits_ops {
 struct exits *exits_create(struct node *node, struct stepds *stepds,
 			   const struct exits_ops *ops, void *arg);
 
-/* Takes over the task's pidfd. */
-void exits_watch(struct exits *exits, struct rank *rank, int pidfd);
+/* The task has reported. */
+void exits_watch(struct exits *exits, struct rank *rank);
 
 /* From slurmstepd: an answer; and that the task is over in any case. */
 void exits_take_answer(struct exits *exits, const struct control *answer);
@@ -43,7 +43,6 @@ void exits_signal(struct exits *exits, int signal);
 /* The same with SIGTERM, unless Slurm has sent that. */
 void exits_terminate_if_spared(struct exits *exits);
 
-/* For a program alone, while its task goes on. */
 /* Its program or, if it has none, its task. */
 void exits_signal_rank(struct exits *exits, const struct rank *rank,
 		       int signal);

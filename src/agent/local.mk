@@ -24,4 +24,5 @@ pmix_fab_agent_SOURCES = \
 	src/agent/tasks.c src/agent/tasks.h \
 	src/agent/visits.c src/agent/visits.h
 pmix_fab_agent_LDADD = libhost.a libnode.a librpc.a libpmiwire.a libcoll.a $(LINK_LIBS) \
-	$(PMIX_LIBS) $(HWLOC_LIBS)
+	$(OWN_PMIX_LIBS) $(HWLOC_LIBS)
+pmix_fab_agent_LDFLAGS = $(OWN_PMIX_FLAGS)

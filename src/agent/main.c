@@ -60,7 +60,8 @@ static bool become_user(void)
 static bool open_pmi_port(void)
 {
 	if (!step.settings.number[SETTING_PMI] ||
-	    (config.pmi_listener = pmi_port_listen_for_step()) >= 0)
+	    (config.pmi_listener =
+		     pmi_port_listen_for_step(randombytes_random())) >= 0)
 		return true;
 	log_error(
 		"the agent cannot listen on loopback for PMI: %s; set PMIxFabPMI=no to do without",

@@ -52,6 +52,7 @@ static int start_solo(struct pmi_door *door)
 	posix_spawn_file_actions_adddup2(&actions, theirs, STEP_FD);
 	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
 					 O_WRONLY, 0);
+	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, CONTROL_FD);
 	error = posix_spawn(NULL, SOLO_PATH, &actions, &attributes,
 			    (char *[]){ (char *) SOLO_PATH, NULL }, environ);
 	posix_spawn_file_actions_destroy(&actions);

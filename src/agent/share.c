@@ -2,6 +2,7 @@
 #include "agent/share.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,7 +13,6 @@
 #include "util/descriptor.h"
 #include "util/log.h"
 #include "util/macros.h"
-#include "util/process.h"
 
 #define NAME_DIGEST_BYTES 16
 /* The first agent may have bound the name and not yet listen. */
@@ -39,7 +39,7 @@ static struct sockaddr_un meeting_place(const struct step *step)
 	return place;
 }
 
-/* Its pid, or -1 with errno set. */
+/* Its pid, which is 0 in another PID namespace, or -1 with errno set. */
 static pid_t fellow_agent(int connection)
 {
 	struct ucred peer;
@@ -53,15 +53,16 @@ static pid_t fellow_agent(int connection)
 
 bool share_greet(int control, pid_t agent)
 {
-	struct control hello = { .type = CONTROL_HELLO };
-	int pidfd = process_open(agent);
-	int error = pidfd < 0 ? -errno : control_write(control, &hello, pidfd);
+	struct control hello = { .type = CONTROL_HELLO, .value = agent };
+	char path[sizeof("/proc/-2147483648")];
+	int directory, error;
 
-	if (error)
-		log_error(
-			"the agent cannot greet slurmstepd with a pidfd, which needs Linux 5.3: %s",
-			strerror(-error));
-	fd_close(&pidfd);
+	(void) snprintf(path, sizeof(path), "/proc/%d", agent);
+	directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if ((error = control_write(control, &hello, directory)))
+		log_error("the agent cannot greet slurmstepd: %s",
+			  strerror(-error));
+	fd_close(&directory);
 	return !error;
 }
 
@@ -70,7 +71,7 @@ static bool hand_over(int connection, const struct step *step)
 	const int fds[] = { CONTROL_FD, HOOKS_FD };
 	pid_t first = fellow_agent(connection);
 
-	return first > 0 && share_greet(CONTROL_FD, first) &&
+	return first >= 0 && share_greet(CONTROL_FD, first) &&
 	       datagram_send(connection, &step->own_rank,
 			     sizeof(step->own_rank), fds, ARRAY_SIZE(fds),
 			     0) > 0;

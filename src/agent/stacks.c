@@ -3,13 +3,11 @@
 
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "conf/names.h"
+#include "util/child.h"
 #include "util/descriptor.h"
-#include "util/process.h"
-#include "util/watch.h"
 
 #define OUTPUT_MAX (16 << 20)
 
@@ -17,12 +15,11 @@ struct stacks {
 	struct node *node;
 	struct caller caller;
 	/* While the program runs, which ends itself in time. */
-	struct event *exit_watch;
-	pid_t pid;
+	struct child_watch *exit_watch;
 	int output;
 };
 
-static void on_taken(evutil_socket_t fd, short events, void *arg)
+static void on_taken(void *arg, int wait_status)
 {
 	struct stacks *stacks = arg;
 	off_t len = lseek(stacks->output, 0, SEEK_END);
@@ -30,21 +27,22 @@ static void on_taken(evutil_socket_t fd, short events, void *arg)
 		blob_create(len > 0 && len <= OUTPUT_MAX ? (size_t) len : 0);
 	bool whole = pread(stacks->output, reply->data, reply->len, 0) == len;
 
-	waitpid(stacks->pid, NULL, WNOHANG);
-	watch_close(&stacks->exit_watch);
+	child_watch_free(stacks->exit_watch);
+	stacks->exit_watch = NULL;
 	fd_close(&stacks->output);
 	rpc_answer(stacks->node->rpc, &stacks->caller,
 		   whole ? STATUS_OK : STATUS_LIMIT, reply);
 	blob_unref(reply);
 }
 
-/* Returns its pidfd, or -1. */
-static int start(struct stacks *stacks)
+/* Returns its pid, or -1. */
+static pid_t start(struct stacks *stacks)
 {
 	const struct node *node = stacks->node;
 	char **argv = mem_alloc(node->rank_count + 2, sizeof(*argv)),
 	     *no_env[] = { NULL };
 	posix_spawn_file_actions_t actions;
+	pid_t pid;
 	int error;
 
 	argv[0] = mem_strdup(STACKS_PATH);
@@ -56,27 +54,26 @@ static int start(struct stacks *stacks)
 	posix_spawn_file_actions_init(&actions);
 	error = posix_spawn_file_actions_adddup2(&actions, stacks->output,
 						 STDOUT_FILENO) ||
-		posix_spawn(&stacks->pid, STACKS_PATH, &actions, NULL, argv,
-			    no_env);
+		posix_spawn(&pid, STACKS_PATH, &actions, NULL, argv, no_env);
 	posix_spawn_file_actions_destroy(&actions);
 	for (char **word = argv; *word; word++)
 		free(*word);
 	free(argv);
-	return error ? -1 : process_open(stacks->pid);
+	return error ? -1 : pid;
 }
 
 static void on_wanted(void *arg, const struct envelope *call)
 {
 	struct stacks *stacks = arg;
-	int pidfd;
+	pid_t pid;
 
 	stacks->caller = call->from;
 	if (stacks->exit_watch)
 		return;
 	stacks->output = memfd_create("stacks", MFD_CLOEXEC);
-	if ((pidfd = start(stacks)) >= 0) {
-		stacks->exit_watch =
-			watch_open(stacks->node->base, pidfd, on_taken, stacks);
+	if ((pid = start(stacks)) > 0) {
+		stacks->exit_watch = child_watch_new(stacks->node->base, pid,
+						     on_taken, stacks);
 		return;
 	}
 	fd_close(&stacks->output);

@@ -28,24 +28,24 @@ struct stepds {
 };
 
 static void say(const struct stepd *stepd, enum control_type type,
-		uint32_t rank)
+		uint32_t rank, int value)
 {
 	if (stepd->control)
-		control_say(event_get_fd(stepd->control), type, rank, 0);
+		control_say(event_get_fd(stepd->control), type, rank, value);
 }
 
 static void say_to_all(const struct stepds *stepds, enum control_type type,
-		       uint32_t rank)
+		       uint32_t rank, int value)
 {
 	const struct stepd *stepd;
 
 	TAILQ_FOREACH (stepd, &stepds->all, entry)
-		say(stepd, type, rank);
+		say(stepd, type, rank, value);
 }
 
 static void dismiss(struct stepd *stepd)
 {
-	say(stepd, CONTROL_BYE, 0);
+	say(stepd, CONTROL_BYE, 0, 0);
 	watch_close(&stepd->control);
 	watch_close(&stepd->hooks);
 }
@@ -166,11 +166,16 @@ struct stepds *stepds_create(struct node *node, int listener,
 /* Only the one that has the rank answers. */
 void stepds_ask_exit(struct stepds *stepds, uint32_t rank)
 {
-	say_to_all(stepds, CONTROL_ASK_EXIT, rank);
+	say_to_all(stepds, CONTROL_ASK_EXIT, rank, 0);
+}
+
+void stepds_signal(struct stepds *stepds, uint32_t rank, int signal)
+{
+	say_to_all(stepds, CONTROL_SIGNAL, rank, signal);
 }
 
 /* After a bye the sockets stay open, so that we are killed if stopped. */
 void stepds_tell(struct stepds *stepds, enum control_type news)
 {
-	say_to_all(stepds, news, 0);
+	say_to_all(stepds, news, 0, 0);
 }

@@ -13,7 +13,7 @@ struct stepds_ops {
 	/* Takes over the descriptors; any may be -1. */
 	void (*hook)(void *arg, const struct hook_request *request,
 		     int fds[HOOK_FD_COUNT]);
-	/* The answer to stepds_ask_exit(). */
+	/* A task has exited, or this answers stepds_ask_exit(). */
 	void (*exit_told)(void *arg, const struct control *answer);
 	/* The slurmstepd of this rank has no tasks left. */
 	void (*rank_over)(void *arg, struct rank *rank);
@@ -25,6 +25,8 @@ struct stepds *stepds_create(struct node *node, int listener,
 			     const struct stepds_ops *ops, void *arg);
 
 void stepds_ask_exit(struct stepds *stepds, uint32_t rank);
+
+void stepds_signal(struct stepds *stepds, uint32_t rank, int signal);
 
 void stepds_tell(struct stepds *stepds, enum control_type news);
 

@@ -22,7 +22,6 @@
 
 /* After this long without a new report, the others start without a task. */
 #define SIBLING_WAIT SECONDS(3)
-#define ROLL_CALL_INTERVAL MILLISECONDS(250)
 
 struct task {
 	struct tasks *tasks;
@@ -43,8 +42,7 @@ struct tasks {
 	/* By local rank. */
 	struct task *all;
 
-	struct timer *roll_call;
-	usec_t last_report;
+	struct timer *sibling_timer;
 	bool placing, placed, start_told;
 	int stderr_fd;
 	bool stderr_wanted;
@@ -92,6 +90,8 @@ static void on_placed(void *arg)
 	struct tasks *tasks = arg;
 
 	tasks->placed = true;
+	timer_stop(tasks->sibling_timer);
+	stepds_tell(tasks->stepds, CONTROL_EXPECT_EXITS);
 	node_reach(tasks->node, START_TASKS);
 	for (uint32_t i = 0; i < tasks->node->rank_count; i++)
 		if (tasks->all[i].stream >= 0)
@@ -110,21 +110,9 @@ static void place_when_ready(struct tasks *tasks, bool overdue)
 	locality_place_ranks(on_placed, tasks);
 }
 
-/* A task can die before its hook, and then only slurmstepd knows. */
-static void call_roll(void *arg)
+static void on_siblings_late(void *tasks)
 {
-	struct tasks *tasks = arg;
-
-	for (uint32_t i = 0; i < tasks->node->rank_count; i++) {
-		if (has_yet_to_report(&tasks->node->ranks[i])) {
-			stepds_ask_exit(tasks->stepds,
-					tasks->node->ranks[i].rank);
-			timer_start(tasks->roll_call, ROLL_CALL_INTERVAL);
-		}
-	}
-	place_when_ready(tasks, tasks->last_report &&
-					clock_now() - tasks->last_report >
-						SIBLING_WAIT);
+	place_when_ready(tasks, true);
 }
 
 static void on_gone(void *arg, struct rank *rank)
@@ -178,7 +166,7 @@ static void take_report(struct task *task, const struct hook_request *request,
 	struct ucred peer = { 0 };
 	socklen_t len = sizeof(peer);
 
-	/* The kernel gives the pid as it is in our namespace. */
+	/* The kernel gives the pid as it is in our namespace, or else 0. */
 	getsockopt(fds[HOOK_FD_STREAM], SOL_SOCKET, SO_PEERCRED, &peer, &len);
 	rank->pid = peer.pid;
 	rank->state = RANK_STARTED;
@@ -189,7 +177,7 @@ static void take_report(struct task *task, const struct hook_request *request,
 		mem_copy(request->cpus, rank->cpu_words * sizeof(*rank->cpus));
 
 	task->stream = fds[HOOK_FD_STREAM];
-	exits_watch(tasks->exits, rank, fds[HOOK_FD_PID]);
+	exits_watch(tasks->exits, rank);
 	if (tasks->execs) {
 		execs_watch(tasks->execs, rank, fds[HOOK_FD_EXEC]);
 		binding_apply(rank);
@@ -209,10 +197,10 @@ static void on_hook(void *arg, const struct hook_request *request,
 	struct task *task;
 
 	/* The kernel drops descriptors that we have no room for. */
-	if (fds[HOOK_FD_PID] < 0)
+	if (fds[HOOK_FD_STREAM] < 0)
 		node->ops->failure(node->arg, FAILURE_NODE, NULL, 0,
 				   OUT_OF_FILES_TEXT);
-	if (fds[HOOK_FD_PID] < 0 || !rank || !has_yet_to_report(rank)) {
+	if (fds[HOOK_FD_STREAM] < 0 || !rank || !has_yet_to_report(rank)) {
 		for (size_t i = 0; i < HOOK_FD_COUNT; i++)
 			fd_close(&fds[i]);
 		return;
@@ -220,11 +208,12 @@ static void on_hook(void *arg, const struct hook_request *request,
 	task = &tasks->all[rank - node->ranks];
 	take_report(task, request, fds);
 	links_give_service(node->links, request->service);
-	tasks->last_report = clock_now();
+	timer_stop(tasks->sibling_timer);
 	if (tasks->placed) {
 		answer(task);
 		tell_start(tasks, NULL);
 	} else {
+		timer_start(tasks->sibling_timer, SIBLING_WAIT);
 		place_when_ready(tasks, false);
 	}
 }
@@ -256,7 +245,7 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 		.ops = ops,
 		.arg = arg,
 		.all = mem_alloc(node->rank_count, sizeof(*tasks->all)),
-		.roll_call = timer_new(node->base, call_roll, tasks),
+		.sibling_timer = timer_new(node->base, on_siblings_late, tasks),
 		.stderr_fd = -1,
 		.stderr_wanted = true,
 	};
@@ -267,12 +256,21 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 		tasks->all[i] = (struct task){ .tasks = tasks,
 					       .rank = &node->ranks[i],
 					       .stream = -1 };
-	timer_start(tasks->roll_call, ROLL_CALL_INTERVAL);
 	return tasks;
+}
+
+static bool all_have_finalised(const struct node *node)
+{
+	for (uint32_t i = node->rank_count; i; i--)
+		if (node->ranks[i - 1].state == RANK_INITIALIZED)
+			return false;
+	return true;
 }
 
 void tasks_rank_changed(struct tasks *tasks)
 {
+	if (all_have_finalised(tasks->node))
+		stepds_tell(tasks->stepds, CONTROL_EXPECT_EXITS);
 	tell_start(tasks, NULL);
 }
 

@@ -23,7 +23,7 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 			   int listener, const struct tasks_ops *ops,
 			   void *arg);
 
-/* One has initialised, which a spawned step may have been waiting for. */
+/* One has initialised or finalised. */
 void tasks_rank_changed(struct tasks *tasks);
 
 struct exits *tasks_exits(const struct tasks *tasks);

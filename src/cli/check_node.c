@@ -13,8 +13,6 @@
 #include "conf/names.h"
 #include "proto/control.h"
 #include "util/builder.h"
-#include "util/descriptor.h"
-#include "util/process.h"
 #include "util/text.h"
 
 #define REINSTALL "install pmix_fab again"
@@ -33,41 +31,19 @@ static bool ask_agent(const struct check *check, char **output)
 	return answered;
 }
 
-static void check_openpmix(struct findings *findings, const char *name,
-			   const char *built_with)
-{
-	int len = (int) strcspn(name, "(");
-
-	while (len && name[len - 1] == ' ')
-		len--;
-	if (*built_with)
-		found(findings, GRADE_FAILURE, "build pmix_fab again",
-		      "the agent was built with OpenPMIx %s but loads %.*s, so it serves no program that uses PMIx",
-		      built_with, len, name);
-	else
-		found_ok(findings, "the agent starts, with %.*s", len, name);
-}
-
 static void check_kernel(struct findings *findings, const char *guard_problem)
 {
-	int pidfd = process_open(getpid());
 	struct utsname system = { 0 };
 
 	uname(&system);
 	findings_set_topic(findings, "kernel");
-	if (pidfd < 0)
-		found(findings, GRADE_FAILURE,
-		      "use Linux 5.3 or later, and no seccomp filter that denies the call",
-		      "pidfd_open fails, so no task can start: %m");
 	if (*guard_problem)
 		found(findings, GRADE_FAILURE, "run `modprobe tcp_diag`",
 		      "sock_diag does not name a connection's owner, so every rank is turned away: %s",
 		      guard_problem);
-	else if (pidfd >= 0)
-		found_ok(findings,
-			 "Linux %s on %s; pidfd_open and sock_diag work",
+	else
+		found_ok(findings, "Linux %s on %s; sock_diag works",
 			 system.release, system.machine);
-	fd_close(&pidfd);
 }
 
 static void take_about(struct findings *findings, char *output)
@@ -81,7 +57,8 @@ static void take_about(struct findings *findings, char *output)
 		      AGENT_PATH " is not of version " PACKAGE_VERSION);
 		return;
 	}
-	check_openpmix(findings, lines[ABOUT_PMIX], lines[ABOUT_OTHER_PMIX]);
+	found_ok(findings, "the agent starts, with OpenPMIx %s",
+		 lines[ABOUT_PMIX]);
 	check_kernel(findings, lines[ABOUT_GUARD_PROBLEM]);
 }
 

@@ -38,4 +38,5 @@ pmix_fab_rank_SOURCES = $(findings_files) \
 	src/cli/rank.c \
 	src/cli/ranks.c src/cli/ranks.h \
 	src/cli/timing.c src/cli/timing.h
-pmix_fab_rank_LDADD = libfab.a $(BASE_LIBS) $(FAB_LIBS) $(PMIX_LIBS) $(SODIUM_LIBS)
+pmix_fab_rank_LDADD = libfab.a $(BASE_LIBS) $(FAB_LIBS) $(OWN_PMIX_LIBS) $(SODIUM_LIBS)
+pmix_fab_rank_LDFLAGS = $(OWN_PMIX_FLAGS)

@@ -14,6 +14,7 @@
 #include "cli/fences.h"
 #include "cli/output.h"
 #include "cli/paths.h"
+#include "conf/own_openpmix.h"
 
 #define REPORT_KEY "slurm.fab.check.report"
 #define STAGES 5
@@ -172,6 +173,7 @@ int main(int argc, char **argv)
 	if (argc < 2 || sodium_init() < 0)
 		return complain(EXIT_FAILURE,
 				"only `pmix-fab check` runs this program");
+	own_openpmix_use();
 	as_json = !strcmp(argv[1], "json");
 	findings = findings_create();
 	read_findings(findings);

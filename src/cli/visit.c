@@ -18,7 +18,6 @@
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/macros.h"
-#include "util/process.h"
 
 #define CALL_WAIT SECONDS(12)
 /* After the last knock. */
@@ -66,21 +65,23 @@ static void find_sockets(const struct running_step *step, const char *config,
 	free(base);
 }
 
-/* The token goes by a socket, as all can read a command line. Returns 0 on
- * failure. */
+/*
+ * The token goes by a socket, as all can read a command line. Our end of it,
+ * `ours`, hangs up as the program exits. Returns 0 on failure.
+ */
 static pid_t start_knocker(const struct running_step *step, const char *config,
-			   const struct knock *knock)
+			   const struct knock *knock, int *ours)
 {
 	char *argv[5] = { (char *) KNOCK_PATH, step->nodes };
 	struct blob *bytes = blob_from_record(TYPE_OF(knock), knock);
 	posix_spawn_file_actions_t actions;
-	int ours = -1, theirs = -1;
+	int theirs = -1;
 	pid_t pid = 0;
 
 	find_sockets(step, config, argv + 2);
 	posix_spawn_file_actions_init(&actions);
-	if (!socket_pair(SOCK_SEQPACKET, &ours, &theirs) ||
-	    write(ours, bytes->data, bytes->len) < 0 ||
+	if (!socket_pair(SOCK_SEQPACKET, ours, &theirs) ||
+	    write(*ours, bytes->data, bytes->len) < 0 ||
 	    posix_spawn_file_actions_adddup2(&actions, theirs, STDIN_FILENO) ||
 	    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO,
 					     "/dev/null", O_WRONLY, 0) ||
@@ -89,7 +90,8 @@ static pid_t start_knocker(const struct running_step *step, const char *config,
 	    posix_spawn(&pid, KNOCK_PATH, &actions, NULL, argv, environ))
 		pid = 0;
 	posix_spawn_file_actions_destroy(&actions);
-	fd_close(&ours);
+	if (!pid)
+		fd_close(ours);
 	fd_close(&theirs);
 	blob_unref(bytes);
 	free(argv[2]);
@@ -121,8 +123,8 @@ static bool has_reached_any(pid_t knocker)
 }
 
 /* The first caller that shows the token, or -1. Closes all else. */
-static int await_call(int listener, pid_t knocker, const struct knock *knock,
-		      const char **why)
+static int await_call(int listener, pid_t knocker, int knocker_fd,
+		      const struct knock *knock, const char **why)
 {
 	struct pollfd fds[FIRST_CALLER + CALLERS_MAX];
 	usec_t deadline = clock_now() + CALL_WAIT;
@@ -132,7 +134,7 @@ static int await_call(int listener, pid_t knocker, const struct knock *knock,
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
 		fds[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
 	fds[LISTENER].fd = listener;
-	fds[KNOCKER].fd = process_open(knocker);
+	fds[KNOCKER].fd = knocker_fd;
 	*why = "none of its nodes calls back: are they down, or does a firewall keep them from SrunPortRange here?";
 	while (agent < 0 && clock_now() < deadline &&
 	       poll(fds, ARRAY_SIZE(fds), milliseconds_until(deadline)) > 0) {
@@ -188,7 +190,7 @@ struct blob *visit(const struct running_step *step, const char *config,
 {
 	struct knock knock = { .address.ss_family = AF_INET,
 			       .with_stacks = with_stacks };
-	int listener = open_port(config), agent;
+	int listener = open_port(config), knocker_fd = -1, agent;
 	struct blob *report;
 	pid_t knocker;
 
@@ -198,11 +200,11 @@ struct blob *visit(const struct running_step *step, const char *config,
 	address_set_port(&knock.address, tcp_port(listener));
 	randombytes_buf(knock.token, sizeof(knock.token));
 	*why = "cannot run " KNOCK_PATH;
-	if (!(knocker = start_knocker(step, config, &knock))) {
+	if (!(knocker = start_knocker(step, config, &knock, &knocker_fd))) {
 		close(listener);
 		return NULL;
 	}
-	agent = await_call(listener, knocker, &knock, why);
+	agent = await_call(listener, knocker, knocker_fd, &knock, why);
 	kill(knocker, SIGKILL);
 	waitpid(knocker, NULL, 0);
 	if (agent < 0)

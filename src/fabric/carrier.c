@@ -11,6 +11,7 @@
 #include "fabric/provider.h"
 #include "fabric/watchdog.h"
 #include "util/blob.h"
+#include "util/child.h"
 #include "util/descriptor.h"
 #include "util/log.h"
 #include "util/process.h"
@@ -31,15 +32,18 @@ struct peer {
 };
 
 struct carrier {
+	/* 0 once it has been reaped. */
 	pid_t pid;
-	int socket, pidfd;
+	int socket;
 	/* Why there is no child, or 0. */
 	int start_error;
 	bool needs_service, has_service;
 
 	struct fabric_ops ops;
 	void *arg;
-	struct event *news, *room, *end;
+	struct event *news, *room;
+	struct child_watch *end;
+	struct timer *start_failure;
 	struct timer *service_timer;
 
 	char *provider, *description;
@@ -65,15 +69,14 @@ static bool fork_child(struct carrier *carrier, const struct carrier_plan *plan)
 	if (!(carrier->pid = fork()))
 		carrier_process_run(theirs, plan);
 	close(theirs);
-	return carrier->pid > 0 &&
-	       (carrier->pidfd = process_open(carrier->pid)) >= 0;
+	return carrier->pid > 0;
 }
 
 struct carrier *carrier_start(const struct carrier_plan *plan)
 {
 	struct carrier *carrier = mem_new(struct carrier);
 
-	carrier->socket = carrier->pidfd = -1;
+	carrier->socket = -1;
 	carrier->needs_service = provider_needs_service(plan->config.provider);
 	if (!fork_child(carrier, plan)) {
 		carrier->start_error = errno;
@@ -87,11 +90,11 @@ static void destroy(struct carrier *carrier)
 	if (carrier->news) {
 		event_free(carrier->news);
 		event_free(carrier->room);
-		event_free(carrier->end);
 	}
+	child_watch_free(carrier->end);
+	timer_free(carrier->start_failure);
 	timer_free(carrier->service_timer);
 	fd_close(&carrier->socket);
-	fd_close(&carrier->pidfd);
 	for (uint32_t i = 0; i < carrier->peer_count; i++)
 		blob_unref(carrier->peers[i].name);
 	free(carrier->peers);
@@ -228,15 +231,13 @@ static void on_room(evutil_socket_t fd, short what, void *arg)
 	leave_handler(carrier);
 }
 
-static char *explain_end(const struct carrier *carrier)
+static char *explain_end(const struct carrier *carrier, int status)
 {
 	const char *when = carrier->name ? "" : " as it opened an endpoint";
-	int status = 0;
 
 	if (carrier->start_error)
 		return mem_printf("cannot start a process for libfabric: %s",
 				  strerror(carrier->start_error));
-	waitpid(carrier->pid, &status, WNOHANG);
 	if (WIFSIGNALED(status))
 		return mem_printf(
 			"libfabric's process died%s (%s); " WITHOUT_IT, when,
@@ -250,15 +251,21 @@ static char *explain_end(const struct carrier *carrier)
 			  WEXITSTATUS(status), when);
 }
 
-static void on_end(evutil_socket_t fd, short what, void *arg)
+static void on_end(void *arg, int wait_status)
 {
 	struct carrier *carrier = arg;
 
+	carrier->pid = 0;
 	carrier->in_callback = true;
 	while (read_news(carrier))
 		continue;
-	fail(carrier, explain_end(carrier));
+	fail(carrier, explain_end(carrier, wait_status));
 	leave_handler(carrier);
+}
+
+static void on_start_failure(void *arg)
+{
+	on_end(arg, 0);
 }
 
 static void on_service_over(void *arg)
@@ -266,7 +273,7 @@ static void on_service_over(void *arg)
 	struct carrier *carrier = arg;
 
 	carrier->in_callback = true;
-	process_signal(carrier->pidfd, SIGKILL);
+	process_signal(carrier->pid, SIGKILL);
 	fail(carrier, NULL);
 	leave_handler(carrier);
 }
@@ -280,14 +287,16 @@ void carrier_attach(struct carrier *carrier, struct event_base *base,
 		base, carrier->socket, EV_READ | EV_PERSIST, on_news, carrier));
 	carrier->room = mem_check(
 		event_new(base, carrier->socket, EV_WRITE, on_room, carrier));
-	carrier->end = mem_check(
-		event_new(base, carrier->pidfd, EV_READ, on_end, carrier));
 	carrier->service_timer = timer_new(base, on_service_over, carrier);
 
-	if (carrier->start_error)
-		event_active(carrier->end, EV_READ, 0);
-	else if (event_add(carrier->news, NULL) ||
-		 event_add(carrier->end, NULL))
+	if (carrier->start_error) {
+		carrier->start_failure =
+			timer_new(base, on_start_failure, carrier);
+		timer_start(carrier->start_failure, 0);
+		return;
+	}
+	carrier->end = child_watch_new(base, carrier->pid, on_end, carrier);
+	if (event_add(carrier->news, NULL))
 		mem_exhausted();
 }
 

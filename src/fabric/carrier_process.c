@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "fabric/fabric.h"
+#include "fabric/library.h"
 #include "fabric/provider.h"
 #include "fabric/slingshot.h"
 #include "fabric/watchdog.h"
@@ -232,7 +233,8 @@ void carrier_process_run(int socket, const struct carrier_plan *plan)
 	if (plan->is_optional && !fabric_device_present())
 		on_failed(NULL, "");
 	if (!(fabric = fabric_open(base, &config, &ops, NULL, &why)))
-		on_failed(NULL, why);
+		on_failed(NULL,
+			  plan->is_optional && library_is_too_old() ? "" : why);
 
 	tell_opened();
 	orders = watch_open(base, PARENT_FD, on_order, NULL);

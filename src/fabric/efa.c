@@ -4,12 +4,14 @@
 #include <arpa/inet.h>
 #include <endian.h>
 #include <rdma/fi_endpoint.h>
-#include <rdma/fi_ext.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "util/mem.h"
+
+/* FI_OPT_EFA_RNR_RETRY, for the headers may be older than the library. */
+#define OPTION_RNR_RETRY (-(0xefa << 16))
 
 /* The device's completion statuses, then two that 2.x makes of the second. */
 enum {
@@ -113,7 +115,7 @@ void efa_prepare(struct fid_ep *ep)
 	size_t for_ever = 7;
 
 	if (libfabric.version() < FI_VERSION(2, 4))
-		fi_setopt(&ep->fid, FI_OPT_ENDPOINT, FI_OPT_EFA_RNR_RETRY,
+		fi_setopt(&ep->fid, FI_OPT_ENDPOINT, OPTION_RNR_RETRY,
 			  &for_ever, sizeof(for_ever));
 }
 

@@ -43,9 +43,11 @@ static int open_fabric(struct endpoint *endpoint)
 static int open_event_queue(struct endpoint *endpoint)
 {
 	struct fi_eq_attr attr = { .size = 64, .wait_obj = FI_WAIT_NONE };
+	int error = OPENED(endpoint->eq, fi_eq_open(endpoint->fabric, &attr,
+						    &endpoint->eq, NULL));
 
-	return OPENED(endpoint->eq,
-		      fi_eq_open(endpoint->fabric, &attr, &endpoint->eq, NULL));
+	/* opx has none. */
+	return error == -FI_ENOSYS ? 0 : error;
 }
 
 static int open_domain(struct endpoint *endpoint)
@@ -145,7 +147,9 @@ static int create_endpoint(struct endpoint *endpoint)
 
 static int bind_endpoint(struct endpoint *endpoint)
 {
-	int error = fi_ep_bind(endpoint->ep, &endpoint->eq->fid, 0);
+	int error = endpoint->eq ?
+			    fi_ep_bind(endpoint->ep, &endpoint->eq->fid, 0) :
+			    0;
 
 	/* A provider that has no events need not take a queue for them. */
 	if (!error || error == -FI_ENOSYS)

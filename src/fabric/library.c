@@ -144,6 +144,11 @@ static char *load(void)
 	return NULL;
 }
 
+bool library_is_too_old(void)
+{
+	return libfabric.path && libfabric.version() < LIBRARY_OLDEST;
+}
+
 bool library_is_loaded(void)
 {
 	return loaded;

@@ -42,5 +42,7 @@ char *library_enter(void);
 void library_leave(void);
 
 bool library_is_loaded(void);
+/* Whether that is why library_enter() has failed. */
+bool library_is_too_old(void);
 
 #endif

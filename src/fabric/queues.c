@@ -59,7 +59,7 @@ int queue_drain_events(struct endpoint *endpoint)
 {
 	int last_error = 0;
 
-	for (int i = 0; i < EVENTS_PER_TURN; i++)
+	for (int i = 0; endpoint->eq && i < EVENTS_PER_TURN; i++)
 		if (!drain_event(endpoint, &last_error))
 			break;
 	return last_error;

@@ -51,8 +51,6 @@ void absentees_add_node(struct absentees *absentees, const struct view *view,
 static const char *absence_in_words(enum absence absence, enum party_kind kind)
 {
 	static const char *const words[ABSENCE_COUNT] = {
-		[ABSENCE_UNCERTAIN] =
-			"it, or another rank on its node, has not entered it",
 		[ABSENCE_RUNNING] = "is running, but has not entered it",
 		[ABSENCE_NO_INIT] = "has not called PMIx_Init",
 		[ABSENCE_NOT_STARTED] = "has not been started",

@@ -126,7 +126,7 @@ static bool is_out_of_step(const struct inquiry *inquiry)
 		return false;
 	}
 	return inquiry->stall.generation < inquiries->start_up_end &&
-	       is_missing(inquiry, ABSENCE_UNCERTAIN, ABSENCE_RUNNING);
+	       is_missing(inquiry, ABSENCE_RUNNING, ABSENCE_RUNNING);
 }
 
 static void conclude_timeout(const struct inquiry *inquiry)

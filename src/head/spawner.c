@@ -9,8 +9,7 @@
 
 #include "head/heritage.h"
 #include "head/launch.h"
-#include "util/process.h"
-#include "util/watch.h"
+#include "util/child.h"
 
 /* srun cancels its step on SIGTERM; after SIGKILL, its helper process does. */
 #define TERM_WAIT SECONDS(5)
@@ -23,7 +22,7 @@ struct child {
 	uint32_t ticket, size;
 	struct seat *seats;
 	pid_t pid;
-	struct event *exit_watch;
+	struct child_watch *exit_watch;
 	struct timer *killer;
 	/* Its number is 0 once it has had its answer. */
 	struct caller caller;
@@ -115,7 +114,7 @@ static void child_destroy(struct child *child)
 
 	TAILQ_REMOVE(&spawner->children, child, entry);
 	spawner->child_count--;
-	watch_close(&child->exit_watch);
+	child_watch_free(child->exit_watch);
 	timer_free(child->killer);
 	free(child->seats);
 	free(child->program);
@@ -131,13 +130,11 @@ static void tell_of_end(const struct child *child, int exit_code)
 	rpc_tell(child->spawner->view->rpc, NODE_ALL, CALL_JOB_ENDED, &end);
 }
 
-static void on_child_exit(evutil_socket_t fd, short events, void *arg)
+static void on_child_exit(void *arg, int status)
 {
 	struct child *child = arg;
 	struct spawner *spawner = child->spawner;
-	int status = WAIT_STATUS_UNKNOWN;
 
-	waitpid(child->pid, &status, WNOHANG);
 	if (*child->nspace && !child->killed && !child->dismissed && status &&
 	    !(child->thinned && exit_code_for(status) > 128))
 		spawner->exit_code =
@@ -158,15 +155,10 @@ static bool start_child(struct spawner *spawner, const struct caller *caller,
 			const struct launch *launch, struct seat *seats)
 {
 	pid_t pid = launch->invitation ? launch_srun(launch) : -1;
-	int pidfd = pid > 0 ? process_open(pid) : -1, error = errno;
 	struct child *child;
 
-	if (pidfd < 0) {
-		if (pid > 0 && !kill(pid, SIGKILL))
-			waitpid(pid, NULL, 0);
-		errno = error;
+	if (pid < 0)
 		return false;
-	}
 	child = mem_new(struct child);
 	*child = (struct child){
 		.spawner = spawner,
@@ -177,8 +169,8 @@ static bool start_child(struct spawner *spawner, const struct caller *caller,
 		.dismissed = caller->address.node == NODE_TOOLS,
 		.notifies = launch->plan->notifies,
 		.pid = pid,
-		.exit_watch = watch_open(spawner->view->base, pidfd,
-					 on_child_exit, child),
+		.exit_watch = child_watch_new(spawner->view->base, pid,
+					      on_child_exit, child),
 		.killer = timer_new(spawner->view->base, signal_child, child),
 		.caller = *caller,
 	};

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "host/any_rank.h"
+#include "host/collective.h"
 #include "host/description.h"
 #include "host/heartbeat.h"
 #include "host/hold.h"
@@ -292,18 +293,39 @@ static bool answer_for_other_job(const struct question *question,
 	return true;
 }
 
+/* What a member has told its group. False if it has told nothing. */
+static bool answer_for_member(const struct question *question,
+			      struct response *response)
+{
+	int64_t context =
+		info_number(question->directives, question->directive_count,
+			    PMIX_GROUP_CONTEXT_ID, -1);
+	struct blob *pairs =
+		context < 0 ? NULL :
+			      groups_info_of(server.groups, (size_t) context,
+					     &question->proc);
+	bool found = pairs &&
+		     (!question->key || pairs_have(pairs, question->key, true));
+
+	if (found) {
+		response_speak_of(response, question->proc.nspace);
+		response_add(response, question->proc.rank, pairs);
+		response_send(response, PMIX_SUCCESS);
+	}
+	blob_unref(pairs);
+	return found;
+}
+
 static bool on_question(const struct question *question,
 			struct response *response)
 {
 	const struct job *job = server.node->job;
 	pmix_rank_t rank = question->proc.rank;
 
+	if (answer_for_member(question, response))
+		return true;
 	if (strcmp(question->proc.nspace, job->nspace) != 0)
 		return answer_for_other_job(question, response);
-	/* OpenPMIx has what members have told their group. */
-	if (info_find(question->directives, question->directive_count,
-		      PMIX_GROUP_CONTEXT_ID))
-		return false;
 	if (rank == PMIX_RANK_WILDCARD || rank == PMIX_RANK_UNDEF)
 		return !question->is_refresh &&
 		       answer_for_job(question, response);
@@ -325,6 +347,12 @@ static void on_commit(uint32_t rank, struct blob *local, struct blob *remote)
 {
 	values_commit(rank, local, remote);
 	modex_rank_changed(rank);
+}
+
+static void on_collective(const struct collective_request *request,
+			  struct response *response)
+{
+	collectives_enter(server.collectives, request, response);
 }
 
 static void fill_shared(void)
@@ -359,6 +387,7 @@ void answers_attach(void)
 		.describe_rank = on_initialising,
 		.committed = on_commit,
 		.heartbeat = heartbeat_note,
+		.collective = on_collective,
 		.asked = on_question,
 	};
 	const struct node *node = server.node;

@@ -1,288 +1,427 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Fence, connect, disconnect and groups. Each becomes a meeting when OpenPMIx
- * passes it up, or earlier, if we find that OpenPMIx is holding it.
+ * A collective is open from its first local member's request. When the last has
+ * come, this node enters it among the nodes, with its members' values if any of
+ * them asked for that.
  */
+#include "host/collective.h"
+
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "host/group.h"
-#include "host/openpmix/trackers.h"
+#include "host/openpmix/openpmix.h"
 #include "host/registry.h"
-#include "host/server.h"
 #include "host/values.h"
 #include "node/meeting.h"
 #include "util/timer.h"
 
-/* Under a second, the least timeout, so as to come before OpenPMIx's timer. */
-#define SCAN_INTERVAL MILLISECONDS(400)
+/* For the head to learn why a member went, before its collectives fail. */
+#define LOSS_WAIT MILLISECONDS(500)
+/* In place of a group's name, so that it cannot mix with later fences. */
+#define SECOND_ROUND "collect"
 
-/* How to answer an upcall; one of the functions is set. */
-struct reply {
-	pmix_modex_cbfunc_t with_data;
-	pmix_op_cbfunc_t with_status;
-	struct group_reply *for_group;
-	void *arg;
+struct member_state {
+	/* From its request until the collective is over. */
+	struct response *response;
+	bool is_member, is_lost;
 };
 
 struct collective {
 	TAILQ_ENTRY(collective) entry;
-	struct tracker *tracker;
+	struct collectives *all;
 	/* NULL once it is over. */
 	struct meeting *meeting;
-	/* Until the upcall. Meanwhile we hold a reference to the tracker. */
-	bool held, seen, was_complete;
-	/* Its upcall came without a member whose connection had closed. */
-	bool incomplete;
-	bool is_whole_job;
+	enum party_kind kind;
+	char *group;
+	pmix_proc_t *procs;
+	size_t proc_count;
+	uint32_t timeout;
 
-	struct reply reply;
-	struct blob *data;
+	/* By local rank. */
+	struct member_state *members;
+	uint32_t awaited_count;
+	bool collects, is_whole_job, is_second_round, is_entered;
+	/* If only nodes that collect add to the result, how many take part. */
+	uint32_t counted_nodes;
+	struct writer group_infos;
 	/* Other jobs that have yet to be registered. */
 	uint32_t jobs_awaited;
 };
 
-static TAILQ_HEAD(,
-		  collective) collectives = TAILQ_HEAD_INITIALIZER(collectives);
-static struct timer *scan_timer;
+struct collectives {
+	struct node *node;
+	struct groups *groups;
+	TAILQ_HEAD(, collective) open;
+	struct timer *loss_timer;
+};
 
-static void answer(const struct reply *reply, pmix_status_t status,
-		   const struct meeting_result *result)
+static void on_done(void *arg, const struct meeting_result *result);
+
+static struct member_state *state_of(const struct collective *collective,
+				     uint32_t rank)
 {
-	if (reply->with_data) {
-		tracker_answer_all_but_last(reply->arg, status);
-		reply->with_data(status, NULL, 0, reply->arg, NULL, NULL);
-	} else if (reply->with_status) {
-		reply->with_status(status, reply->arg);
-	} else {
-		group_answer(reply->for_group, status, result);
-	}
+	return &collective
+			->members[collective->all->node->job->local_rank[rank]];
 }
 
-/* Each node has given its members' values, and what they tell a group. */
-static struct blob *take_values(const struct collective *collective,
-				struct blob *all)
+static bool has_arrived(void *collective, uint32_t rank)
 {
-	struct reader in = blob_reader(all);
-	struct writer for_group = { 0 };
+	const struct member_state *state = state_of(collective, rank);
 
-	while (in.left && !in.failed) {
-		size_t len;
-		const uint8_t *bytes = get_bytes(&in, &len);
-		struct blob *values = blob_slice(
-			all, bytes ? (size_t) (bytes - all->data) : 0, len);
-
-		values_take(blob_reader(values),
-			    collective->is_whole_job ? values : NULL);
-		blob_unref(values);
-		if ((bytes = get_bytes(&in, &len)))
-			put_raw(&for_group, bytes, len);
-	}
-	return blob_from_writer(&for_group);
+	return state->response && !state->is_lost;
 }
 
-static struct blob *give_values(const struct party *party,
-				const struct blob *for_group)
+static bool make_party(struct party *party, const struct job *job,
+		       enum party_kind kind, const char *label,
+		       const pmix_proc_t *procs, size_t count)
+{
+	struct member *members = mem_alloc(count, sizeof(*members));
+	bool sound = true;
+
+	for (size_t i = 0; i < count; i++) {
+		bool all = procs[i].rank == PMIX_RANK_WILDCARD;
+
+		members[i] = (struct member){ procs[i].nspace,
+					      all ? RANK_ALL : procs[i].rank };
+		sound &= all || procs[i].rank < PMIX_RANK_VALID;
+	}
+	sound = sound && party_init(party, job, kind, label, members, count);
+	free(members);
+	return sound;
+}
+
+static void open_meeting(struct collective *collective, struct party *party)
+{
+	static const struct meeting_ops ops = { on_done, has_arrived };
+
+	collective->meeting =
+		meeting_open(collective->all->node->meetings, party,
+			     collective->timeout, &ops, collective);
+}
+
+/* Its members' values, and what they tell a group. Either may be empty. */
+static struct blob *make_share(const struct collective *collective)
 {
 	struct writer out = { 0 };
 	uint32_t len;
 
 	/* Its length comes first, but it is too large to copy twice. */
 	put_u32(&out, 0);
-	values_put_party(&out, party);
+	if (collective->collects)
+		values_put_party(&out, meeting_party(collective->meeting));
+	if (out.failed)
+		mem_exhausted();
 	len = htonl((uint32_t) (out.len - sizeof(len)));
 	memcpy(out.data, &len, sizeof(len));
-	put_bytes(&out, for_group ? for_group->data : NULL,
-		  for_group ? for_group->len : 0);
+	put_bytes(&out, collective->group_infos.data,
+		  collective->group_infos.len);
 	return blob_from_writer(&out);
 }
 
-static void collective_end(struct collective *collective)
+static void collective_free(struct collective *collective)
 {
-	TAILQ_REMOVE(&collectives, collective, entry);
-	if (collective->held)
-		tracker_release(collective->tracker);
-	blob_unref(collective->data);
-	collective->meeting = NULL;
-	if (!collective->jobs_awaited)
-		free(collective);
-}
-
-static void on_done(void *arg, const struct meeting_result *result)
-{
-	struct collective *collective = arg;
-	pmix_status_t status = status_to_pmix(result->status);
-	struct meeting_result rest = *result;
-
-	rest.data = result->data ? take_values(collective, result->data) : NULL;
-	if (collective->held)
-		tracker_fail(collective->tracker, status);
-	else
-		answer(&collective->reply, status, &rest);
-	blob_unref(rest.data);
-	collective_end(collective);
-}
-
-static bool has_arrived(void *arg, uint32_t rank)
-{
-	const struct collective *collective = arg;
-
-	return !(collective->held || collective->incomplete) ||
-	       tracker_has_arrived(collective->tracker, rank);
-}
-
-/* OpenPMIx finishes one within the node by itself, and scan() is late. */
-static bool is_over(void *arg)
-{
-	const struct collective *collective = arg;
-
-	return collective->held && !tracker_is_listed(collective->tracker);
-}
-
-static bool party_from_procs(struct party *party,
-			     const struct tracker_view *view)
-{
-	struct member *members = mem_alloc(view->proc_count, sizeof(*members));
-	bool sound = true;
-
-	for (size_t i = 0; i < view->proc_count; i++) {
-		const pmix_proc_t *proc = &view->procs[i];
-		bool all = proc->rank == PMIX_RANK_WILDCARD;
-
-		members[i] = (struct member){ proc->nspace,
-					      all ? RANK_ALL : proc->rank };
-		sound &= all || proc->rank < PMIX_RANK_VALID;
-	}
-	sound = sound && party_init(party, server.node->job, view->kind,
-				    view->label, members, view->proc_count);
-	free(members);
-	return sound;
-}
-
-/* NULL if its members make no sense. */
-static struct collective *collective_open(const struct tracker_view *view)
-{
-	static const struct meeting_ops ops = { on_done, has_arrived, is_over };
-	struct collective *collective;
-	struct party party;
-
-	if (!party_from_procs(&party, view))
-		return NULL;
-	collective = mem_new(struct collective);
-	collective->tracker = view->tracker;
-	collective->meeting = meeting_open(
-		server.node->meetings, &party,
-		info_timeout(view->info, view->info_count), &ops, collective);
-	TAILQ_INSERT_TAIL(&collectives, collective, entry);
-	return collective;
-}
-
-static struct collective *collective_find(const struct tracker *tracker)
-{
-	struct collective *collective;
-
-	TAILQ_FOREACH (collective, &collectives, entry)
-		if (collective->tracker == tracker)
-			return collective;
-	return NULL;
-}
-
-static void note_tracker(const struct tracker_view *view)
-{
-	struct collective *collective = collective_find(view->tracker);
-
-	if (!collective && view->held && (collective = collective_open(view))) {
-		collective->held = true;
-		tracker_retain(view->tracker);
-	}
-	if (!collective)
-		return;
-	collective->seen = view->held;
-	tracker_disarm(view->tracker);
-	/* If a death completes a group here, its upcall never comes. */
-	if ((collective->held || collective->incomplete) &&
-	    collective->was_complete)
-		meeting_give_up(collective->meeting);
-	collective->was_complete = view->complete || collective->incomplete;
-}
-
-/* Brings our list of held collectives up to date with OpenPMIx's. */
-static void scan(void *arg)
-{
-	struct collective *collective, *next;
-
-	TAILQ_FOREACH (collective, &collectives, entry)
-		collective->seen = false;
-	trackers_visit(note_tracker);
-	TAILQ_FOREACH_SAFE (collective, &collectives, entry, next) {
-		if (collective->held && !collective->seen) {
-			meeting_drop(collective->meeting);
-			collective_end(collective);
-		}
-	}
-}
-
-static void on_scan_timer(void *arg)
-{
-	const struct node *node = server.node;
-
-	scan(NULL);
-	for (uint32_t i = 0; i < node->rank_count; i++)
-		if (node->ranks[i].state == RANK_INITIALIZED &&
-		    !node->ranks[i].exited)
-			collective_watch();
-}
-
-void collective_watch(void)
-{
-	if (scan_timer)
-		timer_start(scan_timer, SCAN_INTERVAL);
-}
-
-void collective_attach(void)
-{
-	for (enum party_kind kind = 0; kind < PARTY_KIND_COUNT; kind++)
-		if (!party_kind_is_pmi(kind) && !trackers_include(kind))
-			meetings_set_hidden(server.node->meetings, kind);
-	scan_timer = timer_new(server.node->base, on_scan_timer, NULL);
-	meetings_set_refresh(server.node->meetings, scan, NULL);
+	free(collective->group_infos.data);
+	free(collective->members);
+	free(collective->procs);
+	free(collective->group);
+	free(collective);
 }
 
 /* A job that cannot be found fails the collective at the hub, on all nodes. */
 static void on_job_found(void *arg, enum status status, const struct job *job)
 {
 	struct collective *collective = arg;
-	struct blob *data = collective->data;
+	struct blob *share = NULL;
 
 	if (--collective->jobs_awaited)
 		return;
 	if (!collective->meeting) {
-		free(collective);
+		collective_free(collective);
 		return;
 	}
-	collective->data = NULL;
-	meeting_enter(collective->meeting, data);
-	blob_unref(data);
+	if (collective->collects ||
+	    (collective->kind == PARTY_FENCE && !collective->counted_nodes))
+		share = make_share(collective);
+	meeting_enter(collective->meeting, share);
+	blob_unref(share);
 }
 
-static bool lacks_members(const struct party *party, struct tracker *tracker)
+static void enter(struct collective *collective)
 {
-	const struct node *node = server.node;
-	size_t members = 0;
+	const struct party *party = meeting_party(collective->meeting);
+	const struct node *node = collective->all->node;
 
-	if (node_recovers(node) || !trackers_include(party->kind))
-		return false;
-	for (uint32_t i = 0; i < node->rank_count; i++)
-		members += party_has(party, node->ranks[i].rank);
-	return tracker_arrivals(tracker) < members;
+	collective->is_entered = true;
+	collective->is_whole_job = !party->ranks && !party->other_count;
+	/* Where the number of nodes is not known, each has a share instead. */
+	if (collective->is_whole_job && !node_recovers(node))
+		collective->counted_nodes = node->job->node_count;
+	else if (!party->other_count && !node_recovers(node))
+		free(party_nodes(party, node->job, &collective->counted_nodes));
+	/* Ranks will ask about the other jobs as soon as they are released. */
+	collective->jobs_awaited = party->other_count + 1;
+	for (uint32_t i = 0; i < party->other_count; i++)
+		registry_find(party->others[i], on_job_found, collective);
+	on_job_found(collective, STATUS_OK, NULL);
 }
 
-/*
- * Takes over `for_group`, which may be NULL. Errors go by the callback too:
- * OpenPMIx strands the other local members if the upcall itself fails.
- */
-static pmix_status_t begin(const struct tracker_view *view, bool collect,
-			   struct blob *for_group, struct reply reply)
+/* Returns whether some nodes have given their values, and others have not. */
+static bool take_shares(const struct collective *collective, struct blob *all,
+			struct writer *group_infos)
+{
+	struct reader in = blob_reader(all);
+	uint32_t shares = 0, with_values = 0;
+
+	for (; in.left && !in.failed; shares++) {
+		size_t len;
+		const uint8_t *bytes = get_bytes(&in, &len);
+		struct blob *values = blob_slice(
+			all, bytes ? (size_t) (bytes - all->data) : 0, len);
+
+		with_values += len > 0;
+		values_take(blob_reader(values),
+			    collective->is_whole_job ? values : NULL);
+		blob_unref(values);
+		if ((bytes = get_bytes(&in, &len)))
+			put_raw(group_infos, bytes, len);
+	}
+	return with_values &&
+	       with_values < MAX(shares, collective->counted_nodes);
+}
+
+/* All nodes have the same result, and so all do this or none. */
+static void collect_again(struct collective *collective)
+{
+	struct party party;
+
+	collective->collects = collective->is_second_round = true;
+	make_party(&party, collective->all->node->job, PARTY_FENCE,
+		   SECOND_ROUND, collective->procs, collective->proc_count);
+	open_meeting(collective, &party);
+	enter(collective);
+}
+
+static int compare_procs(const void *left, const void *right)
+{
+	const pmix_proc_t *a = left, *b = right;
+	int order = strcmp(a->nspace, b->nspace);
+
+	return order ? order : (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+static void answer_members(const struct collective *collective,
+			   pmix_status_t status,
+			   const struct group_result *group)
+{
+	for (uint32_t i = 0; i < collective->all->node->rank_count; i++) {
+		struct response *response = collective->members[i].response;
+
+		if (response && group)
+			response_send_group(response, status, group);
+		else if (response)
+			response_send(response, status);
+	}
+}
+
+static void answer_construct(struct collective *collective,
+			     const struct meeting_result *result,
+			     struct writer *group_infos)
+{
+	struct groups *groups = collective->all->groups;
+	struct blob *packed = blob_from_writer(group_infos);
+	struct infos infos = { 0 };
+
+	qsort(collective->procs, collective->proc_count,
+	      sizeof(*collective->procs), compare_procs);
+	if (result->status == STATUS_OK) {
+		groups_add(groups, collective->group, collective->procs,
+			   collective->proc_count);
+		groups_take_infos(groups, result->context, packed, &infos);
+	}
+	answer_members(collective, status_to_pmix(result->status),
+		       &(struct group_result){
+			       collective->procs, collective->proc_count,
+			       result->context, infos.items, infos.count });
+	infos_free(&infos);
+	blob_unref(packed);
+}
+
+static void on_done(void *arg, const struct meeting_result *result)
+{
+	struct collective *collective = arg;
+	struct writer group_infos = { 0 };
+	bool is_partial = result->data &&
+			  take_shares(collective, result->data, &group_infos);
+
+	if (is_partial && collective->kind == PARTY_FENCE &&
+	    result->status == STATUS_OK && !collective->is_second_round) {
+		free(group_infos.data);
+		collect_again(collective);
+		return;
+	}
+	if (collective->kind == PARTY_GROUP_DESTRUCT)
+		groups_remove(collective->all->groups, collective->group);
+	if (collective->kind == PARTY_GROUP_CONSTRUCT) {
+		answer_construct(collective, result, &group_infos);
+	} else {
+		answer_members(collective, status_to_pmix(result->status),
+			       NULL);
+		free(group_infos.data);
+	}
+	TAILQ_REMOVE(&collective->all->open, collective, entry);
+	collective->meeting = NULL;
+	if (!collective->jobs_awaited)
+		collective_free(collective);
+}
+
+/* In recovery, it goes on without the dead. Else it cannot do without any. */
+static void enter_if_complete(struct collective *collective)
+{
+	const struct node *node = collective->all->node;
+
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		const struct member_state *state = &collective->members[i];
+
+		if (!state->is_member || (state->response && !state->is_lost))
+			continue;
+		if (!node_recovers(node) ||
+		    !(state->is_lost ||
+		      membership_is_dead(node->members, node->ranks[i].rank)))
+			return;
+	}
+	enter(collective);
+}
+
+static bool has_lost_member(const struct collective *collective)
+{
+	for (uint32_t i = 0; i < collective->all->node->rank_count; i++)
+		if (collective->members[i].is_lost)
+			return true;
+	return false;
+}
+
+static void on_loss_timer(void *arg)
+{
+	struct collectives *all = arg;
+	struct collective *collective, *next;
+
+	TAILQ_FOREACH_SAFE (collective, &all->open, entry, next) {
+		if (collective->is_entered)
+			continue;
+		if (node_recovers(all->node))
+			enter_if_complete(collective);
+		else if (has_lost_member(collective))
+			meeting_give_up(collective->meeting);
+	}
+}
+
+void collectives_rank_lost(struct collectives *all, const struct rank *rank)
+{
+	struct collective *collective;
+
+	TAILQ_FOREACH (collective, &all->open, entry) {
+		struct member_state *state = state_of(collective, rank->rank);
+
+		state->is_lost = state->is_member && !collective->is_entered;
+	}
+	timer_start(all->loss_timer, LOSS_WAIT);
+}
+
+/* A turn later, so that the ranks first hear of the death. */
+void collectives_rank_died(struct collectives *all)
+{
+	timer_stop(all->loss_timer);
+	timer_start(all->loss_timer, 0);
+}
+
+/* The first with these members that the rank is not in yet, or NULL. */
+static struct collective *find(const struct collectives *all,
+			       const struct party *party, uint32_t rank)
+{
+	struct collective *collective;
+
+	TAILQ_FOREACH (collective, &all->open, entry)
+		if (!collective->is_entered &&
+		    collective->kind == party->kind &&
+		    !state_of(collective, rank)->response &&
+		    !memcmp(meeting_party(collective->meeting)->name,
+			    party->name, sizeof(party->name)))
+			break;
+	return collective;
+}
+
+/* Takes over `party` and `procs`. */
+static struct collective *
+collective_open(struct collectives *all,
+		const struct collective_request *request, struct party *party,
+		pmix_proc_t *procs, size_t proc_count)
+{
+	struct collective *collective = mem_new(struct collective);
+	const struct node *node = all->node;
+
+	*collective = (struct collective){
+		.all = all,
+		.kind = request->kind,
+		.group = request->group ? mem_strdup(request->group) : NULL,
+		.procs = procs,
+		.proc_count = proc_count,
+		.timeout = info_timeout(request->directives,
+					request->directive_count),
+		.members = mem_alloc(node->rank_count,
+				     sizeof(*collective->members)),
+		.collects = request->kind == PARTY_GROUP_CONSTRUCT,
+	};
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		collective->members[i].is_member =
+			party_has(party, node->ranks[i].rank);
+		collective->awaited_count += collective->members[i].is_member;
+	}
+	open_meeting(collective, party);
+	TAILQ_INSERT_TAIL(&all->open, collective, entry);
+	return collective;
+}
+
+static void arrive(struct collective *collective,
+		   const struct collective_request *request,
+		   struct response *response)
+{
+	const struct node *node = collective->all->node;
+
+	*state_of(collective, request->rank) =
+		(struct member_state){ response, .is_member = true };
+	if (request->kind == PARTY_FENCE)
+		collective->collects |=
+			info_flag(request->directives, request->directive_count,
+				  PMIX_COLLECT_DATA);
+	if (request->kind == PARTY_GROUP_CONSTRUCT)
+		group_put_infos(&collective->group_infos, request,
+				node->job->nspace);
+	if (!--collective->awaited_count || node_recovers(node))
+		enter_if_complete(collective);
+}
+
+/* An answer that a client misreads could be a wrong context id. */
+static bool knows_client(const struct node *node,
+			 const struct collective_request *request,
+			 const struct response *response)
+{
+	char *release =
+		request->group ? response_unknown_release(response) : NULL;
+	char *text;
+
+	if (!release)
+		return true;
+	text = mem_printf(
+		"rank %u cannot use groups or MPI Sessions, as its OpenPMIx %s is newer than any that pmix_fab knows; the agent's is %s. Upgrade pmix_fab, or give the job an older OpenPMIx",
+		request->rank, release, openpmix_version());
+	rpc_tell(node->rpc, NODE_HEAD, CALL_WARNING,
+		 &(struct msg_text){ text });
+	free(text);
+	free(release);
+	return false;
+}
+
+static bool is_supported(const struct collective_request *request)
 {
 	static const char *const known[] = {
 		PMIX_COLLECT_DATA,
@@ -296,102 +435,56 @@ static pmix_status_t begin(const struct tracker_view *view, bool collect,
 		PMIX_EMBED_BARRIER,
 		NULL,
 	};
-	struct collective *collective = collective_find(view->tracker);
-	bool supported = info_is_supported(view->info, view->info_count, known);
-	const struct party *party;
+	/* To pass over these would make a group of the wrong members. */
+	static const char *const refused[] = { "pmix.grp.btstrp",
+					       "pmix.grp.add" };
 
-	if (!supported ||
-	    (!collective && !(collective = collective_open(view)))) {
-		answer(&reply,
-		       supported ? PMIX_ERR_BAD_PARAM : PMIX_ERR_NOT_SUPPORTED,
-		       NULL);
-		blob_unref(for_group);
-		return PMIX_SUCCESS;
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
+		if (info_find(request->directives, request->directive_count,
+			      refused[i]))
+			return false;
+	return info_is_supported(request->directives, request->directive_count,
+				 known);
+}
+
+void collectives_enter(struct collectives *all,
+		       const struct collective_request *request,
+		       struct response *response)
+{
+	struct collective *collective = NULL;
+	struct party party = { 0 };
+	pmix_proc_t *procs;
+	size_t count;
+
+	if (!is_supported(request) ||
+	    !knows_client(all->node, request, response)) {
+		response_send(response, PMIX_ERR_NOT_SUPPORTED);
+		return;
 	}
-	if (collective->held)
-		tracker_release(collective->tracker);
-	collective->held = false;
-	collective->reply = reply;
-
-	party = meeting_party(collective->meeting);
-	collective->is_whole_job = !party->ranks && !party->other_count;
-	collective->data = collect ? give_values(party, for_group) : NULL;
-	blob_unref(for_group);
-	/* It fails in a moment, by when the head knows why the member went. */
-	if ((collective->incomplete = lacks_members(party, view->tracker)))
-		return PMIX_SUCCESS;
-	/* Ranks will ask about the other jobs as soon as they are released. */
-	collective->jobs_awaited = party->other_count + 1;
-	for (uint32_t i = 0; i < party->other_count; i++)
-		registry_find(party->others[i], on_job_found, collective);
-	on_job_found(collective, STATUS_OK, NULL);
-	return PMIX_SUCCESS;
-}
-
-/* The upcalls below name their parameters alike. */
-#define VIEW_OF_UPCALL(party_kind, group_name)            \
-	{                                                 \
-		.tracker = tracker, .kind = (party_kind), \
-		.label = (group_name), .procs = procs,    \
-		.proc_count = proc_count, .info = info,   \
-		.info_count = info_count,                 \
+	procs = groups_resolve(all->groups, request, &count);
+	if (!procs ||
+	    !make_party(&party, all->node->job, request->kind, request->group,
+			procs, count) ||
+	    !party_has(&party, request->rank)) {
+		response_send(response, PMIX_ERR_BAD_PARAM);
+	} else if (!(collective = find(all, &party, request->rank))) {
+		collective =
+			collective_open(all, request, &party, procs, count);
+		procs = NULL;
 	}
-
-static pmix_status_t on_fence(const pmix_proc_t procs[], size_t proc_count,
-			      const pmix_info_t info[], size_t info_count,
-			      char *data, size_t len, pmix_modex_cbfunc_t done,
-			      void *tracker)
-{
-	struct tracker_view view = VIEW_OF_UPCALL(PARTY_FENCE, NULL);
-
-	/* OpenPMIx leaves it to us to free, and has no values to put in it. */
-	free(data);
-	return begin(&view, info_flag(info, info_count, PMIX_COLLECT_DATA),
-		     NULL, (struct reply){ .with_data = done, .arg = tracker });
+	party_free(&party);
+	free(procs);
+	if (collective)
+		arrive(collective, request, response);
 }
 
-static pmix_status_t on_connect(const pmix_proc_t procs[], size_t proc_count,
-				const pmix_info_t info[], size_t info_count,
-				pmix_op_cbfunc_t done, void *tracker)
+struct collectives *collectives_create(struct node *node, struct groups *groups)
 {
-	struct tracker_view view = VIEW_OF_UPCALL(PARTY_CONNECT, NULL);
+	struct collectives *all = mem_new(struct collectives);
 
-	return begin(&view, false, NULL,
-		     (struct reply){ .with_status = done, .arg = tracker });
-}
-
-static pmix_status_t on_disconnect(const pmix_proc_t procs[], size_t proc_count,
-				   const pmix_info_t info[], size_t info_count,
-				   pmix_op_cbfunc_t done, void *tracker)
-{
-	struct tracker_view view = VIEW_OF_UPCALL(PARTY_DISCONNECT, NULL);
-
-	return begin(&view, false, NULL,
-		     (struct reply){ .with_status = done, .arg = tracker });
-}
-
-static pmix_status_t on_group(pmix_group_operation_t operation, char name[],
-			      const pmix_proc_t procs[], size_t proc_count,
-			      const pmix_info_t info[], size_t info_count,
-			      pmix_info_cbfunc_t done, void *tracker)
-{
-	bool construct = operation == PMIX_GROUP_CONSTRUCT;
-	struct tracker_view view = VIEW_OF_UPCALL(
-		construct ? PARTY_GROUP_CONSTRUCT : PARTY_GROUP_DESTRUCT, name);
-	struct reply reply = { 0 };
-
-	if (!construct && operation != PMIX_GROUP_DESTRUCT)
-		return PMIX_ERR_NOT_SUPPORTED;
-	if (!(reply.for_group = group_reply_create(&view, done)))
-		return PMIX_SUCCESS;
-	return begin(&view, construct,
-		     construct ? group_contribution(&view) : NULL, reply);
-}
-
-void collective_install(pmix_server_module_t *module)
-{
-	module->fence_nb = on_fence;
-	module->connect = on_connect;
-	module->disconnect = on_disconnect;
-	module->group = on_group;
+	all->node = node;
+	all->groups = groups;
+	all->loss_timer = timer_new(node->base, on_loss_timer, all);
+	TAILQ_INIT(&all->open);
+	return all;
 }

@@ -1,174 +1,214 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * What a group's members bring. Up to OpenPMIx 5 it is one opaque object for
- * each node, whose concatenation OpenPMIx takes back. From 6 on, each member
- * has an array of what it committed, and one of what it tells the group.
- */
 #include "host/group.h"
 
-#include <pmix_server.h>
+#include <string.h>
 
-#include "host/infos.h"
 #include "host/openpmix/openpmix.h"
+#include "host/openpmix/pairs.h"
+#include "host/registry.h"
 #include "util/log.h"
-#include "util/macros.h"
+#include "util/map.h"
 
-/* Older headers lack it, though a newer library may be the one that runs. */
-#define GROUP_INFO_ARRAY "pmix.grp.infoarray"
-
-struct group_reply {
-	LIST_ENTRY(group_reply) entry;
-	pmix_info_cbfunc_t done;
-	void *arg;
-	bool construct;
-	struct infos results;
+struct group {
+	size_t count;
+	pmix_proc_t members[];
 };
 
-/* From the upcall until OpenPMIx has acted on the answer. */
-static LIST_HEAD(, group_reply) replies;
+struct groups {
+	struct map by_name;
+	/* By context id and member. Open MPI reads them after the destruct. */
+	struct map infos;
+};
 
-static bool starts_with_member(const pmix_data_array_t *array)
+struct groups *groups_create(void)
 {
-	return array && array->type == PMIX_INFO && array->size &&
-	       info_is(array->array, PMIX_PROCID);
+	return mem_new(struct groups);
 }
 
-static bool is_contribution(const pmix_info_t *info)
+void groups_add(struct groups *groups, const char *name,
+		const pmix_proc_t *members, size_t count)
 {
-	if (info->value.type == PMIX_BYTE_OBJECT)
-		return info_is(info, PMIX_GROUP_ENDPT_DATA);
-	return info->value.type == PMIX_DATA_ARRAY &&
-	       (info_is(info, PMIX_PROC_DATA) ||
-		info_is(info, PMIX_GROUP_INFO)) &&
-	       starts_with_member(info->value.data.darray);
+	struct group *group =
+		mem_alloc(1, sizeof(*group) + count * sizeof(*members));
+
+	group->count = count;
+	memcpy(group->members, members, count * sizeof(*members));
+	free(map_put(&groups->by_name, name, strlen(name), group));
 }
 
-/* The object is pairs of a tag and bytes. The first is for committed values, of
- * which OpenPMIx has none. */
-static void skip_committed(pmix_byte_object_t *object)
+void groups_remove(struct groups *groups, const char *name)
 {
-	pmix_data_buffer_t buffer =
-		packed_buffer_of(object->bytes, object->size);
-	pmix_byte_object_t committed = { 0 };
-	int32_t one = 1;
-	uint32_t tag;
-
-	if (PMIx_Data_unpack(NULL, &buffer, &tag, &one, PMIX_UINT32) ||
-	    PMIx_Data_unpack(NULL, &buffer, &committed, &one, PMIX_BYTE_OBJECT))
-		buffer.unpack_ptr = buffer.pack_ptr;
-	object->bytes = buffer.unpack_ptr;
-	object->size = (size_t) (buffer.pack_ptr - buffer.unpack_ptr);
-	free(committed.bytes);
+	free(map_remove(&groups->by_name, name, strlen(name)));
 }
 
-struct blob *group_contribution(const struct tracker_view *view)
+/* A group's ranks count through its members, of which one may be a whole job.
+ */
+static bool put_member(struct writer *out, const struct group *group,
+		       pmix_rank_t rank)
+{
+	for (size_t i = 0; i < group->count; i++) {
+		pmix_proc_t member = group->members[i];
+		bool is_job = member.rank == PMIX_RANK_WILDCARD;
+		const struct job *job =
+			is_job ? registry_peek(member.nspace) : NULL;
+		uint32_t size = job ? job->rank_count : 1;
+
+		if (is_job && !job)
+			return false;
+		if (rank < size) {
+			member.rank = is_job ? rank : member.rank;
+			put_raw(out, &member, sizeof(member));
+			return true;
+		}
+		rank -= size;
+	}
+	return false;
+}
+
+static bool put_resolved(struct writer *out, const struct groups *groups,
+			 const char *name, const pmix_proc_t *proc)
+{
+	const struct group *group =
+		map_get(&groups->by_name, name, strlen(name));
+
+	if (group && proc && proc->rank != PMIX_RANK_WILDCARD)
+		return put_member(out, group, proc->rank);
+	if (group)
+		put_raw(out, group->members, group->count * sizeof(*proc));
+	else if (proc)
+		put_raw(out, proc, sizeof(*proc));
+	return true;
+}
+
+pmix_proc_t *groups_resolve(const struct groups *groups,
+			    const struct collective_request *request,
+			    size_t *count)
 {
 	struct writer out = { 0 };
+	bool sound = true;
 
-	for (size_t i = 0; i < view->info_count; i++) {
-		pmix_info_t borrowed = view->info[i];
+	if (request->kind == PARTY_GROUP_DESTRUCT && !request->proc_count)
+		put_resolved(&out, groups, request->group, NULL);
+	for (size_t i = 0; sound && i < request->proc_count; i++)
+		sound = put_resolved(&out, groups, request->procs[i].nspace,
+				     &request->procs[i]);
+	if (out.failed)
+		mem_exhausted();
+	*count = out.len / sizeof(pmix_proc_t);
+	if (sound && *count)
+		return (pmix_proc_t *) out.data;
+	free(out.data);
+	return NULL;
+}
 
-		if (!is_contribution(&borrowed))
+/* NULL unless it is a PMIX_GROUP_INFO with some infos. */
+static const pmix_data_array_t *items_of(const pmix_info_t *info)
+{
+	const pmix_data_array_t *array =
+		info_is(info, PMIX_GROUP_INFO) &&
+				info->value.type == PMIX_DATA_ARRAY ?
+			info->value.data.darray :
+			NULL;
+
+	return array && array->type == PMIX_INFO && array->size ? array : NULL;
+}
+
+/* The member that they start with, or NULL. */
+static const pmix_proc_t *member_of(const pmix_data_array_t *items)
+{
+	const pmix_info_t *first = items->array;
+
+	return first->value.type == PMIX_PROC && info_is(first, PMIX_PROCID) ?
+		       first->value.data.proc :
+		       NULL;
+}
+
+void group_put_infos(struct writer *out,
+		     const struct collective_request *request,
+		     const char *nspace)
+{
+	pmix_proc_t sender = proc_of(nspace, request->rank);
+
+	for (size_t i = 0; i < request->directive_count; i++) {
+		const pmix_data_array_t *given =
+			items_of(&request->directives[i]);
+		struct infos items = { 0 }, whole = { 0 };
+
+		if (!given)
 			continue;
-		if (borrowed.value.type == PMIX_BYTE_OBJECT)
-			skip_committed(&borrowed.value.data.bo);
-		put_packed(&out, &borrowed, 1, PMIX_INFO);
+		/* Clients name themselves from release 6 on. */
+		if (!member_of(given))
+			infos_add(&items, PMIX_PROCID, &sender, PMIX_PROC);
+		for (size_t j = 0; j < given->size; j++)
+			infos_add_copy(&items,
+				       (pmix_info_t *) given->array + j);
+		infos_take_infos(&whole, PMIX_GROUP_INFO, &items);
+		put_packed(out, whole.items, 1, PMIX_INFO);
+		infos_free(&whole);
 	}
-	return blob_from_writer(&out);
 }
 
-/* OpenPMIx does this before it acts on the group's result. */
-static void store_committed(struct infos *committed)
+static struct writer info_key(size_t context, const pmix_proc_t *member)
 {
-	struct infos *kept = infos_keep(committed);
+	struct writer key = { 0 };
 
-	if (!kept->count || PMIx_server_register_resources(
-				    kept->items, kept->count,
-				    infos_release_after, kept) != PMIX_SUCCESS)
-		infos_release(kept);
+	put_u64(&key, context);
+	put_u32(&key, member->rank);
+	put_text(&key, member->nspace);
+	if (key.failed)
+		mem_exhausted();
+	return key;
 }
 
-static void add_contributions(struct infos *results, const struct blob *all)
+/* A client finds each under its own key, with the context id as a qualifier. */
+static void keep_items(struct groups *groups, size_t context,
+		       const pmix_data_array_t *items)
 {
-	struct infos committed = { 0 }, told = { 0 };
-	struct reader in = blob_reader(all);
-	struct writer opaque = { 0 };
-	pmix_byte_object_t object;
+	struct writer key = info_key(context, member_of(items));
+	struct blob *earlier = map_get(&groups->infos, key.data, key.len),
+		    *pairs;
+	struct infos qualified = { 0 };
 
-	while (!in.failed && !reader_done(&in)) {
+	for (size_t i = 1; i < items->size; i++) {
+		struct infos both = { 0 };
+
+		infos_add_copy(&both, (pmix_info_t *) items->array + i);
+		infos_add(&both, PMIX_GROUP_CONTEXT_ID, &context, PMIX_SIZE);
+		both.items[1].flags |= PMIX_INFO_QUALIFIER;
+		infos_take_infos(&qualified, PMIX_QUALIFIED_VALUE, &both);
+	}
+	pairs = openpmix_pack(qualified.items, qualified.count);
+	map_put(&groups->infos, key.data, key.len, pairs_merge(earlier, pairs));
+	blob_unref(earlier);
+	blob_unref(pairs);
+	infos_free(&qualified);
+	free(key.data);
+}
+
+void groups_take_infos(struct groups *groups, size_t context, struct blob *all,
+		       struct infos *taken)
+{
+	for (struct reader in = blob_reader(all); in.left && !in.failed;) {
 		struct infos one = { .items = mem_new(pmix_info_t),
 				     .count = 1 };
-		const pmix_value_t *value = &one.items->value;
 
-		if (get_packed(&in, one.items, 1, PMIX_INFO) != PMIX_SUCCESS ||
-		    !is_contribution(one.items))
-			log_debug("a group member's data cannot be read");
-		else if (value->type == PMIX_BYTE_OBJECT)
-			put_raw(&opaque, value->data.bo.bytes,
-				value->data.bo.size);
-		else if (info_is(one.items, PMIX_PROC_DATA))
-			infos_add(&committed, PMIX_GROUP_ENDPT_DATA,
-				  value->data.darray, PMIX_DATA_ARRAY);
-		else
-			infos_add(&told, PMIX_GROUP_INFO, value->data.darray,
-				  PMIX_DATA_ARRAY);
+		if (get_packed(&in, one.items, 1, PMIX_INFO) == PMIX_SUCCESS &&
+		    items_of(one.items) && member_of(items_of(one.items))) {
+			keep_items(groups, context, items_of(one.items));
+			infos_add_copy(taken, one.items);
+		} else {
+			log_debug("a group member's infos cannot be read");
+		}
 		infos_free(&one);
 	}
-	store_committed(&committed);
-	if (told.count)
-		infos_take_infos(results, GROUP_INFO_ARRAY, &told);
-	object.bytes = (char *) opaque.data;
-	object.size = opaque.len;
-	if (object.size)
-		infos_add(results, PMIX_GROUP_ENDPT_DATA, &object,
-			  PMIX_BYTE_OBJECT);
-	free(opaque.data);
 }
 
-struct group_reply *group_reply_create(const struct tracker_view *view,
-				       pmix_info_cbfunc_t done)
+struct blob *groups_info_of(const struct groups *groups, size_t context,
+			    const pmix_proc_t *member)
 {
-	struct group_reply *reply;
+	struct writer key = info_key(context, member);
+	struct blob *pairs = map_get(&groups->infos, key.data, key.len);
 
-	LIST_FOREACH (reply, &replies, entry)
-		if (reply->arg == view->tracker)
-			return NULL;
-	reply = mem_new(struct group_reply);
-	LIST_INSERT_HEAD(&replies, reply, entry);
-	reply->done = done;
-	reply->arg = view->tracker;
-	reply->construct = view->kind == PARTY_GROUP_CONSTRUCT;
-	if (reply->construct)
-		infos_take_array(
-			&reply->results, PMIX_GROUP_MEMBERSHIP,
-			mem_copy(view->procs,
-				 view->proc_count * sizeof(*view->procs)),
-			view->proc_count, PMIX_PROC);
-	return reply;
-}
-
-static void release_reply(void *arg)
-{
-	struct group_reply *reply = arg;
-
-	if (openpmix_release()->leaks_groups)
-		tracker_release(reply->arg);
-	LIST_REMOVE(reply, entry);
-	infos_free(&reply->results);
-	free(reply);
-}
-
-void group_answer(struct group_reply *reply, pmix_status_t status,
-		  const struct meeting_result *result)
-{
-	struct infos *results = &reply->results;
-
-	if (status == PMIX_SUCCESS && reply->construct) {
-		size_t context = result->context;
-
-		infos_add(results, PMIX_GROUP_CONTEXT_ID, &context, PMIX_SIZE);
-		add_contributions(results, result->data);
-	}
-	reply->done(status, results->items, results->count, reply->arg,
-		    release_reply, reply);
+	free(key.data);
+	return pairs ? blob_ref(pairs) : NULL;
 }

@@ -7,7 +7,7 @@
 #include "host/notify.h"
 #include "host/server.h"
 #include "util/log.h"
-#include "util/paused.h"
+#include "util/process_state.h"
 
 /* So that a pause is noticed, however long the period is. */
 #define CHECK_INTERVAL MILLISECONDS(400)

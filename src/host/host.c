@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "conf/names.h"
+#include "conf/own_openpmix.h"
 #include "host/answers.h"
 #include "host/any_rank.h"
+#include "host/collective.h"
 #include "host/description.h"
 #include "host/heartbeat.h"
 #include "host/modex.h"
@@ -43,9 +45,6 @@ static const char *const server_variables[][2] = {
 	{ "PMIX_MCA_psensor", "^heartbeat,file" },
 	/* That one is for a server within a step, such as mpirun's. */
 	{ "PMIX_MCA_prm", "^slurm" },
-	/* Compressing takes longer than sending the bytes does. */
-	{ "PMIX_MCA_pcompress", "^zlib,zlibng,lz4,zstd" },
-	{ "PMIX_MCA_pcompress_base_silence_warning", "1" },
 	/* Else a client's death is kept from us for a second. */
 	{ "PMIX_MCA_pmix_event_caching_window", "0" },
 	{ "PMIX_MCA_ptl_base_max_msg_size", MESSAGE_MIB_MAX },
@@ -61,6 +60,7 @@ void host_prepare_environment(void)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(server_variables); i++)
 		setenv(server_variables[i][0], server_variables[i][1], false);
+	own_openpmix_use();
 	/* What ranks share, we write ourselves. */
 	setenv("PMIX_MCA_gds", "hash", true);
 }
@@ -82,8 +82,7 @@ static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 				  pmix_op_cbfunc_t done, void *done_arg)
 {
 	struct rank *rank = server_rank(proc);
-	int fd =
-		rank && openpmix_matches() ? clients_connected(rank->rank) : -1;
+	int fd = rank ? clients_connected(rank->rank) : -1;
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
@@ -95,7 +94,6 @@ static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 			"this OpenPMIx takes connections past the check of their user, so none is let in: use one that calls accept()");
 		return PMIX_ERR_NO_PERMISSIONS;
 	}
-	collective_watch();
 	node_rank_joined(server.node, rank, find_program(rank, fd), false);
 	return PMIX_OPERATION_SUCCEEDED;
 }
@@ -164,7 +162,6 @@ struct event_base *host_start(const struct step *step, const char *directory,
 	struct infos infos = { 0 };
 	pmix_status_t status;
 
-	collective_install(&module);
 	modex_install(&module);
 	publish_install(&module);
 	spawn_install(&module);
@@ -256,18 +253,7 @@ bool host_put_environment(const struct rank *rank, struct writer *out)
 
 static void on_refused(int64_t owner)
 {
-	char *text;
-
-	if (owner != GUARD_OTHER_RELEASE) {
-		node_refused(server.node, "PMIx", owner);
-		return;
-	}
-	text = mem_printf(
-		"pmix_fab was built with OpenPMIx %s, but this node has %s: rebuild it, or until then use --mpi=pmix",
-		openpmix_built_with(), PMIx_Get_version());
-	server.node->ops->failure(server.node->arg, FAILURE_NODE, NULL, 0,
-				  text);
-	free(text);
+	node_refused(server.node, "PMIx", owner);
 }
 
 /* OpenPMIx names its port only in the ranks' environment. */
@@ -296,10 +282,8 @@ void host_attach(struct node *node)
 {
 	server.node = node;
 	narrow_guard();
-	/* Programs that do not use PMIx still run. */
-	if (!openpmix_matches())
-		return;
-	collective_attach();
+	server.groups = groups_create();
+	server.collectives = collectives_create(node, server.groups);
 	modex_attach();
 	notify_attach();
 	ping_attach();
@@ -337,8 +321,7 @@ void host_finish(void (*done)(void *arg), void *arg)
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if (node->ranks[i].state == RANK_INITIALIZED)
 			server_deregister(&node->ranks[i]);
-	if (openpmix_matches())
-		clients_clean_up();
+	clients_clean_up();
 	PMIx_server_deregister_nspace(node->job->nspace, on_job_deregistered,
 				      NULL);
 }

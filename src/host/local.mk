@@ -3,7 +3,7 @@ libhost_a_SOURCES = \
 	src/host/answers.c src/host/answers.h \
 	src/host/any_rank.c src/host/any_rank.h \
 	src/host/binding.c src/host/binding.h \
-	src/host/collective.c \
+	src/host/collective.c src/host/collective.h \
 	src/host/control.c \
 	src/host/cpus.c src/host/cpus.h \
 	src/host/description.c src/host/description.h \
@@ -18,6 +18,8 @@ libhost_a_SOURCES = \
 	src/host/notify.c src/host/notify.h \
 	src/host/openpmix/clients.c src/host/openpmix/clients.h \
 	src/host/openpmix/codec.c src/host/openpmix/codec.h \
+	src/host/openpmix/collective_wire.c src/host/openpmix/collective_wire.h \
+	src/host/openpmix/collective_wire_private.h \
 	src/host/openpmix/dstore.c src/host/openpmix/dstore.h \
 	src/host/openpmix/guard.c src/host/openpmix/guard.h \
 	src/host/openpmix/openpmix.h \
@@ -26,7 +28,6 @@ libhost_a_SOURCES = \
 	src/host/openpmix/release.c \
 	src/host/openpmix/response.c src/host/openpmix/response.h \
 	src/host/openpmix/response_private.h \
-	src/host/openpmix/trackers.c src/host/openpmix/trackers.h \
 	src/host/ping.c src/host/ping.h \
 	src/host/processes.c src/host/processes.h \
 	src/host/publish.c \
@@ -36,6 +37,3 @@ libhost_a_SOURCES = \
 	src/host/spawn.c \
 	src/host/topology.c src/host/topology.h \
 	src/host/values.c src/host/values.h
-# Else the linker copies OpenPMIx's variables into the agent at today's sizes,
-# and a later libpmix writes past their ends.
-libhost_a_CFLAGS = $(AM_CFLAGS) -fPIC

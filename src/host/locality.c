@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "host/locality.h"
 
-#include "host/openpmix/openpmix.h"
 #include "host/registry.h"
 #include "host/server.h"
 
@@ -141,9 +140,5 @@ void locality_place_ranks(void (*ready)(void *arg), void *arg)
 {
 	placing.ready = ready;
 	placing.arg = arg;
-	if (!openpmix_matches()) {
-		ready(arg);
-		return;
-	}
 	registry_find(server.node->job->parent, on_parent_sought, NULL);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "host/collective.h"
 #include "host/hold.h"
 #include "host/server.h"
 #include "util/log.h"
@@ -25,6 +26,21 @@ struct log_reply {
 	pmix_status_t status;
 };
 
+/* Clients make a group by invitation among themselves, and then announce it. */
+static void note_group(pmix_status_t code, const pmix_info_t *info,
+		       size_t count)
+{
+	const pmix_value_t *range =
+		info_find(info, count, PMIX_EVENT_CUSTOM_RANGE);
+	const char *name = info_text(info, count, PMIX_GROUP_ID);
+
+	if (code == PMIX_GROUP_CONSTRUCT_COMPLETE && name && range &&
+	    range->type == PMIX_DATA_ARRAY && range->data.darray &&
+	    range->data.darray->type == PMIX_PROC && range->data.darray->size)
+		groups_add(server.groups, name, range->data.darray->array,
+			   range->data.darray->size);
+}
+
 /* OpenPMIx has told this node's ranks already. */
 static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
 			      pmix_data_range_t range, pmix_info_t info[],
@@ -34,6 +50,7 @@ static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
 	struct writer out = { 0 };
 	pmix_status_t status;
 
+	note_group(code, info, count);
 	if (!server_rank(source) || range == PMIX_RANGE_RM ||
 	    range == PMIX_RANGE_LOCAL || range == PMIX_RANGE_PROC_LOCAL)
 		return PMIX_OPERATION_SUCCEEDED;
@@ -76,6 +93,7 @@ static void tell_ranks(pmix_status_t code, const pmix_proc_t *source,
 
 	if (source)
 		notice->source = *source;
+	note_group(code, infos->items, infos->count);
 	notice->infos = infos_keep(infos);
 	status = PMIx_Notify_event(code, source ? &notice->source : NULL, range,
 				   notice->infos->items, notice->infos->count,
@@ -133,9 +151,10 @@ void notify_death(const char *nspace, uint32_t rank, int wait_status)
 	const struct rank *local = server_rank(&dead);
 	struct infos infos = { 0 };
 
-	/* Else a collective that lists it would still wait for it here. */
-	if (local)
+	if (local) {
 		server_deregister(local);
+		collectives_rank_died(server.collectives);
+	}
 
 	infos_add(&infos, PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
 	if (known) {
@@ -160,6 +179,8 @@ static void note_lost(const pmix_proc_t *proc)
 	if (!node_recovers(server.node))
 		server_set_local_count(proc->nspace, server.node->rank_count);
 	node_rank_parted(server.node, rank, false);
+	if (!rank->connection_count)
+		collectives_rank_lost(server.collectives, rank);
 }
 
 static void on_lost_connection(size_t handler, pmix_status_t code,

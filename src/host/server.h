@@ -13,6 +13,8 @@
 struct server {
 	struct node *node;
 	const struct topology *topology;
+	struct groups *groups;
+	struct collectives *collectives;
 };
 
 extern struct server server;
@@ -34,7 +36,6 @@ void server_set_local_count(const char *nspace, uint32_t local_count);
 bool server_check(pmix_status_t status, const char *what);
 
 /* Each sets its upcalls in the table. */
-void collective_install(pmix_server_module_t *module);
 void modex_install(pmix_server_module_t *module);
 void publish_install(pmix_server_module_t *module);
 void spawn_install(pmix_server_module_t *module);
@@ -43,10 +44,6 @@ void query_install(pmix_server_module_t *module);
 void control_install(pmix_server_module_t *module);
 
 /* Those that have state, once there is a node. */
-void collective_attach(void);
 void notify_attach(void);
-
-/* A rank has connected, so OpenPMIx may come to hold collectives. */
-void collective_watch(void);
 
 #endif

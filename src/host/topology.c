@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,30 +18,37 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "util/builder.h"
 #include "util/descriptor.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/mem.h"
+#include "util/text.h"
 
 #define DISCOVERY_SECONDS_MAX 50
 /* Devices can come and go without a trace in the stamp. */
 #define CACHE_SECONDS_MAX 600
 #define CACHE_BYTES_MAX (64 << 20)
 
-/* It changes with a reboot, with the CPUs online, and with hwloc's file. */
+/* It changes with a reboot, the CPUs online, and hwloc's file and variables. */
 static char *make_stamp(void)
 {
 	char boot[64] = "", cpus[4096] = "";
 	struct stat library = { 0 };
+	struct writer stamp = { 0 };
 	Dl_info symbol;
 
 	file_read_start("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
 	file_read_start("/sys/devices/system/cpu/online", cpus, sizeof(cpus));
 	if (dladdr(dlsym(RTLD_NEXT, "hwloc_topology_load"), &symbol))
 		stat(symbol.dli_fname, &library);
-	return mem_printf("%s%s%x %ju %jd\n", boot, cpus,
-			  hwloc_get_api_version(), (uintmax_t) library.st_ino,
-			  (intmax_t) library.st_ctime);
+	builder_add(&stamp, "%s%s%x %ju %jd\n", boot, cpus,
+		    hwloc_get_api_version(), (uintmax_t) library.st_ino,
+		    (intmax_t) library.st_ctime);
+	for (char **variable = environ; *variable; variable++)
+		if (text_starts_with(*variable, "HWLOC_"))
+			builder_add(&stamp, "%s\n", *variable);
+	return builder_finish(&stamp);
 }
 
 /* The XML in a file that has this stamp and is fresh, or NULL. */
@@ -133,8 +141,8 @@ static int open_cache_dir(void)
 /* A failure only costs the next step a discovery. */
 static void save(int dir, const char *name, const char *stamp, const char *xml)
 {
-	char *draft = mem_printf("%s.%d", name, getpid());
-	int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+	char *draft = mem_printf("%s.%08x", name, randombytes_random());
+	int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 			S_IRUSR | S_IWUSR);
 
 	if (fd >= 0 &&

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "util/file.h"
+#include "util/process.h"
 #include "util/text.h"
 
 #define PATH_BYTES 64
@@ -163,6 +164,17 @@ static struct rank *rank_in_environment(const struct node *node, pid_t pid)
 		       NULL;
 }
 
+static bool is_hidden(const struct rank *rank)
+{
+	DIR *threads;
+
+	if (rank->exited || rank->state == RANK_NOT_STARTED)
+		return false;
+	if ((threads = open_listing(rank->pid, "task")))
+		closedir(threads);
+	return !threads && (!rank->pid || process_signal(rank->pid, 0));
+}
+
 struct rank *lineage_find_rank(const struct node *node, uint32_t inode,
 			       struct rank *claimed, pid_t *holder)
 {
@@ -173,7 +185,8 @@ struct rank *lineage_find_rank(const struct node *node, uint32_t inode,
 	if (claimed && !claimed->exited &&
 	    (*holder = search_task(&search, claimed->pid)))
 		return claimed;
-	hindered = search.hindered;
+	/* hidepid or another PID namespace can hide even the task. */
+	hindered = search.hindered || (claimed && is_hidden(claimed));
 	for (struct rank *rank = node->ranks;
 	     rank < node->ranks + node->rank_count; rank++)
 		if (rank != claimed && !rank->exited &&

@@ -382,18 +382,6 @@ void meetings_destroy(struct meetings *meetings)
 	free(meetings);
 }
 
-void meetings_set_refresh(struct meetings *meetings, void (*refresh)(void *arg),
-			  void *arg)
-{
-	meetings->refresh = refresh;
-	meetings->refresh_arg = arg;
-}
-
-void meetings_set_hidden(struct meetings *meetings, enum party_kind kind)
-{
-	meetings->hidden[kind] = true;
-}
-
 void meetings_prepare(struct meetings *meetings)
 {
 	size_t count;

@@ -27,8 +27,6 @@ struct meeting_ops {
 	void (*done)(void *arg, const struct meeting_result *result);
 	/* Whether a local member has arrived, until it is entered. */
 	bool (*has_arrived)(void *arg, uint32_t rank);
-	/* Optional. Whether it has ended without us, and is to be dropped. */
-	bool (*is_over)(void *arg);
 };
 
 /* Takes over `party`. `timeout` is in seconds, or 0 for the step's. */
@@ -55,13 +53,6 @@ const struct party *meeting_party(const struct meeting *meeting);
 struct meetings *meetings_create(struct node *node);
 /* Makes no callback. */
 void meetings_destroy(struct meetings *meetings);
-
-/* For a front end that must be asked which meetings it has open. */
-void meetings_set_refresh(struct meetings *meetings, void (*refresh)(void *arg),
-			  void *arg);
-
-/* The front end learns of such a one only when all local members are in it. */
-void meetings_set_hidden(struct meetings *meetings, enum party_kind kind);
 
 /* Open links to the nodes that collectives of the whole job will need. */
 void meetings_prepare(struct meetings *meetings);

@@ -38,9 +38,6 @@ struct meetings {
 	struct node *node;
 	struct colls *colls;
 	TAILQ_HEAD(, meeting) open;
-	void (*refresh)(void *arg);
-	void *refresh_arg;
-	bool hidden[PARTY_KIND_COUNT];
 
 	bool cards_sent;
 	/* The names of parties that the head knows to be needed. */

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "util/log.h"
-#include "util/paused.h"
+#include "util/process_state.h"
 
 static bool tasks_are_paused(void *arg)
 {

@@ -7,7 +7,7 @@
 #include "node/meeting.h"
 #include "node/meeting_private.h"
 #include "node/names.h"
-#include "util/paused.h"
+#include "util/process_state.h"
 #include "util/timer.h"
 
 /* Over which the use of CPU is taken. A younger wait is not worth a line. */
@@ -151,8 +151,6 @@ static void finish(void *arg)
 	const struct meeting *meeting;
 	const struct lookup *lookup;
 
-	if (meetings->refresh)
-		meetings->refresh(meetings->refresh_arg);
 	add_ranks(&shot, snapshot);
 	TAILQ_FOREACH (meeting, &meetings->open, entry)
 		add_meeting(&shot, meeting);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "node/meeting.h"
-#include "util/paused.h"
+#include "util/process_state.h"
 
 #define SLOW_AFTER MILLISECONDS(300)
 /* Past this, the head hears of each once more. */
@@ -145,12 +145,6 @@ static void probe(struct meeting *meeting, usec_t now)
 	node->ops->overdue(node->arg, silence);
 }
 
-static bool is_over(const struct meeting *meeting)
-{
-	return !meeting->entered && meeting->ops->is_over &&
-	       meeting->ops->is_over(meeting->arg);
-}
-
 static void check(void *arg)
 {
 	struct meeting *meeting = arg;
@@ -158,8 +152,6 @@ static void check(void *arg)
 	uint32_t notice = node->step->settings.number[SETTING_NOTICE];
 	usec_t now = deadlines_now(node->deadlines);
 
-	if (is_over(meeting))
-		return;
 	if (meeting->failure) {
 		if (node->headless ||
 		    now >= meeting->stalled_at + CANCEL_WAIT) {
@@ -227,14 +219,9 @@ static void find_absent(struct msg_absent *absent,
 	}
 	absent->count = count;
 	absent->named_count = MIN(count, ABSENT_NAMED_MAX);
-	for (uint32_t i = 0; i < absent->named_count; i++) {
-		enum absence absence = absence_of(named[i]);
-
-		if (absence == ABSENCE_RUNNING && count > 1 &&
-		    meetings->hidden[party->kind])
-			absence = ABSENCE_UNCERTAIN;
-		absent->named[i] = (struct absentee){ named[i]->rank, absence };
-	}
+	for (uint32_t i = 0; i < absent->named_count; i++)
+		absent->named[i] = (struct absentee){ named[i]->rank,
+						      absence_of(named[i]) };
 }
 
 static struct meeting *find(const struct meetings *meetings,
@@ -263,8 +250,6 @@ static void on_inquiry(void *arg, const struct envelope *call)
 		rpc_reject(meetings->node->rpc, call);
 		return;
 	}
-	if (meetings->refresh)
-		meetings->refresh(meetings->refresh_arg);
 	meeting = find(meetings, &id);
 	if (!colls_entered(meetings->colls, &id) &&
 	    !(meeting && meeting->entered))

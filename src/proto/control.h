@@ -26,10 +26,8 @@ enum {
 
 enum about_line {
 	ABOUT_VERSION,
-	/* What the loaded OpenPMIx calls itself. */
+	/* The release of its OpenPMIx. */
 	ABOUT_PMIX,
-	/* The release that it was built with, if another; else empty. */
-	ABOUT_OTHER_PMIX,
 	/* Why the kernel does not vouch for a rank; empty if it does. */
 	ABOUT_GUARD_PROBLEM,
 	ABOUT_LINE_COUNT,
@@ -45,13 +43,23 @@ enum about_line {
 	"the agent died: look for a crash or the out-of-memory killer in the node's logs, or raise PMIxFabMemoryLimit"
 
 enum control_type {
-	/* Agent to slurmstepd: first of all, and with its pidfd. */
+	/*
+	 * Agent to slurmstepd: first of all. `value` is its pid, and with it
+	 * comes its directory in /proc. Neither, if it is out of sight.
+	 */
 	CONTROL_HELLO,
 	/* Agent to slurmstepd: how did `rank` end? */
 	CONTROL_ASK_EXIT,
-	/* Answers, with `signalled`. `value` is the wait status. */
+	/*
+	 * Answers, with `signalled`. `value` is the wait status. The second
+	 * also comes unasked.
+	 */
 	CONTROL_RUNNING,
 	CONTROL_EXITED,
+	/* Agent to slurmstepd: tasks may exit soon, so look more often. */
+	CONTROL_EXPECT_EXITS,
+	/* Agent to slurmstepd: send signal `value` to the task of `rank`. */
+	CONTROL_SIGNAL,
 	/* To either program: the tasks have ended. */
 	CONTROL_FINISH,
 	/* From either, after that: wait for me. The head repeats it. */

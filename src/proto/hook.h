@@ -19,7 +19,6 @@ struct hook_request {
 enum {
 	/* For the answer. */
 	HOOK_FD_STREAM,
-	HOOK_FD_PID,
 	HOOK_FD_STDERR,
 	/* Only in a spawned step. */
 	HOOK_FD_EXEC,

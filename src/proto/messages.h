@@ -88,8 +88,6 @@ enum stall_reason {
 
 /* Why a rank is not in a collective, from the least telling to the most. */
 enum absence {
-	/* It may be in, as OpenPMIx hides that until all on its node are. */
-	ABSENCE_UNCERTAIN,
 	ABSENCE_RUNNING,
 	ABSENCE_NO_INIT,
 	ABSENCE_NOT_STARTED,

@@ -5,8 +5,10 @@
 #include <limits.h>
 #include <unistd.h>
 
-/* 127.128.0.0; a pid has 22 bits. */
-#define FIRST_AGENT_ADDRESS 0x7f800000U
+/* Agents' addresses are in 127.128.0.0/9. */
+#define AGENT_NETWORK 0x7f800000U
+#define AGENT_HOST_COUNT 0x7fffffU
+#define ADDRESS_TRIES 16
 
 static int listen_on_loopback(in_addr_t host, uint16_t port)
 {
@@ -36,10 +38,38 @@ int pmi_port_listen_for_node(void)
 	return listen_on_loopback(INADDR_ANY, PMI_PORT_NUMBER);
 }
 
-int pmi_port_listen_for_step(void)
+/*
+ * Listeners must set SO_REUSEPORT to get along with slurmd's, and so two agents
+ * could share an address. The same port of UDP, which cannot be shared, marks
+ * it as taken for as long as the process lives.
+ */
+static int reserve(in_addr_t host)
 {
-	in_addr_t host = FIRST_AGENT_ADDRESS | (in_addr_t) getpid();
-	int fd = listen_on_loopback(host, PMI_PORT_NUMBER);
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr.s_addr = htonl(host),
+				       .sin_port = htons(PMI_PORT_NUMBER) };
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), error;
 
-	return fd >= 0 ? fd : listen_on_loopback(host, 0);
+	if (fd < 0)
+		return -errno;
+	if (!bind(fd, (struct sockaddr *) &address, sizeof(address)))
+		return 0;
+	error = errno;
+	close(fd);
+	return -error;
+}
+
+int pmi_port_listen_for_step(uint32_t random)
+{
+	in_addr_t host = AGENT_NETWORK;
+	int result = -EADDRINUSE;
+
+	for (uint32_t try = 0; result == -EADDRINUSE && try < ADDRESS_TRIES;
+	     try++) {
+		host = AGENT_NETWORK | (random + try) % AGENT_HOST_COUNT;
+		result = reserve(host);
+	}
+	if (!result)
+		result = listen_on_loopback(host, PMI_PORT_NUMBER);
+	return result >= 0 ? result : listen_on_loopback(host, 0);
 }

@@ -15,7 +15,7 @@
 
 /* Both return a listener or -errno. */
 int pmi_port_listen_for_node(void);
-/* On any port, if that one cannot be had. */
-int pmi_port_listen_for_step(void);
+/* At a free address near `random`. On any port, if that one cannot be had. */
+int pmi_port_listen_for_step(uint32_t random);
 
 #endif

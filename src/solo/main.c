@@ -67,7 +67,8 @@ int main(void)
 	socklen_t len = sizeof(is_listener);
 	struct rlimit files = { 0 };
 
-	fds_close_from(CONTROL_FD);
+	/* slurmd sees our exit by CONTROL_FD. */
+	fds_close_from(CONTROL_FD + 1);
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);

@@ -3,4 +3,5 @@ pmix_fab_tools_SOURCES = \
 	src/tools/daemons.c src/tools/daemons.h \
 	src/tools/main.c \
 	src/tools/questions.c src/tools/questions.h
-pmix_fab_tools_LDADD = libhost.a librpc.a libcoll.a $(LINK_LIBS) $(PMIX_LIBS)
+pmix_fab_tools_LDADD = libhost.a librpc.a libcoll.a $(LINK_LIBS) $(OWN_PMIX_LIBS)
+pmix_fab_tools_LDFLAGS = $(OWN_PMIX_FLAGS)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "conf/names.h"
+#include "conf/own_openpmix.h"
 #include "host/infos.h"
 #include "host/openpmix/guard.h"
 #include "host/openpmix/openpmix.h"
@@ -221,10 +222,11 @@ int main(int argc, char **argv)
 	};
 	struct infos infos = { 0 };
 
-	if (argc != 2 || !openpmix_matches())
+	if (argc != 2)
 		return EXIT_FAILURE;
 	fds_close_from(CONTROL_FD + 1);
 	(void) snprintf(job.nspace, sizeof(job.nspace), "%s", argv[1]);
+	own_openpmix_use();
 	setenv("PMIX_MCA_gds", "hash", true);
 	setenv("PMIX_MCA_prm", "^slurm", true);
 	infos_take_text(&infos, PMIX_SERVER_NSPACE,

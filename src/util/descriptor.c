@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "util/descriptor.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <netinet/in.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 union fd_room {
@@ -96,10 +97,21 @@ void fd_close(int *fd)
 	*fd = -1;
 }
 
+/* The limit may be a billion, so only those that are open are tried. */
 void fds_close_from(int first)
 {
-	/* Linux has it from 5.9. */
-	if (syscall(SYS_close_range, first, ~0U, 0))
-		for (long fd = sysconf(_SC_OPEN_MAX); fd >= first; fd--)
-			close((int) fd);
+	const struct dirent *entry;
+	DIR *listing;
+
+	/* That makes room for the listing's own. */
+	close(first);
+	if (!(listing = opendir("/proc/self/fd")))
+		return;
+	while ((entry = readdir(listing))) {
+		int fd = (int) strtol(entry->d_name, NULL, 10);
+
+		if (fd >= first && fd != dirfd(listing))
+			close(fd);
+	}
+	closedir(listing);
 }

@@ -3,6 +3,7 @@ libutils_a_SOURCES = \
 	src/util/bits.h \
 	src/util/blob.c src/util/blob.h \
 	src/util/builder.c src/util/builder.h \
+	src/util/child.c src/util/child.h \
 	src/util/clock.c src/util/clock.h \
 	src/util/deadline.c src/util/deadline.h \
 	src/util/descriptor.c src/util/descriptor.h \
@@ -12,7 +13,7 @@ libutils_a_SOURCES = \
 	src/util/macros.h \
 	src/util/map.c src/util/map.h \
 	src/util/mem.c src/util/mem.h \
-	src/util/paused.c src/util/paused.h \
+	src/util/process_state.c src/util/process_state.h \
 	src/util/process.c src/util/process.h \
 	src/util/record.c src/util/record.h \
 	src/util/record_expand.h \

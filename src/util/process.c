@@ -1,28 +1,49 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "util/process.h"
 
-#include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/descriptor.h"
+#include "util/clock.h"
 
+/* Older headers lack it. It is the same on x86-64 and aarch64. */
+#define PIDFD_OPEN_CALL 434
 #define PROCESS_INFO_EXIT (1U << 3)
+#define AWAIT_INTERVAL_MS 2
 
-int process_open(pid_t pid)
+bool process_signal(pid_t pid, int signal)
 {
-	return (int) syscall(SYS_pidfd_open, pid, 0);
+	return pid > 0 && !kill(pid, signal);
 }
 
-int process_signal(int pidfd, int signal)
+bool process_await(pid_t child, int milliseconds)
 {
-	return (int) syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
+	usec_t deadline = clock_now() + MILLISECONDS(milliseconds);
+
+	for (;;) {
+		siginfo_t end = { 0 };
+
+		/* It fails if slurmstepd has reaped the child already. */
+		if (waitid(P_PID, (id_t) child, &end,
+			   WEXITED | WNOHANG | WNOWAIT) ||
+		    end.si_pid)
+			return true;
+		if (clock_now() >= deadline)
+			return false;
+		poll(NULL, 0, AWAIT_INTERVAL_MS);
+	}
 }
 
-bool process_wait_status(int pidfd, int *wait_status)
+int process_status_open(pid_t pid)
+{
+	return (int) syscall(PIDFD_OPEN_CALL, pid, 0);
+}
+
+bool process_status_read(int fd, int *wait_status)
 {
 	/* The first version of struct pidfd_info, which few headers have. */
 	struct {
@@ -31,21 +52,9 @@ bool process_wait_status(int pidfd, int *wait_status)
 		int32_t wait_status;
 	} info = { .mask = PROCESS_INFO_EXIT };
 
-	if (ioctl(pidfd, _IOWR(0xff, 11, info), &info) ||
+	if (ioctl(fd, _IOWR(0xff, 11, info), &info) ||
 	    !(info.mask & PROCESS_INFO_EXIT))
 		return false;
 	*wait_status = info.wait_status;
 	return true;
-}
-
-bool process_await(pid_t child, int milliseconds)
-{
-	struct pollfd end = { .fd = process_open(child), .events = POLLIN };
-	bool ended =
-		end.fd < 0 ?
-			errno == ESRCH :
-			TEMP_FAILURE_RETRY(poll(&end, 1, milliseconds)) > 0;
-
-	fd_close(&end.fd);
-	return ended;
 }

@@ -1,19 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Processes, by their pidfd. Nothing here exits. */
+/* Other processes, by the calls of Linux 4.18. Nothing here exits. */
 #ifndef PMIX_FAB_UTIL_PROCESS_H
 #define PMIX_FAB_UTIL_PROCESS_H
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* The C library has these only from version 2.36. */
-int process_open(pid_t pid);
-int process_signal(int pidfd, int signal);
+/* As kill(), but a pid of 0 or less means nobody. False if it was not sent. */
+bool process_signal(pid_t pid, int signal);
 
-/* Once it has been reaped. False before Linux 6.15, which added this. */
-bool process_wait_status(int pidfd, int *wait_status);
-
-/* Whether a child exits in that time. It is left for the caller to reap. */
+/*
+ * Whether a child exits in that time. It is left for the caller to reap. This
+ * sleeps, so an event loop uses child.h.
+ */
 bool process_await(pid_t child, int milliseconds);
+
+/*
+ * Only a parent learns how a process ended, except from Linux 6.15 on. These
+ * ask such a kernel: the first while the process runs, the second once it has
+ * been reaped. Elsewhere they give -1 and false, and nothing else needs them.
+ */
+int process_status_open(pid_t pid);
+bool process_status_read(int fd, int *wait_status);
 
 #endif

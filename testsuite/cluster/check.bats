@@ -113,19 +113,3 @@ expect_json() {
 }
 
 # read_agent OPTION: with readelf; not the wrapper of an instrumented one.
-read_agent() {
-	bounded readelf "$1" --wide "$(find "$CLUSTER_PREFIX/libexec" -name pmix-fab-agent | sort | sed -n 1p)"
-}
-
-@test "the agent can load without the private symbols of OpenPMIx, which come and go" {
-	read_agent --dyn-syms
-	expect_match 'WEAK .* UND pmix_server_globals'
-	output=$(grep -vw pmix_progress_thread_init <<<"$output")
-	refute_match 'GLOBAL .* UND pmix_'
-}
-
-@test "the agent holds no copy of OpenPMIx's variables, whose sizes change" {
-	read_agent --relocs
-	expect_match ' pmix_server_globals'
-	refute_match '_COPY .* pmix_'
-}

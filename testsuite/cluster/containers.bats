@@ -132,12 +132,6 @@ use_apptainer() {
 	expect_line "on the node"
 }
 
-@test "a rank has an Open MPI with OpenPMIx 3 built in" {
-	needs_conda
-	build_with openmpi4 old_sum mpi_sum
-	passes 4 -N2 ./old_sum
-}
-
 @test "a rank has another OpenPMIx" {
 	local other=$PMIX_FAB_CONDA/pmix/lib/libpmix.so
 

@@ -2,9 +2,11 @@
 #
 # What the tests of names, spawn, groups, recovery and PMI share.
 
-# over_both COMMAND...: over TCP, and then over libfabric with no fallback.
+# over_both COMMAND...: over TCP, and then over libfabric with no fallback, if the
+# system has one that we use.
 over_both() {
 	SLURM_PMIX_FAB_TRANSPORT=tcp "$@"
+	has_libfabric || return 0
 	use_fabric "$(native_provider)"
 	"$@"
 }
@@ -46,9 +48,4 @@ in_session() {
 
 needs_open_mpi_5() {
 	pkg-config --atleast-version 5 ompi-c || skip "$1 came with Open MPI 5"
-}
-
-needs_groups_that_end() {
-	[[ $(pkg-config --modversion pmix) != 6.* ]] ||
-		skip "OpenPMIx 6 holds a group construct until all on the node are in it"
 }

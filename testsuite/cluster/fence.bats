@@ -66,3 +66,10 @@ load helper
 	step -N4 -n4 pmix_fence 1 $((16 << 20))
 	expect_clean 4
 }
+
+@test "if one rank asks to collect data, all get it" {
+	passes 9 -N3 pmix_collect 4
+	passes 9 -N3 pmix_collect 0 1 2
+	passes 3 -N1 pmix_collect 0
+	SLURM_PMIX_FAB_RECOVERY=1 passes 9 -N3 pmix_collect 8
+}

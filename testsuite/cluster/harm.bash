@@ -106,8 +106,9 @@ hide() {
 	afterwards on-node "$1" umount "$2"
 }
 
+# The installation's own.
 libpmix_path() {
-	realpath "$(ldconfig -p | awk '$1 == "libpmix.so.2" { print $NF; exit }')"
+	echo "$CLUSTER_PREFIX/lib/pmix_fab/libpmix.so.2"
 }
 
 # block NODE RULE: an nftables rule for what comes in, for the rest of the test.

@@ -37,8 +37,13 @@ teardown() {
 	common_teardown
 }
 
+has_libfabric() {
+	pkg-config --atleast-version 1.17 libfabric
+}
+
 # use_fabric PROVIDER: for the rest of the test, and with no fallback.
 use_fabric() {
+	has_libfabric || skip "this system's libfabric is older than 1.17"
 	export SLURM_PMIX_FAB_TRANSPORT=fabric SLURM_PMIX_FAB_PROVIDER=$1
 }
 

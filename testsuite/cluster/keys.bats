@@ -60,22 +60,6 @@ use_library() {
 	cluster-conf --mpi-conf "PMIxEnv=LD_PRELOAD=$1"
 }
 
-@test "another OpenPMIx under the agent serves nobody, and harms no other program" {
-	needs_conda
-	use_library "$PMIX_FAB_CONDA/pmix/lib/libpmix.so"
-	step -N3 -n6 env -u LD_PRELOAD mpi_act size
-	expect_failure
-	expect_match "^pmix_fab: n1.*: pmix_fab was built with OpenPMIx .*, but this node has OpenPMIx 6"
-	expect_said 1
-	refute_match "^[0-9] of"
-	step -N3 env -u LD_PRELOAD mpich_act size
-	expect_status 0
-	expect_line "2 of 3"
-	bounded on-node n1 pmix-fab check
-	expect_failure
-	expect_match "serves no program that uses PMIx"
-}
-
 @test "an OpenPMIx that does not pass the guard lets nobody in" {
 	LC_ALL=C sed 's/\x00accept\x00/\x00Accept\x00/' "$(libpmix_path)" >libpmix.so.2
 	cc -shared -fPIC -o bypass.so -x c - <<<'int accept4(int, void *, void *, int);

@@ -146,3 +146,19 @@ add_slingshot() {
 	expect_match '^ok +fabric +n1: libfabric 2\.6 .* opens efa on rdmap0s0-rdm'
 	expect_match 'n1: [0-9]+ of 32 EFAs get their data back intact'
 }
+
+@test "a provider needs no event queue" {
+	MORE_ENV+=";STAND_IN_NO_EVENTS=1" use_stand_in
+	fence_over 'tcp;ofi_rxm'
+	expect_match "refused an event queue"
+}
+
+@test "under a libfabric that is too old, auto takes TCP without a word" {
+	MORE_ENV+=";STAND_IN_1_11=1" use_stand_in
+	passes 2 -N2 sh -c 'pmix_fence 1 1000 && sleep 4'
+	grep -q loaded "$STAND_IN/log"
+	use_fabric efa
+	step -N2 -n2 pmix_fence 1 1000
+	expect_failure
+	expect_line "libfabric 1.11 is too old; install 1.17 or later"
+}

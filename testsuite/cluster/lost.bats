@@ -56,7 +56,6 @@ expect_survivors() {
 }
 
 @test "and without another, over the fabric; as do groups" {
-	needs_groups_that_end
 	use_fabric "$(native_provider)"
 	hold 8 -N4 --no-kill pmix_survive group 4 5
 	switch_off n3

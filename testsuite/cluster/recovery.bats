@@ -30,7 +30,6 @@ survives() {
 }
 
 @test "an open group construct ends, and the next goes without the dead" {
-	needs_groups_that_end
 	survives "2 4 5" -N3 -n6 pmix_survive group 0 1 3
 	survives "0 2" -N1 -n3 pmix_survive group 1
 }

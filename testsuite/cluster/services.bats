@@ -12,22 +12,13 @@ load dynamic
 }
 
 @test "members tell their group a value each" {
-	[[ $(pkg-config --modversion pmix) != 5.0.* ]] ||
-		skip "OpenPMIx 5.0 cannot read those back, under mpirun either"
 	over_both passes 5 -N3 pmix_group info
 }
 
 @test "a group construct times out on every node, and can be tried again" {
-	pkg-config --atleast-version 5 pmix ||
-		skip "OpenPMIx 4.2 reports success for a failed construct"
-	needs_groups_that_end
 	step -N2 -n4 pmix_group timeout
 	expect_ranks 4
-	if pkg-config --atleast-version 6 pmix; then
-		expect_line "rank 3 on n2 (it, or another rank on its node, has not entered it)"
-	else
-		expect_line "group construct timed out after 1 s: waiting for rank 3 on n2"
-	fi
+	expect_line "group construct timed out after 1 s: waiting for rank 3 on n2"
 }
 
 @test "queries, and events of each range" {

@@ -63,7 +63,6 @@ names_in_tasks() {
 }
 
 @test "nor does a choice of the shared store of OpenPMIx 5" {
-	grep -q gds_shmem2 "$(libpmix_path)" || skip "this OpenPMIx has no shmem2"
 	afterwards cluster-conf
 	cluster-conf --mpi-conf PMIxEnv=PMIX_MCA_gds=shmem2,hash
 	passes 4 -N2 mpi_sum

@@ -115,7 +115,7 @@ int fi_getinfo(uint32_t version, const char *node, const char *service,
 
 uint32_t fi_version(void)
 {
-	return REAL(fi_version)();
+	return getenv("STAND_IN_1_11") ? FI_VERSION(1, 11) : REAL(fi_version)();
 }
 
 struct fi_info *fi_dupinfo(const struct fi_info *info)
@@ -128,10 +128,27 @@ void fi_freeinfo(struct fi_info *info)
 	REAL(fi_freeinfo)(info);
 }
 
+static int refuse_event_queue(struct fid_fabric *fabric,
+			      struct fi_eq_attr *attr, struct fid_eq **queue,
+			      void *context)
+{
+	note("refused an event queue\n");
+	return -FI_ENOSYS;
+}
+
+/* With STAND_IN_NO_EVENTS it has no event queue, as opx has none. */
 int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric,
 	      void *context)
 {
-	return REAL(fi_fabric)(attr, fabric, context);
+	static struct fi_ops_fabric ops;
+	int error = REAL(fi_fabric)(attr, fabric, context);
+
+	if (!error && getenv("STAND_IN_NO_EVENTS")) {
+		ops = *(*fabric)->ops;
+		ops.eq_open = refuse_event_queue;
+		(*fabric)->ops = &ops;
+	}
+	return error;
 }
 
 const char *fi_strerror(int errnum)

@@ -70,6 +70,33 @@ static void check_info(void)
 	CHECK(PMIx_Group_destruct("info", NULL, 0));
 }
 
+/* A fence may name the group in place of its members. */
+static void check_name(void)
+{
+	const pmix_proc_t members[] = { proc_of(job_size - 1), proc_of(0) };
+	const pmix_proc_t group = { "ends", PMIX_RANK_WILDCARD };
+	const pmix_info_t collect = info_flag(PMIX_COLLECT_DATA, true);
+
+	if (me.rank && me.rank < job_size - 1)
+		return;
+	construct(group.nspace, members, COUNT(members), NULL);
+	put_payload(8, 100);
+	CHECK(PMIx_Fence(&group, 1, &collect, 1));
+	expect_payload(me.rank ? 0 : job_size - 1, 8, 100, true);
+	CHECK(PMIx_Group_destruct(group.nspace, NULL, 0));
+}
+
+static void check_refusal(void)
+{
+	const pmix_proc_t all = proc_of(PMIX_RANK_WILDCARD);
+	pmix_info_t *results;
+	size_t count;
+
+	EXPECT(PMIx_Group_construct("refused", &all, 1, NULL, 0, &results,
+				    &count),
+	       PMIX_ERR_NOT_SUPPORTED);
+}
+
 /* The last rank stays away. */
 static void check_timeout(void)
 {
@@ -83,7 +110,8 @@ static void check_timeout(void)
 					    &results, &count),
 		       PMIX_ERR_TIMEOUT);
 	fence_all(false);
-	construct("again", &all, 1, NULL);
+	construct("late", &all, 1, NULL);
+	CHECK(PMIx_Group_destruct("late", NULL, 0));
 }
 
 int main(int argc, char **argv)
@@ -92,6 +120,8 @@ int main(int argc, char **argv)
 		{ "contexts", check_contexts },
 		{ "data", check_data },
 		{ "info", check_info },
+		{ "name", check_name },
+		{ "refusal", check_refusal },
 		{ "timeout", check_timeout },
 		{ 0 },
 	};

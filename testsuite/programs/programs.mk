@@ -9,7 +9,7 @@ MPI_LIBS := $(shell pkg-config --libs ompi-c)
 MPICH_CFLAGS = $(shell pkg-config --cflags mpich)
 
 all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort mpich_act mpich_bench mpich_dynamic \
-	mpich_stuck spank_image.so
+	mpich_stuck old_kernel spank_image.so
 
 pmix_%: $(here)pmix_%.c $(headers)
 	@echo "  CCLD     programs/$@"
@@ -26,6 +26,10 @@ mpich_%: $(here)mpi_%.c $(headers)
 pmi2_%: $(here)pmi2_%.c $(headers)
 	@echo "  CCLD     programs/$@"
 	@$(CC) $(CFLAGS) -o $@ $< -lpmi2
+
+old_kernel: $(here)old_kernel.c
+	@echo "  CCLD     programs/$@"
+	@$(CC) $(CFLAGS) -o $@ $<
 
 spank_image.so: $(here)spank_image.c $(headers)
 	@echo "  CCLD     programs/$@"

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "host/openpmix/collective_wire_private.h"
 #include "host/openpmix/response_private.h"
 #include "util/map.h"
 
@@ -10,7 +11,6 @@
 #define ANY_TAG UINT32_MAX
 /* Clients have this command from release 5 on, whatever the server's. */
 #define REFRESH_COMMAND 33
-#define DIRECTIVES_MAX 1024
 
 static struct {
 	pmix_proc_t job;
@@ -66,7 +66,6 @@ static void serve_init(pmix_peer_t *peer, uint32_t tag)
 	clients.ops->describe_rank(response, peer->info->pname.rank);
 }
 
-/* Adds the pairs to `list`, which may be NULL. False if they are malformed. */
 /* The pairs of one scope, and the bytes of the commit that they came from. */
 struct scope {
 	struct blob *pairs;
@@ -132,23 +131,6 @@ static void serve_commit(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in)
 	blob_unref(remote);
 }
 
-static bool take_directives(struct codec codec, pmix_buffer_t *in,
-			    pmix_info_t **directives, size_t *count)
-{
-	size_t wanted = 0;
-	int32_t taken;
-
-	if (!codec_take(codec, in, &wanted, PMIX_SIZE) ||
-	    wanted > DIRECTIVES_MAX)
-		return false;
-	if (!(taken = (int32_t) wanted))
-		return true;
-	*directives = mem_alloc(wanted, sizeof(**directives));
-	*count = wanted;
-	return codec.module->unpack(in, *directives, &taken, PMIX_INFO) ==
-	       PMIX_SUCCESS;
-}
-
 /* Returns whether it has been taken. */
 static bool serve_read(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in,
 		       enum response_form form)
@@ -164,8 +146,8 @@ static bool serve_read(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in,
 		     codec_take(response->codec, in, &question.proc.rank,
 				PMIX_PROC_RANK) &&
 		     (question.is_refresh ||
-		      take_directives(response->codec, in, &directives,
-				      &question.directive_count));
+		      codec_take_directives(response->codec, in, &directives,
+					    &question.directive_count));
 
 	if (taken) {
 		/* Clients before release 4 name no key. */
@@ -178,9 +160,7 @@ static bool serve_read(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in,
 	}
 	if (!taken)
 		response_destroy(response);
-	for (size_t i = 0; i < question.directive_count; i++)
-		PMIx_Value_destruct(&directives[i].value);
-	free(directives);
+	codec_free_directives(directives, question.directive_count);
 	free(nspace);
 	free(key);
 	return taken;
@@ -211,7 +191,8 @@ static bool serve(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t in)
 	case REFRESH_COMMAND:
 		return serve_read(peer, tag, &in, RESPONSE_TO_REFRESH);
 	default:
-		return false;
+		return collective_wire_serve(peer, tag, command, &in,
+					     clients.ops->collective);
 	}
 }
 

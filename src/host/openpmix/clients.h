@@ -2,12 +2,14 @@
 /*
  * What ranks commit and read goes to us, not to OpenPMIx's store. That would
  * hand each rank a record of every other, and keep 2 KiB for each beside its
- * data.
+ * data. So do their collectives, of which OpenPMIx would tell us only when the
+ * last local member has come, and whose messages it knows only for its own
+ * release.
  */
 #ifndef PMIX_FAB_HOST_OPENPMIX_CLIENTS_H
 #define PMIX_FAB_HOST_OPENPMIX_CLIENTS_H
 
-#include "host/openpmix/response.h"
+#include "host/openpmix/collective_wire.h"
 
 struct question {
 	uint32_t asker;
@@ -34,6 +36,9 @@ struct clients_ops {
 	void (*committed)(uint32_t rank, struct blob *local,
 			  struct blob *remote);
 	void (*heartbeat)(uint32_t rank);
+	/* A rank enters one. An answer must follow. */
+	void (*collective)(const struct collective_request *request,
+			   struct response *response);
 	/* False leaves it to OpenPMIx. Else response_send() must follow. */
 	bool (*asked)(const struct question *question,
 		      struct response *response);

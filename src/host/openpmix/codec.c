@@ -5,6 +5,8 @@
 
 #include "host/openpmix/openpmix.h"
 
+#define DIRECTIVES_MAX 1024
+
 struct codec codec_of(const pmix_peer_t *peer)
 {
 	return (struct codec){ peer->nptr->compat.bfrops,
@@ -40,12 +42,42 @@ bool codec_take(struct codec codec, pmix_buffer_t *in, void *item,
 	       codec.module->unpack(in, item, &one, type) == PMIX_SUCCESS;
 }
 
+bool codec_take_directives(struct codec codec, pmix_buffer_t *in,
+			   pmix_info_t **directives, size_t *count)
+{
+	size_t wanted = 0;
+	int32_t taken;
+
+	if (!codec_take(codec, in, &wanted, PMIX_SIZE) ||
+	    wanted > DIRECTIVES_MAX)
+		return false;
+	if (!(taken = (int32_t) wanted))
+		return true;
+	*directives = mem_alloc(wanted, sizeof(**directives));
+	*count = wanted;
+	return codec.module->unpack(in, *directives, &taken, PMIX_INFO) ==
+	       PMIX_SUCCESS;
+}
+
+void codec_free_directives(pmix_info_t *directives, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		PMIx_Value_destruct(&directives[i].value);
+	free(directives);
+}
+
 bool codec_put(struct codec codec, struct writer *out, const void *item,
 	       pmix_data_type_t type)
 {
+	return codec_put_many(codec, out, item, 1, type);
+}
+
+bool codec_put_many(struct codec codec, struct writer *out, const void *items,
+		    size_t count, pmix_data_type_t type)
+{
 	pmix_buffer_t buffer = { .type = codec.type };
-	bool packed =
-		codec.module->pack(&buffer, item, 1, type) == PMIX_SUCCESS;
+	bool packed = codec.module->pack(&buffer, items, (int32_t) count,
+					 type) == PMIX_SUCCESS;
 
 	if (packed)
 		put_raw(out, buffer.base_ptr, buffer.bytes_used);

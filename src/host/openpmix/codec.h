@@ -21,9 +21,16 @@ pmix_buffer_t codec_input(struct codec codec, const void *bytes, size_t len);
 bool codec_take(struct codec codec, pmix_buffer_t *in, void *item,
 		pmix_data_type_t type);
 
-/* Both add nothing and fail if that release lacks the type. */
+/* A count, and that many infos. Free them even after a failure. */
+bool codec_take_directives(struct codec codec, pmix_buffer_t *in,
+			   pmix_info_t **directives, size_t *count);
+void codec_free_directives(pmix_info_t *directives, size_t count);
+
+/* These add nothing and fail if that release lacks the type. */
 bool codec_put(struct codec codec, struct writer *out, const void *item,
 	       pmix_data_type_t type);
+bool codec_put_many(struct codec codec, struct writer *out, const void *items,
+		    size_t count, pmix_data_type_t type);
 bool codec_put_pair(struct codec codec, struct writer *out,
 		    const struct pair *pair);
 

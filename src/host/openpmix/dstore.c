@@ -7,9 +7,17 @@
  * - The first file names the job, and says how many of the next two there are.
  * - Index files give each rank's place in the data files, the job's first.
  * - Data files are one space of entries: a length, a hash, a key and a value.
- * An entry with LINK_FLAG says where the list goes on.
+ * An entry with LINK_FLAG and an offset of 0 ends a list.
  * - The lock file has two mutexes for each client, who holds the second to
  * read.
+ *
+ * We cannot wait for a reader, so one may load a rank's offset and count while
+ * we replace them, and on aarch64 in either order. Every mix must be sound.
+ * With the old offset and the new count, it stops at the old list's end. With
+ * the new offset and the old count, it still finds every key that it could
+ * before, since a list starts with those of the last one, in their order. Its
+ * loads of the list depend on the offset, and so come after that on any
+ * processor.
  */
 #include "host/openpmix/dstore.h"
 
@@ -25,7 +33,9 @@
 
 #include "host/openpmix/response_private.h"
 #include "util/descriptor.h"
+#include "util/map.h"
 
+/* The format's own sizes, whatever that of a page. */
 #define FIRST_FILE_BYTES 4096
 #define FILE_BYTES ((size_t) 4 << 20)
 #define INDEX_ENTRIES \
@@ -60,7 +70,8 @@ struct lock_file {
 
 /* Where a rank's own pairs are. */
 struct extent {
-	struct dstore_record description;
+	const struct blob *description;
+	struct dstore_record described_at;
 	size_t offset, capacity;
 };
 
@@ -76,6 +87,8 @@ struct dstore {
 	struct codec codec;
 	struct writer packed_count;
 	struct extent *extents;
+	/* By offset, the pairs of each record from dstore_add(). */
+	struct map descriptions;
 	size_t used;
 	/* The data file that was written last. */
 	int data_fd;
@@ -215,6 +228,11 @@ static bool map_index(struct dstore *store)
 	return true;
 }
 
+static void release_pairs(void *pairs)
+{
+	blob_unref(pairs);
+}
+
 bool dstore_admit(struct dstore *store, const struct response *response)
 {
 	recycle_places(store->locks);
@@ -228,6 +246,7 @@ bool dstore_admit(struct dstore *store, const struct response *response)
 	if (codec_put(store->codec, &store->packed_count, "", PMIX_BYTE))
 		store->packed_count.len--;
 	store->used = 0;
+	map_clear(&store->descriptions, release_pairs);
 	free(store->extents);
 	store->extents = mem_alloc(store->size, sizeof(*store->extents));
 	return true;
@@ -308,30 +327,33 @@ static bool put_entry(const struct dstore *store, struct writer *list,
 	return fits;
 }
 
-/* Returns the number of entries, with those of `next`. */
+/* Returns the number of entries. */
 static size_t put_list(const struct dstore *store, struct writer *list,
-		       const struct blob *pairs, struct dstore_record next)
+		       const struct blob *pairs)
 {
-	size_t count = next.count;
+	const size_t nowhere = 0;
+	size_t count = 0;
 	struct pair pair;
 
 	for (struct reader in = blob_reader(pairs); pairs_next(&in, &pair);)
 		count += !pair.qualified && put_entry(store, list, &pair);
-	put_entry_start(list, LINK_FLAG, "", sizeof(next.offset));
-	put_raw(list, &next.offset, sizeof(next.offset));
+	put_entry_start(list, LINK_FLAG, "", sizeof(nowhere));
+	put_raw(list, &nowhere, sizeof(nowhere));
 	return count;
 }
 
-struct dstore_record dstore_add(struct dstore *store, const struct blob *pairs)
+struct dstore_record dstore_add(struct dstore *store, struct blob *pairs)
 {
 	struct writer list = { 0 };
-	struct dstore_record record = { .count = put_list(
-						store, &list, pairs,
-						(struct dstore_record){ 0 }) };
+	struct dstore_record record = { .count =
+						put_list(store, &list, pairs) };
 
 	if ((record.offset = allocate(store, list.len)) &&
 	    !write_at(store, record.offset, &list))
 		record.offset = 0;
+	if (record.offset)
+		map_put(&store->descriptions, &record.offset,
+			sizeof(record.offset), blob_ref(pairs));
 	free(list.data);
 	return record;
 }
@@ -347,8 +369,6 @@ static struct index_entry *entry_of(const struct dstore *store,
 	return &entries[position % INDEX_ENTRIES];
 }
 
-/* A reader takes the offset first, and stops at a list's end whatever the
- * count. */
 void dstore_describe(struct dstore *store, pmix_rank_t rank,
 		     struct dstore_record record)
 {
@@ -361,20 +381,28 @@ void dstore_describe(struct dstore *store, pmix_rank_t rank,
 	store->first->job_count = 1;
 }
 
-void dstore_set(struct dstore *store, uint32_t rank, const struct blob *pairs)
+void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs)
 {
 	struct extent *extent = store->extents ? &store->extents[rank] : NULL;
 	struct writer list = { 0 };
 	uint32_t locked = 0;
+	struct blob *all;
 	size_t count;
 
 	if (!extent || !store->first->job_count)
 		return;
-	if (!extent->description.offset)
+	if (!extent->description) {
+		const struct index_entry *entry = entry_of(store, rank);
+
+		extent->described_at =
+			(struct dstore_record){ entry->offset, entry->count };
 		extent->description =
-			(struct dstore_record){ entry_of(store, rank)->offset,
-						entry_of(store, rank)->count };
-	count = put_list(store, &list, pairs, extent->description);
+			map_get(&store->descriptions,
+				&extent->described_at.offset, sizeof(size_t));
+	}
+	all = pairs_merge(extent->description, pairs);
+	count = put_list(store, &list, all);
+	blob_unref(all);
 	if (list.len <= extent->capacity)
 		locked = lock_places(store->locks);
 	/* Else someone may be reading the old list, which then stays. */
@@ -391,7 +419,7 @@ void dstore_set(struct dstore *store, uint32_t rank, const struct blob *pairs)
 		store, rank,
 		extent->offset && write_at(store, extent->offset, &list) ?
 			(struct dstore_record){ extent->offset, count } :
-			extent->description);
+			extent->described_at);
 	unlock_places(store->locks, locked);
 	free(list.data);
 }

@@ -27,11 +27,11 @@ struct dstore *dstore_create(const char *directory, const char *nspace,
 bool dstore_admit(struct dstore *store, const struct response *response);
 
 /* The first fails with an offset of 0. `rank` may be the wildcard. */
-struct dstore_record dstore_add(struct dstore *store, const struct blob *pairs);
+struct dstore_record dstore_add(struct dstore *store, struct blob *pairs);
 void dstore_describe(struct dstore *store, pmix_rank_t rank,
 		     struct dstore_record record);
 
 /* What a rank has put, beside its description. What has no room is left out. */
-void dstore_set(struct dstore *store, uint32_t rank, const struct blob *pairs);
+void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs);
 
 #endif

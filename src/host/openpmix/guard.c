@@ -15,7 +15,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "host/openpmix/openpmix.h"
 #include "io/owner.h"
 #include "util/descriptor.h"
 #include "util/mem.h"
@@ -41,8 +40,7 @@ static void refuse(int64_t owner)
 		event_active(event, 0, 0);
 }
 
-/* Sets `fd` to -1 if it is to be left open, and unanswered. */
-static bool may_enter(int *fd)
+static bool may_enter(int fd)
 {
 	/* The port has the same place in an address of either family. */
 	struct sockaddr_in6 ours = { 0 };
@@ -51,25 +49,19 @@ static bool may_enter(int *fd)
 	struct tcp_owner owner = { 0 };
 	int error;
 
-	if (getsockname(*fd, (struct sockaddr *) &ours, &len))
+	if (getsockname(fd, (struct sockaddr *) &ours, &len))
 		return false;
 	if (port && (ours.sin6_family == AF_UNIX || ours.sin6_port != port))
 		return true;
 
-	error = *fd < FDS_MAX ? tcp_owner_of(*fd, &owner) : -EMFILE;
+	error = fd < FDS_MAX ? tcp_owner_of(fd, &owner) : -EMFILE;
 	if (error || owner.uid != geteuid()) {
 		if (error != -ENOTCONN)
 			refuse(error ? error : (int64_t) owner.uid);
 		return false;
 	}
-	if (openpmix_matches()) {
-		vetted[*fd] = true;
-		return true;
-	}
-	/* Open MPI would go on by itself if it were turned away. */
-	*fd = -1;
-	refuse(GUARD_OTHER_RELEASE);
-	return false;
+	vetted[fd] = true;
+	return true;
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
@@ -82,7 +74,7 @@ int accept(int listener, __SOCKADDR_ARG address, socklen_t *restrict len)
 	/* OpenPMIx would stop listening, and leave its clients to wait. */
 	if (fd < 0)
 		refuse(-EMFILE);
-	else if (may_enter(&fd))
+	else if (may_enter(fd))
 		return fd;
 	fd_close(&fd);
 	errno = EAGAIN;

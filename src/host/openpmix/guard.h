@@ -15,9 +15,6 @@
 void guard_narrow(uint16_t port, struct event_base *base,
 		  void (*refused)(int64_t owner));
 
-/* For `refused`: we were built with another OpenPMIx, so no rank is let in. */
-#define GUARD_OTHER_RELEASE INT64_MIN
-
 /* Whether that connection came through the guard. Ask once for each. */
 bool guard_has_vetted(int fd);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * This folder holds all that we need of OpenPMIx beyond its public interface.
- * It works only with the release that we were built with.
+ * That changes within a series, so the installation has its own copy of it.
  */
 #ifndef PMIX_FAB_HOST_OPENPMIX_OPENPMIX_H
 #define PMIX_FAB_HOST_OPENPMIX_OPENPMIX_H
@@ -15,19 +15,14 @@
 struct release {
 	/* Its clients can read the store of dstore.h. */
 	bool has_dstore;
-	/* It keeps groups on the list of collectives that trackers.h reads. */
-	bool lists_groups;
-	/* It unlists a group's tracker, but never releases it. */
-	bool leaks_groups;
 	/* Ranks agree on which of another job's ranks share their node. */
 	bool shares_other_maps;
 };
 
 const struct release *openpmix_release(void);
-const char *openpmix_built_with(void);
-bool openpmix_matches(void);
+const char *openpmix_version(void);
 
-/* The event base of its progress thread. This works with any release. */
+/* The event base of its progress thread. */
 struct event_base *openpmix_event_base(void);
 
 /* Makes pairs of them. See pairs.h. */

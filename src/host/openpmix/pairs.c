@@ -40,10 +40,24 @@ static const void *identity_of(const struct pair *pair, size_t *len)
 	return pair->qualified ? pair->packed : pair->key;
 }
 
+/* Adds the one of `pairs` that begins at `start`. */
+static void put_one(struct writer *out, const struct blob *pairs,
+		    const uint8_t *start)
+{
+	struct reader in =
+		reader_of(start, (size_t) (pairs->data + pairs->len - start));
+	struct pair pair;
+
+	if (pairs_next(&in, &pair))
+		pairs_put(out, &pair);
+}
+
 struct blob *pairs_merge(const struct blob *earlier, struct blob *later)
 {
-	struct writer kept = { 0 };
+	/* Where each pair of `later` starts, until it has been taken. */
 	struct map renewed = { 0 };
+	struct writer merged = { 0 };
+	const uint8_t *start;
 	const void *identity;
 	struct reader in;
 	struct pair pair;
@@ -51,18 +65,26 @@ struct blob *pairs_merge(const struct blob *earlier, struct blob *later)
 
 	if (!earlier)
 		return blob_ref(later);
-	for (in = blob_reader(later); pairs_next(&in, &pair);) {
+	for (in = blob_reader(later), start = later->data;
+	     pairs_next(&in, &pair);
+	     start = later->data + later->len - in.left) {
 		identity = identity_of(&pair, &len);
-		map_put(&renewed, identity, len, later);
+		map_put(&renewed, identity, len, (void *) start);
 	}
 	for (in = blob_reader(earlier); pairs_next(&in, &pair);) {
 		identity = identity_of(&pair, &len);
-		if (!map_get(&renewed, identity, len))
-			pairs_put(&kept, &pair);
+		if (!(start = map_get(&renewed, identity, len))) {
+			pairs_put(&merged, &pair);
+		} else if (!pair.qualified) {
+			put_one(&merged, later, start);
+			map_remove(&renewed, identity, len);
+		}
+	}
+	for (in = blob_reader(later); pairs_next(&in, &pair);) {
+		identity = identity_of(&pair, &len);
+		if (map_get(&renewed, identity, len))
+			pairs_put(&merged, &pair);
 	}
 	map_clear(&renewed, NULL);
-	if (!kept.len)
-		return blob_ref(later);
-	put_raw(&kept, later->data, later->len);
-	return blob_from_writer(&kept);
+	return blob_from_writer(&merged);
 }

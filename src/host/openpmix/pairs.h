@@ -25,7 +25,10 @@ bool pairs_next(struct reader *pairs, struct pair *pair);
 /* `pairs` may be NULL. */
 bool pairs_have(const struct blob *pairs, const char *key, bool qualified);
 
-/* All of `later`, and the rest of `earlier`, which may be NULL. */
+/*
+ * All of `later`, and the rest of `earlier`, which may be NULL. A key without
+ * qualifiers keeps its place, and new ones follow; dstore.c relies on that.
+ */
 struct blob *pairs_merge(const struct blob *earlier, struct blob *later);
 
 #endif

@@ -127,20 +127,25 @@ static void queue_rest(struct response *response, size_t sent)
 	message->sdbytes -= sent;
 }
 
-void response_send(struct response *response, pmix_status_t status)
+void response_send_as_is(struct response *response)
 {
 	size_t sent;
 
-	if (status != PMIX_SUCCESS) {
-		response->bytes.len = 0;
-		codec_put(response->codec, &response->bytes, &status,
-			  PMIX_STATUS);
-	}
 	if (response->peer->sd >= 0 && !response->peer->finalized &&
 	    (sent = send_at_once(response)) <
 		    sizeof(pmix_ptl_hdr_t) + response->bytes.len)
 		queue_rest(response, sent);
 	response_destroy(response);
+}
+
+void response_send(struct response *response, pmix_status_t status)
+{
+	if (status != PMIX_SUCCESS) {
+		response->bytes.len = 0;
+		codec_put(response->codec, &response->bytes, &status,
+			  PMIX_STATUS);
+	}
+	response_send_as_is(response);
 }
 
 void response_send_status(pmix_peer_t *peer, uint32_t tag, pmix_status_t status)

@@ -27,6 +27,9 @@ struct response *response_create(pmix_peer_t *peer, uint32_t tag,
 				 enum response_form form);
 void response_destroy(struct response *response);
 
+/* Frees it. */
+void response_send_as_is(struct response *response);
+
 /* One that is only a status. */
 void response_send_status(pmix_peer_t *peer, uint32_t tag,
 			  pmix_status_t status);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# Steps under cgroup v2 and proctrack/cgroup; run by scripts/guest. Slurm kills,
+# Steps under cgroups and proctrack/cgroup; run by scripts/guest. Slurm kills,
 # or waits for, all that it tracks in a step. It drains the node if that wait
 # times out, which the check after each test would see.
 # cluster: --nodes 3 --cgroups --conf UnkillableStepTimeout=60
@@ -24,6 +24,7 @@ cgroup_of() {
 @test "the agent is outside the step's cgroup, and the tasks are inside" {
 	local job agent task
 
+	[[ -e /sys/fs/cgroup/cgroup.procs ]] || skip "this is for cgroup v2"
 	step -N2 -n2 sh -c 'pmix_fence 1 100 && echo $$ >>tasks &&
 		until [ -e seen ]; do sleep 1; done' &
 	job=$!
@@ -36,6 +37,23 @@ cgroup_of() {
 	echo "agent: $agent, task: $task"
 	[[ $agent == *slurmstepd.scope/system ]]
 	[[ $task == *slurmstepd.scope/*/step_0/user/* ]]
+}
+
+@test "under cgroup v1, the tasks alone are in the step's groups" {
+	local job agent
+
+	[[ ! -e /sys/fs/cgroup/cgroup.procs ]] || skip "this is for cgroup v1"
+	step -N2 -n2 sh -c 'pmix_fence 1 100 && cat /proc/$$/cgroup >>tasks &&
+		until [ -e seen ]; do sleep 1; done' &
+	job=$!
+	poll "$STEP_SECONDS" test -s tasks
+	agent=$(cgroup_of "$(node-pids n1 pmix-fab-agent)")
+	touch seen
+	wait "$job"
+
+	echo "agent: $agent"
+	grep 'freezer:.*/step_0' tasks
+	[[ $agent != *step_0* ]]
 }
 
 @test "steps end without Slurm waiting for the agent" {

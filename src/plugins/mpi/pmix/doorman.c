@@ -16,6 +16,7 @@
 
 /* So that a program that cannot start is not tried without a pause. */
 #define FAILURE_PAUSE SECONDS(1)
+#define EXIT_WAIT_MS 1000
 
 static struct {
 	int listener, stop_fd;
@@ -35,19 +36,24 @@ static bool await(int fd)
 /* If we stop first, it goes on until its programs have ended. */
 static bool run_solo(void)
 {
-	pid_t pid = process_start(&(struct process_plan){
+	int ours = -1, theirs = -1, status = -1;
+	pid_t pid;
+
+	/* It does not use this socket, which hangs up as it exits. */
+	if (!socket_pair(SOCK_STREAM, &ours, &theirs))
+		return false;
+	pid = process_start(&(struct process_plan){
 		.path = SOLO_PATH,
 		.step_fd = doorman.listener,
 		.env = (char *[]){ NULL },
 		.log_fd = -1,
-		.control_fd = -1,
+		.control_fd = theirs,
 		.hooks_fd = -1,
 	});
-	int pidfd = pid > 0 ? process_open(pid) : -1, status = -1;
-
-	if (pidfd >= 0 && await(pidfd))
+	close(theirs);
+	if (pid > 0 && await(ours) && process_await(pid, EXIT_WAIT_MS))
 		waitpid(pid, &status, WNOHANG);
-	fd_close(&pidfd);
+	close(ours);
 	return !status;
 }
 

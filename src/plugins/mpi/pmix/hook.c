@@ -15,7 +15,6 @@
 #include "proto/hook.h"
 #include "util/descriptor.h"
 #include "util/macros.h"
-#include "util/process.h"
 
 /* However short the step's timeout is, a large job takes time to register. */
 #define ANSWER_WAIT_SECONDS_MIN 60
@@ -90,9 +89,6 @@ static void send_request(struct hook *hook, int hooks_fd)
 	name_service(hook, &request);
 	/* Slurm has bound the task by now. On failure the set stays empty. */
 	sched_getaffinity(0, sizeof(request.cpus), (cpu_set_t *) request.cpus);
-	if ((fds[HOOK_FD_PID] = process_open(getpid())) < 0)
-		give_up(hook, "pidfd_open, which needs Linux 5.3, failed",
-			errno);
 	open_pair(hook, SOCK_STREAM, &hook->stream, &fds[HOOK_FD_STREAM]);
 	if (spawned)
 		open_pair(hook, SOCK_SEQPACKET, &hook->exec_report,
@@ -105,7 +101,6 @@ static void send_request(struct hook *hook, int hooks_fd)
 	if (sent < 0)
 		give_up(hook, "a task cannot reach the agent", (int) -sent);
 	fd_close(&fds[HOOK_FD_STREAM]);
-	fd_close(&fds[HOOK_FD_PID]);
 	fd_close(&fds[HOOK_FD_EXEC]);
 }
 

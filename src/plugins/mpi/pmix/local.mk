@@ -12,6 +12,7 @@ mpi_pmix_fab_la_SOURCES = \
 	src/plugins/mpi/pmix/describe.c src/plugins/mpi/pmix/describe.h \
 	src/plugins/mpi/pmix/doorman.c src/plugins/mpi/pmix/doorman.h \
 	src/plugins/mpi/pmix/hook.c src/plugins/mpi/pmix/hook.h \
+	src/plugins/mpi/pmix/local_tasks.c src/plugins/mpi/pmix/local_tasks.h \
 	src/plugins/mpi/pmix/monitor.c src/plugins/mpi/pmix/monitor.h \
 	src/plugins/mpi/pmix/mpi_pmix_fab.c \
 	src/plugins/mpi/pmix/options.c src/plugins/mpi/pmix/options.h \
@@ -32,5 +33,6 @@ pmix_fab_knock_LDADD = $(BASE_LIBS) $(SODIUM_LIBS) $(SLURM_LIBS)
 # Slurm has no use for libtool's own file, without which libtool cannot uninstall.
 install-data-hook:
 	rm -f $(DESTDIR)$(slurmplugindir)/mpi_pmix_fab.la
-uninstall-local:
+.PHONY: uninstall-plugin
+uninstall-plugin:
 	rm -f $(DESTDIR)$(slurmplugindir)/mpi_pmix_fab.so

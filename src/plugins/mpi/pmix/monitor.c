@@ -7,7 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "plugins/mpi/pmix/describe.h"
+#include "plugins/mpi/pmix/local_tasks.h"
 #include "plugins/mpi/pmix/process.h"
 #include "plugins/mpi/pmix/report.h"
 #include "proto/control.h"
@@ -21,17 +21,19 @@
 #define KILL_WAIT SECONDS(5)
 /* A stopped agent keeps no deadline, so its ranks would wait for ever. */
 #define CONTINUE_INTERVAL SECONDS(2)
-#define EVERY_RANK UINT32_MAX
 #define LOG_LINE_BYTES 1024
 #define LOG_LINES_MAX 100
 #define DEBUG_LINES_MAX 100000
 
 struct monitor {
-	const stepd_step_rec_t *record;
+	struct local_tasks tasks;
 	const struct step *step;
 	pthread_t thread;
 	struct monitor_fds fds;
-	int finish_fd, agent_pidfd;
+	int finish_fd;
+	/* Its directory in /proc, which is empty once the pid is free again. */
+	int agent_directory;
+	pid_t agent;
 
 	bool greeted, said_bye, unclean, finishing;
 	usec_t finish_by;
@@ -93,41 +95,10 @@ static bool read_log(struct monitor *monitor)
 	return len == sizeof(bytes);
 }
 
-/* Slurm has no hook for a task's end, and guards these fields with no lock. */
-static void tell_exits(const struct monitor *monitor, uint32_t wanted)
+static bool signal_agent(const struct monitor *monitor, int signal)
 {
-	const stepd_step_rec_t *record = monitor->record;
-
-	for (uint32_t i = 0; i < record->node_tasks; i++) {
-		const volatile stepd_step_task_info_t *task = record->task[i];
-		uint32_t rank = task->gtid + describe_rank_offset(record);
-		struct control answer;
-
-		if (wanted != EVERY_RANK && rank != wanted)
-			continue;
-		answer = (struct control){
-			.type = task->exited && task->estatus != -1 ?
-					CONTROL_EXITED :
-					CONTROL_RUNNING,
-			.rank = rank,
-		};
-		answer.value = task->estatus;
-		answer.signalled = task->killed_by_cmd;
-		control_write(monitor->fds.control, &answer, -1);
-	}
-}
-
-/* As a task ends, slurmstepd kills what it has started. */
-static void kill_tasks(const struct monitor *monitor)
-{
-	for (uint32_t i = 0; i < monitor->record->node_tasks; i++) {
-		const volatile stepd_step_task_info_t *task =
-			monitor->record->task[i];
-		pid_t pid = task->pid;
-
-		if (pid > 0 && !task->exited)
-			kill(pid, SIGKILL);
-	}
+	return !faccessat(monitor->agent_directory, "stat", F_OK, 0) &&
+	       process_signal(monitor->agent, signal);
 }
 
 static void take_failure(struct monitor *monitor)
@@ -143,7 +114,7 @@ static void take_failure(struct monitor *monitor)
 	if (answer == REPORT_KILL_TASKS ||
 	    (monitor->untold && monitor->greeted &&
 	     monitor->step->settings.number[SETTING_RECOVERY]))
-		kill_tasks(monitor);
+		local_tasks_signal(&monitor->tasks, EVERY_RANK, SIGKILL);
 }
 
 static void explain_death(struct monitor *monitor)
@@ -183,10 +154,17 @@ static void read_control(struct monitor *monitor)
 	}
 	/* Only the first message comes from before it dropped root. */
 	if (message.type == CONTROL_HELLO && !monitor->greeted) {
-		monitor->agent_pidfd = fd;
+		monitor->agent = message.value;
+		monitor->agent_directory = fd;
 		fd = -1;
 	} else if (message.type == CONTROL_ASK_EXIT) {
-		tell_exits(monitor, message.rank);
+		local_tasks_answer(&monitor->tasks, monitor->fds.control,
+				   message.rank);
+	} else if (message.type == CONTROL_EXPECT_EXITS) {
+		local_tasks_expect_exits(&monitor->tasks);
+	} else if (message.type == CONTROL_SIGNAL) {
+		local_tasks_signal(&monitor->tasks, message.rank,
+				   message.value);
 	} else if (message.type == CONTROL_BUSY) {
 		if (++monitor->stays < AGENT_STAYS_MAX)
 			monitor->finish_by = clock_now() + FINISH_WAIT;
@@ -253,8 +231,10 @@ static void serve(struct monitor *monitor, usec_t deadline)
 static void kill_agent(const struct monitor *monitor)
 {
 	info("the agent did not finish in time, and is being killed");
-	if (process_signal(monitor->agent_pidfd, SIGKILL) ||
-	    !wait_for_fd(monitor->agent_pidfd, POLLIN, clock_now() + KILL_WAIT))
+	/* Its socket hangs up as it exits. */
+	if (!signal_agent(monitor, SIGKILL) ||
+	    !wait_for_fd(monitor->fds.control, POLLRDHUP,
+			 clock_now() + KILL_WAIT))
 		error("mpi/pmix_fab: the agent could not be killed");
 }
 
@@ -267,19 +247,21 @@ static void *monitor_run(void *arg)
 		take_failure(monitor);
 	while (!monitor->finishing) {
 		if (clock_now() >= deadline) {
-			process_signal(monitor->agent_pidfd, SIGCONT);
+			signal_agent(monitor, SIGCONT);
 			deadline = clock_now() + CONTINUE_INTERVAL;
 		}
-		serve(monitor, deadline);
+		serve(monitor,
+		      monitor->fds.control < 0 ?
+			      deadline :
+			      local_tasks_tell_exits(&monitor->tasks,
+						     monitor->fds.control));
 	}
 
 	monitor->finish_by = clock_now() + FINISH_WAIT;
 	/* An agent that the user has stopped can still clean up. */
 	if (monitor->fds.control >= 0) {
-		process_signal(monitor->agent_pidfd, SIGCONT);
-		/* An agent that serves other components too will not ask. */
-		if (monitor->step->stepd_count > 1)
-			tell_exits(monitor, EVERY_RANK);
+		signal_agent(monitor, SIGCONT);
+		local_tasks_tell_exits(&monitor->tasks, monitor->fds.control);
 		if (wait_for_fd(monitor->fds.control, POLLOUT,
 				monitor->finish_by))
 			control_say(monitor->fds.control, CONTROL_FINISH, 0, 0);
@@ -299,7 +281,8 @@ static void monitor_destroy(struct monitor *monitor)
 	fd_close(&monitor->fds.log);
 	fd_close(&monitor->fds.hooks);
 	fd_close(&monitor->finish_fd);
-	fd_close(&monitor->agent_pidfd);
+	fd_close(&monitor->agent_directory);
+	local_tasks_clear(&monitor->tasks);
 	xfree(monitor);
 }
 
@@ -309,10 +292,10 @@ struct monitor *monitor_start(const stepd_step_rec_t *record,
 {
 	struct monitor *monitor = xmalloc(sizeof(*monitor));
 
-	monitor->record = record;
+	local_tasks_init(&monitor->tasks, record);
 	monitor->step = step;
 	monitor->fds = fds;
-	monitor->agent_pidfd = -1;
+	monitor->agent_directory = -1;
 	monitor->lines_left = step->settings.number[SETTING_DEBUG] ?
 				      DEBUG_LINES_MAX :
 				      LOG_LINES_MAX;

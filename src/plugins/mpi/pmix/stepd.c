@@ -15,6 +15,7 @@
 #include "proto/control.h"
 #include "util/descriptor.h"
 #include "util/process.h"
+#include "util/text.h"
 
 #define RECLAIM_WAIT_MS 10000
 #define PSM2_KEY_VARIABLE "OMPI_MCA_orte_precondition_transports"
@@ -40,6 +41,21 @@ static void set_admin_variables(char ***env)
 		env_array_overwrite(env, name, value);
 	}
 	xfree(list);
+}
+
+/* Our own environment is slurmd's. With these, sites keep hwloc from a GPU. */
+static void inherit_hwloc_variables(char ***env)
+{
+	for (char **entry = environ; *entry; entry++) {
+		char *value, *name;
+
+		if (!text_starts_with(*entry, "HWLOC_"))
+			continue;
+		value = xstrdup(*entry);
+		name = strsep(&value, "=");
+		env_array_overwrite(env, name, value ? value : "");
+		xfree(name);
+	}
 }
 
 static void set_library_path(char ***env)
@@ -102,6 +118,7 @@ int stepd_start(const stepd_step_rec_t *record, char ***env)
 		return SLURM_SUCCESS;
 	stepd.record = record;
 	stepd.agent_env = env_array_create();
+	inherit_hwloc_variables(&stepd.agent_env);
 	set_admin_variables(&stepd.agent_env);
 	set_library_path(&stepd.agent_env);
 	set_task_variables(env);

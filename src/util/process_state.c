@@ -1,24 +1,23 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "util/paused.h"
+#include "util/process_state.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "util/file.h"
-#include "util/text.h"
 
-static bool is_stopped(pid_t pid)
+/* Its letter in /proc, or 0. */
+static char state_of(pid_t pid)
 {
 	char path[PATH_MAX], stat[256];
 	const char *name_end;
 
 	(void) snprintf(path, sizeof(path), "/proc/%d/stat", pid);
 	if (!file_read_start(path, stat, sizeof(stat)) ||
-	    !(name_end = strrchr(stat, ')')))
-		return false;
-	return text_starts_with(name_end, ") T") ||
-	       text_starts_with(name_end, ") t");
+	    !(name_end = strrchr(stat, ')')) || !name_end[1])
+		return 0;
+	return name_end[2];
 }
 
 static bool cgroup_file_has(const char *hierarchy, const char *group,
@@ -45,5 +44,12 @@ static bool is_frozen(pid_t pid)
 
 bool process_is_paused(pid_t pid)
 {
-	return is_stopped(pid) || is_frozen(pid);
+	char state = state_of(pid);
+
+	return state == 'T' || state == 't' || is_frozen(pid);
+}
+
+bool process_is_zombie(pid_t pid)
+{
+	return state_of(pid) == 'Z';
 }

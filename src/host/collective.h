@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* PMIx's collectives: fence, connect, disconnect, and a group's construct and
+ * destruct. */
+#ifndef PMIX_FAB_HOST_COLLECTIVE_H
+#define PMIX_FAB_HOST_COLLECTIVE_H
+
+#include "host/group.h"
+#include "node/node.h"
+
+struct collectives;
+
+struct collectives *collectives_create(struct node *node,
+				       struct groups *groups) NEVER_NULL;
+
+/* A local rank enters one. It gets its answer when that is over. */
+void collectives_enter(struct collectives *all,
+		       const struct collective_request *request,
+		       struct response *response);
+
+/* A local rank's connection has closed before it finalised. */
+void collectives_rank_lost(struct collectives *all, const struct rank *rank);
+
+/* In recovery, a local rank has been declared dead. */
+void collectives_rank_died(struct collectives *all);
+
+#endif
