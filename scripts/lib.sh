@@ -10,7 +10,9 @@ CACHE=${PMIX_FAB_CACHE:-/var/cache/pmix_fab}
 # Options for configure that this system needs.
 SITE_OPTIONS=()
 
-MICROMAMBA=$(command -v micromamba) || true
+# Exported, since the scripts that these run get the path below.
+MICROMAMBA=$(command -v "${MICROMAMBA:-micromamba}") || true
+export MICROMAMBA
 
 # Debian's own tools, whatever else the caller has on the path.
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin
@@ -76,12 +78,12 @@ quietly() {
 # package_group NAME...: the packages that scripts/packages lists under NAME.
 # Debian 11 gets a Slurm of our own making instead of its packages.
 package_group() {
-	local group unwanted='^$'
+	local group edits=''
 
-	[[ $(debian_release) != bullseye ]] || unwanted='slurm'
+	[[ $(debian_release) != bullseye ]] || edits='/slurm/d; s/^mariadb-.*/&-10.5/'
 	for group; do
 		sed -n "s/^$group: *//p" "$CHECKOUT/scripts/packages"
-	done | xargs -n 1 | grep -v "$unwanted"
+	done | xargs -n 1 | sed "$edits"
 }
 
 # Packages start and enable their daemons through these four commands, so dpkg

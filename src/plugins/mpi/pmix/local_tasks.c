@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugins/mpi/pmix/local_tasks.h"
 
+#include <sys/wait.h>
+
 #include "plugins/mpi/pmix/describe.h"
 #include "proto/control.h"
 #include "util/macros.h"
@@ -19,24 +21,46 @@ static uint32_t rank_of(const struct local_tasks *tasks, uint32_t index)
 	       describe_rank_offset(tasks->record);
 }
 
-static bool has_exited(task_t *task)
+/* Slurm's own thread may be held up, as by an epilog or an unreachable srun. */
+static bool is_unreaped(idtype_t type, pid_t pid, int *wait_status)
+{
+	siginfo_t end = { 0 };
+
+	if (waitid(type, (id_t) pid, &end, WEXITED | WNOHANG | WNOWAIT) ||
+	    !end.si_pid)
+		return false;
+	*wait_status = end.si_code == CLD_EXITED ?
+			       W_EXITCODE(end.si_status, 0) :
+			       end.si_status;
+	return end.si_code != CLD_TRAPPED;
+}
+
+static bool is_reaped(task_t *task)
 {
 	return task->exited && task->estatus != -1;
+}
+
+static bool has_exited(task_t *task, int *wait_status)
+{
+	if (!is_reaped(task) && task->pid > 0 &&
+	    is_unreaped(P_PID, task->pid, wait_status))
+		return true;
+	if (!is_reaped(task))
+		return false;
+	*wait_status = task->estatus;
+	return true;
 }
 
 static void tell(struct local_tasks *tasks, int control, uint32_t index)
 {
 	task_t *task = tasks->record->task[index];
-	bool exited = has_exited(task);
-	struct control state = {
-		.type = exited ? CONTROL_EXITED : CONTROL_RUNNING,
-		.rank = rank_of(tasks, index),
-	};
+	struct control state = { .rank = rank_of(tasks, index) };
+	bool exited = has_exited(task, &state.value);
 
-	state.value = task->estatus;
+	state.type = exited ? CONTROL_EXITED : CONTROL_RUNNING;
 	state.signalled = task->killed_by_cmd;
 	if (!control_write(control, &state, -1))
-		tasks->told[index] = exited;
+		tasks->told[index] |= exited;
 }
 
 void local_tasks_init(struct local_tasks *tasks, const stepd_step_rec_t *record)
@@ -59,9 +83,15 @@ void local_tasks_expect_exits(struct local_tasks *tasks)
 usec_t local_tasks_tell_exits(struct local_tasks *tasks, int control)
 {
 	usec_t now = clock_now();
+	int wait_status;
+	bool any_unreaped = is_unreaped(P_ALL, 0, &wait_status);
 
 	for (uint32_t i = 0; i < tasks->record->node_tasks; i++) {
-		if (tasks->told[i] || !has_exited(tasks->record->task[i]))
+		task_t *task = tasks->record->task[i];
+
+		if (tasks->told[i] ||
+		    !(any_unreaped ? has_exited(task, &wait_status) :
+				     is_reaped(task)))
 			continue;
 		tell(tasks, control, i);
 		tasks->last_activity = now;
