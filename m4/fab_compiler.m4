@@ -4,6 +4,10 @@ AC_DEFUN([FAB_COMPILER_FLAGS], [
 WARNING_CFLAGS="-Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wvla"
 WARNING_CFLAGS="$WARNING_CFLAGS -Wstrict-prototypes -Wmissing-prototypes -Wundef"
 WARNING_CFLAGS="$WARNING_CFLAGS -Wpointer-arith -Wwrite-strings"
+dnl Before release 11, gcc takes a nested compound literal for a missing field.
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#if __GNUC__ < 11 && !defined(__clang__)
+#error
+#endif]])], [], [WARNING_CFLAGS="$WARNING_CFLAGS -Wno-missing-field-initializers"])
 AC_ARG_ENABLE([werror],
 	[AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])

@@ -142,6 +142,11 @@ fetch_source() {
 		die "for Slurm, name an unpacked tree in PMIX_FAB_SLURM_SOURCE instead"
 	tar -xf "$work/$1"_*.orig.tar.?z -C "$work/tree" \
 		--strip-components=1 --no-same-owner
+	# Debian's tarball of OpenPMIx does not compile without its patches.
+	if [[ $1 == pmix ]]; then
+		rm -r "$work/tree"
+		quietly dpkg-source --no-check --extract "$work/$1"_*.dsc "$work/tree"
+	fi
 	mv "$work/tree" "$target"
 	rm -rf "$work"
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* A daemon may still hold the plugin of before an upgrade. */
-#define STEP_FORMAT 0x70666203
+#define STEP_FORMAT 0x70666204
 
 #define RECORDS "job/step.def"
 #include "util/record_types.h"

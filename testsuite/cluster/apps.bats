@@ -36,17 +36,6 @@ components() {
 	over_both components 5 '-w n3 -n2' '-w n[1-2] -n3' -- pmix_apps 5 0 0 1 1 1
 }
 
-# Slurm's scheduler keeps components apart, so the second grows onto the first's
-# node afterwards.
-allocate_shared_node() {
-	local job extra
-
-	job=$(allocate -w n2 -n1 : -w n1 -n1)
-	extra=$(allocate -w n2 -n1 --dependency=expand:$((job + 1)))
-	poll 30 scontrol update JobId="$extra" NumNodes=0
-	export SLURM_JOB_ID=$job SLURM_HET_SIZE=2
-}
-
 sees_shared_node() {
 	components 3 '-n1' '-N2 -n2' -- "$1" world attributes
 	expect_line "0: application 0, universe 3, local rank 0"

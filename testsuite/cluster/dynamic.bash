@@ -26,6 +26,17 @@ allocate() {
 		grep -oP 'Granted job allocation \K\d+'
 }
 
+# Slurm's scheduler keeps components apart, so the second grows onto the first's
+# node afterwards.
+allocate_shared_node() {
+	local job extra
+
+	job=$(allocate -w n2 -n1 : -w n1 -n1)
+	extra=$(allocate -w n2 -n1 --dependency=expand:$((job + 1)))
+	poll 30 scontrol update JobId="$extra" NumNodes=0
+	export SLURM_JOB_ID=$job SLURM_HET_SIZE=2
+}
+
 # expect_family RANKS CHILDREN: they all passed, and nothing else was printed.
 expect_family() {
 	expect_ranks "$1"

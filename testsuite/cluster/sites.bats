@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
 # The ways in which sites set up their nodes and Slurm.
-# cluster: --nodes 2
+# cluster: --nodes 2 --cpus 4 --conf SelectType=select/cons_tres --conf SelectTypeParameters=CR_CPU --conf SchedulerParameters=bf_interval=1,permit_job_expansion
 
 # shellcheck disable=SC2016 # for the tasks' shells
 
@@ -179,8 +179,9 @@ isolate_steps() {
 @test "components on one node have a PID namespace each" {
 	isolate_steps
 	export UCX_TLS=tcp,self MPIR_CVAR_NOLOCAL=1
-	bounded salloc --quiet -N1 -w n1 --oversubscribe sh -c \
-		'srun --quiet --mpi=pmix_fab -n1 --overlap mpich_act size : -n2 --overlap mpich_act size'
+	allocate_shared_node
+	afterwards scancel "$SLURM_JOB_ID"
+	step -n1 mpich_act size : -N2 -n2 mpich_act size
 	expect_status 0
 	expect_line "2 of 3"
 }

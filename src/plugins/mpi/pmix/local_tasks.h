@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * slurmstepd's tasks, for the monitor's thread. Slurm has no hook for a task's
- * end, and Linux 4.18 tells only the thread that reaps it. So we look at
- * Slurm's record: every millisecond when exits are likely, and ever less often
- * after.
+ * end, and Linux 4.18 has no descriptor that tells of it. So we look for
+ * ourselves, without reaping: every millisecond when exits are likely, and ever
+ * less often after.
  */
 #ifndef PMIX_FAB_PLUGIN_LOCAL_TASKS_H
 #define PMIX_FAB_PLUGIN_LOCAL_TASKS_H
