@@ -92,7 +92,7 @@ has_sessions() {
 @test "a release that we do not know is refused groups, by name" {
 	needs_conda
 	build_client pmix pmix_group
-	LC_ALL=C sed 's/6\.1\.0\x00/9.1.0\x00/g' "$PMIX_FAB_CONDA/pmix/lib/libpmix.so.2" >libpmix.so.2
+	LC_ALL=C sed 's/6\.1\./9.1./g' "$PMIX_FAB_CONDA/pmix/lib/libpmix.so.2" >libpmix.so.2
 	step -N2 -n4 env LD_LIBRARY_PATH="$PMIX_FAB_CONDA/pmix/lib" LD_PRELOAD="$PWD/libpmix.so.2" \
 		./pmix_pmix_group refusal
 	expect_ranks 4
