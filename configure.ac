@@ -22,6 +22,9 @@ FAB_REQUIRE([FABRIC], [libfabric >= 1.11], [libfabric 1.11],
 	    [libfabric-dev], [libfabric-devel])
 FAB_REQUIRE([IBVERBS], [libibverbs libefa], [rdma-core],
 	    [libibverbs-dev], [rdma-core-devel])
+dnl The tests' emulator of EFA stands in for this function too.
+AC_CHECK_DECL([efadv_create_cq], [], [], [#include <infiniband/efadv.h>])
+AM_CONDITIONAL([EMULATE_EFA], [test "$ac_cv_have_decl_efadv_create_cq" = yes])
 FAB_REQUIRE([HWLOC], [hwloc >= 2.2], [hwloc 2.2], [libhwloc-dev], [hwloc-devel])
 FAB_REQUIRE([EVENT], [libevent_core >= 2.1], [libevent 2.1],
 	    [libevent-dev], [libevent-devel])

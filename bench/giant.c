@@ -44,6 +44,7 @@ static void describe(struct step *step, uint32_t node_count, uint32_t per_node)
 		.stepd_count = 1,
 		.tmp_base = base,
 		.server_dir = mem_printf("%s/server", base),
+		.status_socket = mem_printf("%s/server/status", base),
 		.client_dir = mem_printf("%s/giant.%d", base, getpid()),
 	};
 	for (uint32_t i = 0; i < node_count; i++)
@@ -175,6 +176,13 @@ int main(int argc, char **argv)
 	await(fds[CONTROL_FD]);
 	if (control_read(fds[CONTROL_FD], &message, NULL))
 		die("the agent does not start");
+	/* A rank waits for its siblings, of which there is none but in name. */
+	for (uint32_t other = 1; other < per_node; other++) {
+		poll(&(struct pollfd){ .fd = fds[CONTROL_FD],
+				       .events = POLLOUT },
+		     1, WAIT_MS);
+		control_say(fds[CONTROL_FD], CONTROL_EXITED, other, 0);
+	}
 	if (!(rank = fork()))
 		become_rank(fds[HOOKS_FD], argv + 3);
 	waitpid(rank, &status, 0);

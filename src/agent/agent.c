@@ -11,7 +11,6 @@
 #include "agent/ending.h"
 #include "agent/obituary.h"
 #include "agent/pmi_front.h"
-#include "agent/spool.h"
 #include "agent/stacks.h"
 #include "agent/tasks.h"
 #include "agent/visits.h"
@@ -45,23 +44,28 @@ static void report(struct agent *agent, enum failure_kind kind,
 	static const enum agent_event events[FAILURE_KIND_COUNT] = {
 		[FAILURE_ABORT] = AGENT_RANK_ABORTED,
 		[FAILURE_DEATH] = AGENT_RANK_DIED,
+		[FAILURE_LEFT_EARLY] = AGENT_RANK_DIED,
+		[FAILURE_TWO_PROGRAMS] = AGENT_RANK_ABORTED,
 		[FAILURE_PROTOCOL] = AGENT_RANK_ABORTED,
 		[FAILURE_NODE] = AGENT_NODE_FAILED,
 		[FAILURE_STEPD] = AGENT_STEPD_DIED,
 	};
 	bool death = kind == FAILURE_DEATH;
-	char *why;
+	char *why = rank ? mem_printf("rank %u %s%s", rank->rank,
+				      death ? "exited without calling " :
+					      "failed: ",
+				      text) :
+			   mem_strdup(text);
 
+	/* Our policy comes first, as it may find that nobody needs the node. */
+	if (kind == FAILURE_NODE)
+		ending_note(agent->ending, events[kind], why);
 	bulletin_failure(agent->bulletin, kind, rank, code, flags, text);
 	agent->node.verdict_due |=
 		!death || code || node_recovers(&agent->node);
-	if (death && (!code || flags & EXIT_SIGNALLED))
-		return;
-	why = rank ? mem_printf("rank %u %s%s", rank->rank,
-				death ? "exited without calling " : "failed: ",
-				text) :
-		     mem_strdup(text);
-	ending_note(agent->ending, events[kind], why);
+	if (kind != FAILURE_NODE &&
+	    !(death && (!code || flags & EXIT_SIGNALLED)))
+		ending_note(agent->ending, events[kind], why);
 	free(why);
 }
 
@@ -77,7 +81,9 @@ static void on_failure(void *arg, enum failure_kind kind, struct rank *rank,
 	if (rank)
 		rank->aborted = true;
 	report(agent, kind, rank, code,
-	       rank && rank->program != rank->pid ? EXIT_WRAPPED : 0, text);
+	       (rank && rank->program != rank->pid ? EXIT_WRAPPED : 0) |
+		       (rank && rank->uses_pmi ? EXIT_PMI : 0),
+	       text);
 }
 
 static void on_stranded(void *arg)
@@ -86,7 +92,7 @@ static void on_stranded(void *arg)
 
 	ending_note(
 		agent->ending, AGENT_STRANDED,
-		"a rank needs other nodes, but there is no srun to bring them together: do not detach srun, and let this node reach its ports");
+		"a rank needs other nodes, but there is no srun to bring them together: keep srun running, and let this node reach its ports");
 }
 
 static void on_overdue(void *arg, usec_t limit)
@@ -159,7 +165,7 @@ static void on_rank_died(void *arg, struct rank *rank, struct rank_end end)
 		       WIFEXITED(end.wait_status) ?
 			       WEXITSTATUS(end.wait_status) :
 			       EXIT_FAILURE,
-		       end.flags, abort_text);
+		       end.flags | EXIT_PMI, abort_text);
 	else if (!rank->aborted)
 		report(agent, FAILURE_DEATH, rank, end.wait_status, end.flags,
 		       rank->uses_pmi ? "PMI_Finalize" : "PMIx_Finalize");
@@ -175,12 +181,16 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 	if (rank->state == RANK_FINALIZED && !rank->left && !end.wait_status &&
 	    !(end.flags & EXIT_SIGNALLED))
 		agent->node.succeeded_at = clock_now();
+	if (rank->finalised_alone && !rank->left && end.wait_status &&
+	    end.wait_status != WAIT_STATUS_UNKNOWN &&
+	    !(end.flags & EXIT_SIGNALLED) && !node_recovers(&agent->node))
+		report(agent, FAILURE_LEFT_EARLY, rank, end.wait_status, 0,
+		       "it has finalised while the others have not");
 	bulletin_exit(agent->bulletin, rank, end);
 	if (++agent->exited_count < agent->node.rank_count)
 		return;
 
-	if (!agent->node.step->detached)
-		tasks_forget_stderr(agent->tasks);
+	tasks_forget_stderr(agent->tasks);
 	bulletin_flush(agent->bulletin);
 	departure_start(agent->departure, agent->any_initialized,
 			agent->any_died && node_recovers(&agent->node));
@@ -236,6 +246,15 @@ static void on_signal(void *arg, const struct envelope *call)
 	rpc_reply(node->rpc, &call->from, CALL_SIGNAL_TASKS, NULL);
 }
 
+static void on_match_signal(void *arg, const struct envelope *call)
+{
+	const struct msg_cause *cause = call->message;
+	const struct agent *agent = arg;
+
+	exits_match_signal(tasks_exits(agent->tasks), (int) cause->signal);
+	rpc_reply(agent->node.rpc, &call->from, CALL_MATCH_SIGNAL, NULL);
+}
+
 static void on_run_alone(void *pmi, const struct envelope *call)
 {
 	if (pmi)
@@ -243,14 +262,9 @@ static void on_run_alone(void *pmi, const struct envelope *call)
 			pmi, ((struct msg_flag *) call->message)->is_set);
 }
 
-static void on_text(void *tasks, const struct envelope *call)
+static void on_trace(void *arg, const struct envelope *call)
 {
-	const struct msg_text *line = call->message;
-
-	if (call->call == CALL_TRACE)
-		log_note("%s", line->text);
-	else
-		tasks_print(tasks, line->text);
+	log_note("%s", ((const struct msg_text *) call->message)->text);
 }
 
 static void take_collective(struct agent *agent, uint32_t peer,
@@ -296,8 +310,7 @@ static void on_joined(void *arg, uint32_t peer)
 	struct agent *agent = arg;
 
 	agent->node.head_answered = true;
-	if (!agent->node.step->detached)
-		tasks_forget_stderr(agent->tasks);
+	tasks_forget_stderr(agent->tasks);
 }
 
 static void lose_head(struct agent *agent, const char *why)
@@ -374,8 +387,15 @@ static void connect_to_head(struct agent *agent)
 	memcpy(settings.number, node->step->settings.number,
 	       sizeof(settings.number));
 	rpc_tell(node->rpc, NODE_HEAD, CALL_SETTINGS, &settings);
-	if (node_rank(node, 0))
-		rpc_tell(node->rpc, NODE_HEAD, CALL_JOB, node->job);
+	if (!node_rank(node, 0))
+		return;
+	rpc_tell(node->rpc, NODE_HEAD, CALL_JOB, node->job);
+	if (node->step->allocated_count)
+		rpc_tell(
+			node->rpc, NODE_HEAD, CALL_ALLOCATED,
+			&(struct msg_allocated){ node->step->allocated_list,
+						 node->step->allocated,
+						 node->step->allocated_count });
 }
 
 void agent_start(struct event_base *base, const struct agent_config *config)
@@ -416,14 +436,16 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 		departure_create(node, agent->tasks, config->spool_lock);
 	agent->snapshot = snapshot_create(node);
 	agent->stacks = stacks_create(node);
-	agent->visits = visits_create(node, spool_server_dir(node->step));
+	agent->visits = visits_create(node, config->status_listener);
 	rpc_serve(node->rpc, CALL_END_TASKS, on_verdict, agent);
 	rpc_serve(node->rpc, CALL_SPARE, on_verdict, agent);
 	rpc_serve(node->rpc, CALL_RUN_ALONE, on_run_alone, agent->pmi);
 	rpc_serve(node->rpc, CALL_SIGNAL_TASKS, on_signal, agent);
-	rpc_serve(node->rpc, CALL_TRACE, on_text, agent->tasks);
-	rpc_serve(node->rpc, CALL_PRINT, on_text, agent->tasks);
+	rpc_serve(node->rpc, CALL_MATCH_SIGNAL, on_match_signal, agent);
+	rpc_serve(node->rpc, CALL_TRACE, on_trace, NULL);
 	host_attach(node);
+	tasks_serve(agent->tasks,
+		    (int[]){ host_listener(), config->pmi_listener });
 	if (node->links)
 		links_open_fabric(node->links);
 }

@@ -18,6 +18,8 @@ struct agent_config {
 	int spool_lock, share_listener;
 	/* -1 if PMI is turned off. */
 	int pmi_listener;
+	/* From spool_listen_for_status(). */
+	int status_listener;
 };
 
 /* Call it on the event loop. The process exits from there when all is done. */

@@ -2,6 +2,7 @@
 #include "agent/ending.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 #include "conf/names.h"
 #include "host/host.h"
@@ -78,13 +79,19 @@ void ending_note(struct ending *ending, enum agent_event event, const char *why)
 {
 	struct node *node = ending->node;
 	struct exits *exits = tasks_exits(ending->tasks);
-	struct agent_decision decision = agent_decide(
-		ending->state, event,
-		(struct agent_facts){ .headless = node->headless,
-				      .recovery = node_recovers(node),
-				      .alone = node->job->rank_count == 1,
-				      .in_use = is_in_use(node) });
+	struct agent_decision decision =
+		agent_decide(ending->state, event,
+			     (struct agent_facts){
+				     .headless = node->headless,
+				     .recovery = node_recovers(node),
+				     .alone = node->job->rank_count == 1,
+				     .in_use = is_in_use(node),
+				     .needed = node->is_needed || node->plan });
 
+	if (decision.actions & AGENT_GIVE_UP) {
+		log_error("%s", why);
+		_exit(EXIT_FAILURE);
+	}
 	if (why && !ending->why)
 		ending->why = mem_strdup(why);
 	if (decision.next != ending->state)

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "node/lineage.h"
 #include "proto/control.h"
 #include "util/descriptor.h"
 #include "util/process.h"
@@ -236,6 +237,23 @@ void exits_terminate_if_spared(struct exits *exits)
 	for (uint32_t i = 0; i < exits->node->rank_count; i++)
 		if (exits->all[i].running)
 			ask(&exits->all[i]);
+}
+
+void exits_match_signal(struct exits *exits, int cause)
+{
+	static const int fatal[] = { SIGKILL, SIGINT, SIGHUP };
+	const struct process *first = exits->all;
+	pid_t pid = first->rank->pid;
+
+	if (!first->running || !pid || lineage_has_children(pid) ||
+	    !process_dies_of(pid, SIGTERM))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
+		if (fatal[i] <= cause && process_dies_of(pid, fatal[i])) {
+			process_signal(pid, fatal[i]);
+			return;
+		}
+	}
 }
 
 void exits_signal_rank(struct exits *exits, const struct rank *rank, int signal)

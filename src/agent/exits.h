@@ -43,6 +43,12 @@ void exits_signal(struct exits *exits, int signal);
 /* The same with SIGTERM, unless Slurm has sent that. */
 void exits_terminate_if_spared(struct exits *exits);
 
+/*
+ * Where Slurm ends all of a node's tasks, it reports the first one's signal. If
+ * that task would die of SIGTERM anyway, end it with none above `cause`.
+ */
+void exits_match_signal(struct exits *exits, int cause);
+
 /* Its program or, if it has none, its task. */
 void exits_signal_rank(struct exits *exits, const struct rank *rank,
 		       int signal);

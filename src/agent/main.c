@@ -79,6 +79,20 @@ static bool prepare_carrier(struct fabric_config *fabric)
 	return true;
 }
 
+/* The carrier has only buffers of a fixed size, so this is for the agent alone.
+ */
+static bool set_own_limits(void)
+{
+	uint32_t *limit = &step.settings.number[SETTING_MEMORY_LIMIT];
+
+	if (step.job_memory && step.job_memory < *limit)
+		*limit = MIN(*limit,
+			     step.job_memory +
+				     setting_table[SETTING_MEMORY_LIMIT].least);
+	memory_charge_job_when_large(CONTROL_FD);
+	return privilege_set_limits(&step);
+}
+
 static bool start_as_root(void)
 {
 	if (!privilege_detach())
@@ -90,9 +104,11 @@ static bool start_as_root(void)
 		return false;
 	/* First, as libfabric takes longer to open than all the rest. */
 	carrier = network_start_carrier(&step, prepare_carrier);
-	return (config.spool_lock = spool_create(&step)) >= 0 &&
-	       topology_fetch(&topology, step.node_names[step.node]) &&
-	       open_pmi_port() && privilege_set_limits(&step);
+	if ((config.spool_lock = spool_create(&step)) < 0)
+		return false;
+	config.status_listener = spool_listen_for_status(&step);
+	return topology_fetch(&topology, step.node_names[step.node]) &&
+	       open_pmi_port() && set_own_limits();
 }
 
 static bool describe_job(void)
@@ -112,7 +128,10 @@ static bool describe_job(void)
 		links.carrier = carrier;
 		config.links = &links;
 	}
-	config.job = job_create(&step, config.plan, head.universe_size);
+	config.job = job_create(&step, config.plan,
+				step.allocated_count && !config.plan ?
+					step_slot_count(&step) :
+					head.universe_size);
 	return true;
 }
 
@@ -143,6 +162,8 @@ int main(int argc, char **argv)
 	}
 	close(STEP_FD);
 	log_configure(log_to_stepd, step.settings.number[SETTING_DEBUG]);
+	/* OpenPMIx prints there too, and must not wait for slurmstepd. */
+	evutil_make_socket_nonblocking(STDERR_FILENO);
 	(void) signal(SIGPIPE, SIG_IGN);
 	(void) signal(SIGXFSZ, SIG_IGN);
 	memory_tune();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The cap on the agent's memory, which no cgroup of the job accounts for. */
+/* The agent's memory, which starts outside the job's cgroup. */
 #ifndef PMIX_FAB_AGENT_MEMORY_H
 #define PMIX_FAB_AGENT_MEMORY_H
 
@@ -10,5 +10,8 @@ void memory_tune(void);
 
 /* At the cap, the agent exits with a message. False after logging why not. */
 bool memory_cap(uint32_t mebibytes);
+
+/* Ask slurmstepd for that on `control`, before we pass a small fixed amount. */
+void memory_charge_job_when_large(int control);
 
 #endif

@@ -42,6 +42,8 @@ static void ban(struct node *node, uint32_t lost)
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(node->job, lost, &count);
 
+	if (!membership_has(node->members, lost, FATE_BANNED))
+		notify_node_down(lost);
 	for (uint32_t i = 0; i < count; i++)
 		if (membership_mark_dead(node->members, ranks[i]))
 			notify_death(node->job->nspace, ranks[i], SIGKILL);

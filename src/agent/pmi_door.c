@@ -15,6 +15,7 @@
 #include "proto/control.h"
 #include "util/descriptor.h"
 #include "util/log.h"
+#include "util/process_state.h"
 #include "util/watch.h"
 
 struct pmi_door {
@@ -76,20 +77,46 @@ void pmi_door_send_solo(struct pmi_door *door, int fd)
 		fd_close(&door->solo);
 }
 
-static void show_in(struct visitor *visitor, int fd, uint32_t id)
+/* torchrun numbers its workers itself, and starts failed ones again. */
+static bool is_torchrun_worker(const struct rank *rank, pid_t program)
+{
+	return program && program != rank->pid &&
+	       process_has_variable(program, "TORCHELASTIC_RUN_ID") &&
+	       process_has_variable(program, "LOCAL_RANK") &&
+	       !process_has_variable(rank->pid, "TORCHELASTIC_RUN_ID");
+}
+
+static bool would_misread_rank(const struct rank *rank, pid_t program,
+			       struct greeting greeting)
+{
+	return greeting.is_pmi2 && greeting.id != GREETING_NO_ID &&
+	       rank->rank && program &&
+	       process_imports(program, PMI2_LIBRARY, PMI2_RANK_FUNCTION);
+}
+
+static void show_in(struct visitor *visitor, int fd, struct greeting greeting)
 {
 	struct pmi_door *door = visitor->door;
 	pid_t program = 0;
 	struct rank *rank =
 		lineage_find_rank(door->node, visitor->inode,
-				  node_rank(door->node, id), &program);
+				  node_rank(door->node, greeting.id), &program);
 
 	event_free(visitor->input);
 	free(visitor);
-	if (rank && door->admit(door->arg, rank, program, fd))
+	if (rank && is_torchrun_worker(rank, program))
+		rank = NULL;
+	if (rank && would_misread_rank(rank, program, greeting)) {
+		node_fail_caller(
+			door->node,
+			"a program uses " PMI2_RANK_FUNCTION
+			", which is right only in a task's own executable: start it without a wrapper, or use --mpi=pmi2");
+	} else if (rank && door->admit(door->arg, rank, program, fd)) {
 		return;
-	log_debug("process %d is no rank, and runs by itself", program);
-	pmi_door_send_solo(door, fd);
+	} else {
+		log_debug("process %d is no rank, and runs by itself", program);
+		pmi_door_send_solo(door, fd);
+	}
 	close(fd);
 }
 
@@ -105,7 +132,7 @@ static void on_greeting(evutil_socket_t fd, short events, void *arg)
 	if (len < 0 && errno == EAGAIN)
 		return;
 	if (len > 0 && !greeting.answer) {
-		show_in(visitor, fd, greeting.id);
+		show_in(visitor, fd, greeting);
 	} else if (len <= 0 || recv(fd, text, greeting.len, 0) < 0 ||
 		   send(fd, greeting.answer, strlen(greeting.answer),
 			MSG_NOSIGNAL) < 0) {

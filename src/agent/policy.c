@@ -52,6 +52,8 @@ struct agent_decision agent_decide(enum agent_state state,
 		return facts.headless ? without_head(facts) :
 					go(AGENT_REPORTED, AGENT_WATCH_HEAD);
 	case AGENT_NODE_FAILED:
+		if (!facts.needed)
+			return go(state, AGENT_GIVE_UP);
 		return facts.headless ? end_tasks() :
 					go(AGENT_REPORTED, AGENT_WATCH_HEAD);
 	case AGENT_STEPD_DIED:

@@ -46,6 +46,8 @@ struct agent_facts {
 	bool alone;
 	/* A rank has initialised, and a task still runs. */
 	bool in_use;
+	/* A task has called us, or is a spawned one. */
+	bool needed;
 };
 
 enum agent_actions {
@@ -58,6 +60,9 @@ enum agent_actions {
 	AGENT_TERMINATE_IF_SPARED = 1 << 4,
 	AGENT_KILL = 1 << 5,
 	AGENT_SAY_LOST = 1 << 6,
+	/* Exit, so that the tasks go on without us. slurmstepd tells the head.
+	 */
+	AGENT_GIVE_UP = 1 << 7,
 };
 
 struct agent_decision {

@@ -17,12 +17,16 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "conf/names.h"
 #include "proto/control.h"
+#include "proto/knock.h"
 #include "util/descriptor.h"
+#include "util/file.h"
 #include "util/identity.h"
 #include "util/log.h"
 #include "util/mem.h"
@@ -97,7 +101,7 @@ static void clean_as_owner(int fd, const char *path, const char *client_dir)
 }
 
 /* One with this step's own name is in our way, whoever left it. */
-static void reclaim(const char *path, bool own_name)
+static void reclaim(const char *path, const char *status_socket, bool own_name)
 {
 	char client_dir[PATH_MAX] = "";
 	int fd = open(path, DIRECTORY_FLAGS);
@@ -110,25 +114,31 @@ static void reclaim(const char *path, bool own_name)
 		log_debug("reclaiming %s", path);
 		clean_as_owner(fd, path, client_dir);
 		rmdir(path);
+		unlink(status_socket);
 	}
 	close(fd);
 }
 
-static void reclaim_all(const char *own_dir)
+static void reclaim_all(const struct step *step)
 {
+	const char *own_dir = step->server_dir;
 	char *copy = mem_strdup(own_dir);
 	const char *spool = dirname(copy);
 	DIR *entries = opendir(spool);
 	const struct dirent *entry;
 
 	while (entries && (entry = readdir(entries))) {
-		char *path;
+		char *path, *status_socket;
 
 		if (!text_starts_with(entry->d_name, "pmix."))
 			continue;
 		path = mem_printf("%s/%s", spool, entry->d_name);
-		reclaim(path,
+		status_socket = mem_printf(STATUS_SOCKET_START "%s%s",
+					   step->node_names[step->node],
+					   entry->d_name + strlen("pmix"));
+		reclaim(path, status_socket,
 			!strcmp(entry->d_name, strrchr(own_dir, '/') + 1));
+		free(status_socket);
 		free(path);
 	}
 	if (entries)
@@ -141,7 +151,7 @@ int spool_create(const struct step *step)
 	const char *path = step->server_dir;
 	int fd = -1;
 
-	reclaim_all(path);
+	reclaim_all(step);
 	if (mkdir(path, S_IRWXU) || (fd = open(path, DIRECTORY_FLAGS)) < 0 ||
 	    flock(fd, LOCK_SH | LOCK_NB) || fchown(fd, step->uid, step->gid)) {
 		log_error("cannot create %s: %s; check SlurmdSpoolDir", path,
@@ -151,6 +161,42 @@ int spool_create(const struct step *step)
 	}
 	/* Where the file system has no attributes, nothing is reclaimed. */
 	fsetxattr(fd, MARK, step->client_dir, strlen(step->client_dir), 0);
+	return fd;
+}
+
+static int listen_for_user(const struct step *step, const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int len = snprintf(address.sun_path, sizeof(address.sun_path), "%s",
+			   path);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	unlink(path);
+	if (fd >= 0 &&
+	    ((size_t) len >= sizeof(address.sun_path) ||
+	     bind(fd, (struct sockaddr *) &address, sizeof(address)) ||
+	     chmod(path, S_IRUSR | S_IWUSR) ||
+	     chown(path, step->uid, step->gid) || listen(fd, SOMAXCONN)))
+		fd_close(&fd);
+	return fd;
+}
+
+/* No other user can put a socket in either place, and so forge a report. */
+int spool_listen_for_status(const struct step *step)
+{
+	int directory = file_open_own_directory(RUN_DIR), fd = -1;
+	char *path;
+
+	if (directory >= 0) {
+		close(directory);
+		return listen_for_user(step, step->status_socket);
+	}
+	/* A slurmd that does not run as root has only its own user's jobs. */
+	if (geteuid()) {
+		path = mem_printf("%s/" KNOCK_SOCKET, step->server_dir);
+		fd = listen_for_user(step, path);
+		free(path);
+	}
 	return fd;
 }
 

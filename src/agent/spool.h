@@ -11,6 +11,9 @@
  */
 int spool_create(const struct step *step);
 
+/* As root, after that: a listener for `pmix-fab status`, or -1. */
+int spool_listen_for_status(const struct step *step);
+
 /* As the user. False after logging why. */
 bool spool_create_client_dir(const struct step *step);
 

@@ -2,6 +2,7 @@
 #include "agent/stepds.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/share.h"
@@ -23,6 +24,7 @@ struct stepds {
 	struct node *node;
 	TAILQ_HEAD(, stepd) all;
 	struct event *fellows;
+	int listeners[AGENT_LISTENERS_MAX];
 	const struct stepds_ops *ops;
 	void *arg;
 };
@@ -115,7 +117,24 @@ static void on_hook(evutil_socket_t fd, short events, void *arg)
 		watch_close(&stepd->hooks);
 }
 
-static void add(struct stepds *stepds, const struct share_handover *handover)
+static void share_listeners(const struct stepd *stepd)
+{
+	const struct control serving = { .type = CONTROL_SERVING };
+
+	for (size_t i = 0; i < AGENT_LISTENERS_MAX; i++)
+		control_write(event_get_fd(stepd->control), &serving,
+			      stepd->stepds->listeners[i]);
+}
+
+void stepds_serve(struct stepds *stepds,
+		  const int listeners[AGENT_LISTENERS_MAX])
+{
+	memcpy(stepds->listeners, listeners, sizeof(stepds->listeners));
+	share_listeners(TAILQ_FIRST(&stepds->all));
+}
+
+static struct stepd *add(struct stepds *stepds,
+			 const struct share_handover *handover)
 {
 	struct stepd *stepd = mem_new(struct stepd);
 
@@ -126,6 +145,7 @@ static void add(struct stepds *stepds, const struct share_handover *handover)
 	stepd->hooks =
 		watch_open(stepds->node->base, handover->hooks, on_hook, stepd);
 	TAILQ_INSERT_TAIL(&stepds->all, stepd, entry);
+	return stepd;
 }
 
 static void on_handover(evutil_socket_t fd, short events, void *arg)
@@ -133,7 +153,7 @@ static void on_handover(evutil_socket_t fd, short events, void *arg)
 	struct share_handover handover;
 
 	if (share_receive(fd, &handover))
-		add(arg, &handover);
+		share_listeners(add(arg, &handover));
 	close(fd);
 }
 

@@ -20,6 +20,10 @@ struct stepds_ops {
 	void (*died)(void *arg);
 };
 
+/* Each slurmstepd gets copies of the listeners, of which some may be -1. */
+void stepds_serve(struct stepds *stepds,
+		  const int listeners[AGENT_LISTENERS_MAX]);
+
 /* Takes over CONTROL_FD, HOOKS_FD and share_elect()'s listener, or -1. */
 struct stepds *stepds_create(struct node *node, int listener,
 			     const struct stepds_ops *ops, void *arg);

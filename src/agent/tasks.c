@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * A task waits in its hook until its siblings have reported their CPUs, so that
- * each rank knows where the others run.
- */
 #include "agent/tasks.h"
 
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "agent/execs.h"
@@ -18,17 +15,6 @@
 #include "host/modex.h"
 #include "proto/hook.h"
 #include "util/descriptor.h"
-#include "util/timer.h"
-
-/* After this long without a new report, the others start without a task. */
-#define SIBLING_WAIT SECONDS(3)
-
-struct task {
-	struct tasks *tasks;
-	struct rank *rank;
-	/* Until it has had its answer. */
-	int stream;
-};
 
 struct tasks {
 	struct node *node;
@@ -39,11 +25,8 @@ struct tasks {
 	struct execs *execs;
 	const struct tasks_ops *ops;
 	void *arg;
-	/* By local rank. */
-	struct task *all;
 
-	struct timer *sibling_timer;
-	bool placing, placed, start_told;
+	bool all_reported, start_told;
 	int stderr_fd;
 	bool stderr_wanted;
 };
@@ -58,7 +41,7 @@ static void tell_start(void *arg, const char *problem)
 	struct tasks *tasks = arg;
 	const struct node *node = tasks->node;
 
-	if (tasks->start_told || (!problem && !tasks->placed))
+	if (tasks->start_told || (!problem && !tasks->all_reported))
 		return;
 	for (uint32_t i = 0; !problem && i < node->rank_count; i++)
 		if (tasks->execs ?
@@ -69,58 +52,38 @@ static void tell_start(void *arg, const char *problem)
 	tasks->ops->started(tasks->arg, problem);
 }
 
-static void answer(struct task *task)
+static void answer(const struct tasks *tasks, struct rank *rank, int stream)
 {
 	struct writer out = { 0 };
 
-	pmi_front_put_environment(task->tasks->pmi, task->rank, &out);
-	if (host_put_environment(task->rank, &out)) {
-		if (task->tasks->execs)
-			execs_order(task->tasks->execs, task->rank, &out);
-		hook_send_answer(
-			task->stream,
-			&(struct hook_answer){ true, "", out.data, out.len });
-		fd_close(&task->stream);
+	pmi_front_put_environment(tasks->pmi, rank, &out);
+	if (host_put_environment(rank, &out)) {
+		if (tasks->execs)
+			execs_order(tasks->execs, rank, &out);
+		hook_send_answer(stream, &(struct hook_answer){
+						 true, "", out.data, out.len });
 	}
 	free(out.data);
 }
 
-static void on_placed(void *arg)
+static void count_reports(struct tasks *tasks)
 {
-	struct tasks *tasks = arg;
-
-	tasks->placed = true;
-	timer_stop(tasks->sibling_timer);
-	stepds_tell(tasks->stepds, CONTROL_EXPECT_EXITS);
-	node_reach(tasks->node, START_TASKS);
-	for (uint32_t i = 0; i < tasks->node->rank_count; i++)
-		if (tasks->all[i].stream >= 0)
-			answer(&tasks->all[i]);
-	tell_start(tasks, NULL);
-}
-
-static void place_when_ready(struct tasks *tasks, bool overdue)
-{
-	if (tasks->placing)
-		return;
-	for (uint32_t i = 0; !overdue && i < tasks->node->rank_count; i++)
-		if (has_yet_to_report(&tasks->node->ranks[i]))
+	for (uint32_t i = tasks->node->rank_count; i; i--)
+		if (has_yet_to_report(&tasks->node->ranks[i - 1]))
 			return;
-	tasks->placing = true;
-	locality_place_ranks(on_placed, tasks);
-}
-
-static void on_siblings_late(void *tasks)
-{
-	place_when_ready(tasks, true);
+	if (!tasks->all_reported) {
+		tasks->all_reported = true;
+		stepds_tell(tasks->stepds, CONTROL_EXPECT_EXITS);
+		node_reach(tasks->node, START_TASKS);
+		locality_all_reported();
+	}
+	tell_start(tasks, NULL);
 }
 
 static void on_gone(void *arg, struct rank *rank)
 {
 	struct tasks *tasks = arg;
-	struct task *task = &tasks->all[rank - tasks->node->ranks];
 
-	fd_close(&task->stream);
 	if (tasks->pmi)
 		pmi_front_drain(tasks->pmi, rank);
 	modex_rank_changed(rank->rank);
@@ -139,8 +102,7 @@ static void on_exited(void *arg, struct rank *rank, struct rank_end end)
 
 	if (tasks->execs)
 		execs_task_exited(tasks->execs, rank, end);
-	place_when_ready(tasks, false);
-	tell_start(tasks, NULL);
+	count_reports(tasks);
 	tasks->ops->exited(tasks->arg, rank, end);
 }
 
@@ -158,11 +120,10 @@ static void on_exit_told(void *arg, const struct control *answer)
 	exits_take_answer(tasks->exits, answer);
 }
 
-static void take_report(struct task *task, const struct hook_request *request,
+static void take_report(struct tasks *tasks, struct rank *rank,
+			const struct hook_request *request,
 			int fds[HOOK_FD_COUNT])
 {
-	struct tasks *tasks = task->tasks;
-	struct rank *rank = task->rank;
 	struct ucred peer = { 0 };
 	socklen_t len = sizeof(peer);
 
@@ -176,7 +137,6 @@ static void take_report(struct task *task, const struct hook_request *request,
 	rank->cpus =
 		mem_copy(request->cpus, rank->cpu_words * sizeof(*rank->cpus));
 
-	task->stream = fds[HOOK_FD_STREAM];
 	exits_watch(tasks->exits, rank);
 	if (tasks->execs) {
 		execs_watch(tasks->execs, rank, fds[HOOK_FD_EXEC]);
@@ -194,28 +154,28 @@ static void on_hook(void *arg, const struct hook_request *request,
 	struct tasks *tasks = arg;
 	struct node *node = tasks->node;
 	struct rank *rank = node_rank(node, request->rank);
-	struct task *task;
+	char *why;
 
 	/* The kernel drops descriptors that we have no room for. */
-	if (fds[HOOK_FD_STREAM] < 0)
-		node->ops->failure(node->arg, FAILURE_NODE, NULL, 0,
-				   OUT_OF_FILES_TEXT);
+	if (fds[HOOK_FD_STREAM] < 0) {
+		why = request->error ?
+			      mem_printf(
+				      "a task cannot open a socket: %s; raise `ulimit -n`",
+				      strerror(request->error)) :
+			      mem_strdup(OUT_OF_FILES_TEXT);
+		node->ops->failure(node->arg, FAILURE_NODE, NULL, 0, why);
+		free(why);
+	}
 	if (fds[HOOK_FD_STREAM] < 0 || !rank || !has_yet_to_report(rank)) {
 		for (size_t i = 0; i < HOOK_FD_COUNT; i++)
 			fd_close(&fds[i]);
 		return;
 	}
-	task = &tasks->all[rank - node->ranks];
-	take_report(task, request, fds);
+	take_report(tasks, rank, request, fds);
+	answer(tasks, rank, fds[HOOK_FD_STREAM]);
+	close(fds[HOOK_FD_STREAM]);
 	links_give_service(node->links, request->service);
-	timer_stop(tasks->sibling_timer);
-	if (tasks->placed) {
-		answer(task);
-		tell_start(tasks, NULL);
-	} else {
-		timer_start(tasks->sibling_timer, SIBLING_WAIT);
-		place_when_ready(tasks, false);
-	}
+	count_reports(tasks);
 }
 
 static void on_stepd_died(void *arg)
@@ -244,19 +204,18 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 		.stepds = stepds_create(node, listener, &stepds_ops, tasks),
 		.ops = ops,
 		.arg = arg,
-		.all = mem_alloc(node->rank_count, sizeof(*tasks->all)),
-		.sibling_timer = timer_new(node->base, on_siblings_late, tasks),
 		.stderr_fd = -1,
 		.stderr_wanted = true,
 	};
 	if (node->plan)
 		tasks->execs = execs_create(node, tell_start, tasks);
 	tasks->exits = exits_create(node, tasks->stepds, &exits_ops, tasks);
-	for (uint32_t i = 0; i < node->rank_count; i++)
-		tasks->all[i] = (struct task){ .tasks = tasks,
-					       .rank = &node->ranks[i],
-					       .stream = -1 };
 	return tasks;
+}
+
+void tasks_serve(struct tasks *tasks, const int listeners[AGENT_LISTENERS_MAX])
+{
+	stepds_serve(tasks->stepds, listeners);
 }
 
 static bool all_have_finalised(const struct node *node)

@@ -23,6 +23,9 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 			   int listener, const struct tasks_ops *ops,
 			   void *arg);
 
+/* Once the servers listen. See stepds_serve(). */
+void tasks_serve(struct tasks *tasks, const int listeners[AGENT_LISTENERS_MAX]);
+
 /* One has initialised or finalised. */
 void tasks_rank_changed(struct tasks *tasks);
 

@@ -5,7 +5,6 @@
 #include <event2/bufferevent.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "io/tcp.h"
@@ -184,24 +183,17 @@ static void on_page(void *arg, const struct envelope *call)
 	}
 }
 
-struct visits *visits_create(struct node *node, const char *directory)
+struct visits *visits_create(struct node *node, int listener)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	int len = snprintf(address.sun_path, sizeof(address.sun_path),
-			   "%s/" KNOCK_SOCKET, directory);
-	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	struct visits *visits;
 
-	if (fd < 0 || (size_t) len >= sizeof(address.sun_path) ||
-	    bind(fd, (struct sockaddr *) &address, sizeof(address)) ||
-	    listen(fd, VISITS_MAX)) {
-		log_debug("no socket for `pmix-fab status` in %s", directory);
-		fd_close(&fd);
+	if (listener < 0) {
+		log_debug("there is no socket for `pmix-fab status`");
 		return NULL;
 	}
 	visits = mem_new(struct visits);
 	visits->node = node;
-	visits->listener = watch_open(node->base, fd, on_knock, visits);
+	visits->listener = watch_open(node->base, listener, on_knock, visits);
 	visits->pause = timer_new(node->base, resume, visits);
 	rpc_serve(node->rpc, CALL_PAGE, on_page, visits);
 	return visits;

@@ -10,7 +10,7 @@
 
 struct visits;
 
-/* The socket is in `directory`. A step can do without it. */
-struct visits *visits_create(struct node *node, const char *directory);
+/* Takes over `listener`. A step can do without one, and then this is NULL. */
+struct visits *visits_create(struct node *node, int listener);
 
 #endif

@@ -44,25 +44,18 @@ static int open_port(const char *config)
 	return tcp_listen(AF_UNSPEC, (uint16_t) first, (uint16_t) last);
 }
 
-/* The second is for a site that keeps its users out of the spool. */
+/* slurmd fills in %n. The second is for one that does not run as root. */
 static void find_sockets(const struct running_step *step, const char *config,
 			 char *sockets[2])
 {
 	char *spool = slurm_config_value(config, "SlurmdSpoolDir");
-	char *base = slurm_config_value(config, "PMIxCliTmpDirBase");
 
-	if (!base || *base != '/') {
-		free(base);
-		base = slurm_config_value(config, "TmpFS");
-	}
-	sockets[0] =
+	sockets[0] = mem_printf(STATUS_SOCKET_START "%%n.%u.%u", step->job_id,
+				step->step_id);
+	sockets[1] =
 		mem_printf("%s/pmix.%u.%u/" KNOCK_SOCKET, spool ? spool : "",
 			   step->job_id, step->step_id);
-	sockets[1] = mem_printf("%s/spmix_appdir_%u_%u.%u/" KNOCK_SOCKET,
-				base ? base : "/tmp", step->uid, step->job_id,
-				step->step_id);
 	free(spool);
-	free(base);
 }
 
 /*

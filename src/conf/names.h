@@ -12,6 +12,15 @@
 #define TOOLS_PATH PKGLIBEXECDIR "/pmix-fab-tools"
 #define RANK_PATH PKGLIBEXECDIR "/pmix-fab-rank"
 
+/* For root alone to write in. */
+#define RUN_DIR "/run/pmix_fab"
+/* Where `pmix-fab status` has slurmd reach an agent. NODE.JOB.STEP follows. */
+#define STATUS_SOCKET_START RUN_DIR "/status."
+
+/* Ends the warning about a node, or about srun's host, that cannot serve. */
+#define UNSERVED_NODE_TEXT "; so no task there can use PMIx or PMI"
+#define UNSERVED_STEP_TEXT "; so no task can use PMIx or PMI"
+
 /* Starts every line that the user gets from us. */
 #define MESSAGE_PREFIX "pmix_fab: "
 
@@ -19,6 +28,15 @@
 #define HEAD_VARIABLE "SLURM_PMIX_FAB_HEAD"
 /* Its value if there is no head, and srun has told the user why. */
 #define HEAD_FAILED "failed"
+/* Its value for a component whose step is being ended already. */
+#define HEAD_ENDING "ending"
+/* From srun to slurmstepd: the job's nodes and slots as srun's environment has
+ * them. */
+#define ALLOCATION_VARIABLE "SLURM_PMIX_FAB_ALLOCATION"
+/* Where a spawned srun finds its real stderr, once it comes to launch. */
+#define STDERR_FD_VARIABLE "SLURM_PMIX_FAB_STDERR_FD"
+/* Before the name of each LD_ variable, to keep it from the head's loader. */
+#define HIDDEN_VARIABLE_START "PMIX_FAB_HIDDEN_"
 /* From a head to the head of the step that it spawns; it holds a key too. */
 #define PARENT_VARIABLE "SLURM_PMIX_FAB_PARENT"
 /* What a spawned step runs. See spawn_plan.h. */
@@ -29,6 +47,11 @@
 /* By which Slurm tells a task, and cxi learns, the step's Slingshot service. */
 #define SLINGSHOT_VARIABLES \
 	"SLINGSHOT_SVC_IDS", "SLINGSHOT_DEVICES", "SLINGSHOT_VNIS"
+
+/* Slurm's library takes this rank from PMI_RANK, and only if PMI_ID is unset.
+ */
+#define PMI2_LIBRARY "libpmi2.so"
+#define PMI2_RANK_FUNCTION "PMI2_Job_GetRank"
 
 /* After a job's namespace, it names the server for its tools. */
 #define TOOLS_NSPACE_END ".tools"

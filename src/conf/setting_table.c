@@ -92,7 +92,6 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_TMPDIR] = {
 		.key = "PMIxCliTmpDirBase",
 		.variable = "SLURM_PMIX_TMPDIR",
-		.type = SETTING_IS_PATH,
 		.stock = true,
 		.help = "Where the ranks' temporary directory is made, instead of TmpFS.",
 	},

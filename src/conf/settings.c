@@ -13,8 +13,6 @@
 
 #define SHOWN_VALUE_BYTES 128
 #define ALLOWED_BYTES 128
-#define NAME_CHARACTERS \
-	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
 static const char *const words_for_no[] = { "no",   "n", "false", "off",
 					    "down", "0", NULL };
@@ -51,12 +49,19 @@ static bool parse_number(const struct setting *setting, const char *text,
 		return false;
 	errno = 0;
 	parsed = strtoull(text, &end, 10);
-	/* Stock reads a timeout of 0 as none given. */
-	if (!parsed && setting->stock)
-		parsed = strtoull(setting->fallback, NULL, 10);
 	*number = (uint32_t) parsed;
 	return !errno && !*end && parsed >= setting->least &&
 	       parsed <= setting->most;
+}
+
+/* Stock mpi/pmix takes the number at the start, and else its default. */
+static uint32_t parse_timeout(const struct setting *setting, const char *text)
+{
+	long long seconds = strtoll(text, NULL, 10);
+
+	if (seconds <= 0)
+		seconds = strtoll(setting->fallback, NULL, 10);
+	return (uint32_t) MIN(seconds, (long long) setting->most);
 }
 
 char *setting_next_variable(char **cursor)
@@ -69,20 +74,6 @@ char *setting_next_variable(char **cursor)
 			return item;
 	}
 	return NULL;
-}
-
-static bool check_variables(const struct setting_value *value)
-{
-	struct setting_value copy = *value;
-	char *cursor = copy.text, *item;
-
-	while ((item = setting_next_variable(&cursor))) {
-		size_t name_len = strspn(item, NAME_CHARACTERS);
-
-		if (!name_len || item[name_len] != '=')
-			return false;
-	}
-	return true;
 }
 
 /* To the loader, an empty or relative one is the current directory's. */
@@ -103,15 +94,20 @@ static bool parse_value(enum setting_id id, struct setting_value *value)
 {
 	const struct setting *setting = &setting_table[id];
 
+	if (id == SETTING_TIMEOUT) {
+		value->number = parse_timeout(setting, value->text);
+		return true;
+	}
 	switch (setting->type) {
-	case SETTING_IS_PATH:
-		return value->text[0] == '/';
 	case SETTING_IS_PATHS:
 		return check_paths(value->text);
-	case SETTING_IS_VARIABLES:
-		return check_variables(value);
 	case SETTING_IS_SWITCH:
-		return parse_switch(value->text, &value->number);
+		/* Stock mpi/pmix passes over a word that it does not know. */
+		return parse_switch(value->text, &value->number) ||
+		       (setting->stock &&
+			parse_switch(setting->fallback ? setting->fallback :
+							 "no",
+				     &value->number));
 	case SETTING_IS_NUMBER:
 		/* A level in stock, but people take it for a switch. */
 		if (id == SETTING_DEBUG &&
@@ -131,12 +127,8 @@ static const char *allowed_values(const struct setting *setting,
 	size_t len = 0;
 
 	switch (setting->type) {
-	case SETTING_IS_PATH:
-		return "a path that starts with /";
 	case SETTING_IS_PATHS:
 		return "directories that start with /, with only : between several";
-	case SETTING_IS_VARIABLES:
-		return "NAME=value, with ; between several";
 	case SETTING_IS_SWITCH:
 		return "yes or no";
 	case SETTING_IS_NUMBER:

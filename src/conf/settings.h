@@ -62,7 +62,6 @@ enum transport {
 
 enum setting_type {
 	SETTING_IS_TEXT,
-	SETTING_IS_PATH,
 	/* /one:/another */
 	SETTING_IS_PATHS,
 	/* NAME=value;NAME=value */

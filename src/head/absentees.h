@@ -10,6 +10,9 @@ struct absentees {
 	uint32_t count, named_count;
 	/* The most telling few, in that order. */
 	struct absentee named[ABSENT_NAMED_MAX];
+	/* As in msg_absent. */
+	bool any_uses_pmix, any_finalising;
+	uint32_t finalising;
 };
 
 /* It has been counted already. */

@@ -69,7 +69,9 @@ static void on_failure(void *arg, const struct envelope *call)
 	switch (failure->kind) {
 	case FAILURE_ABORT:
 		/* An exit code has 8 bits, and a failure must not become 0. */
-		charge.exit_code = code & 0xff ? code & 0xff : code != 0;
+		charge.exit_code = code & 0xff ? code & 0xff :
+				   code	       ? EXIT_FAILURE :
+						 SRUN_SUCCESS;
 		verdict_report(failures->verdict, charge,
 			       "rank %u on %s aborted with code %d%s%s", rank,
 			       name, code, *text ? ": " : "", text);
@@ -77,6 +79,21 @@ static void on_failure(void *arg, const struct envelope *call)
 	case FAILURE_DEATH:
 		charge.incident.event = EVENT_RANK_DIED;
 		take_death(failures, charge, text);
+		break;
+	case FAILURE_LEFT_EARLY:
+		charge.incident.event = EVENT_RANK_DIED;
+		charge.exit_code = exit_code_for(code);
+		verdict_report(
+			failures->verdict, charge,
+			"rank %u on %s has finalised while the others have not, and then failed with code %d",
+			rank, name, charge.exit_code);
+		break;
+	case FAILURE_TWO_PROGRAMS:
+		charge.incident.event = EVENT_FAULT;
+		verdict_report(
+			failures->verdict, charge,
+			"the task of rank %u on %s runs several MPI programs at once, but only one can be that rank: run them one after another, or use --mpi=none to run each by itself",
+			rank, name);
 		break;
 	case FAILURE_PROTOCOL:
 		verdict_report(failures->verdict, charge,

@@ -21,8 +21,6 @@
 #define REPORT_WAIT SECONDS(1)
 /* No rank is left to take data, so no agent stays a second time. */
 #define STATS_WAIT (AGENT_STAY + SECONDS(1))
-/* For the nodes of a detached step to join, while none has. */
-#define DETACHED_WAIT SECONDS(600)
 
 enum head_phase {
 	HEAD_RUNNING,
@@ -60,7 +58,7 @@ struct head {
 
 static bool wants_stats(const struct head *head)
 {
-	return head->stats && head->view.step->settings.number[SETTING_STATS];
+	return head->stats;
 }
 
 static bool reports_are_in(const struct head *head)
@@ -118,7 +116,8 @@ static void retire(void *arg)
 	if (wants_stats(head))
 		stats_print(head->stats);
 
-	tools_tell_of_end(head->tools, verdict_exit_code(head->verdict));
+	tools_tell_of_end(head->tools,
+			  verdict_exit_code(head->verdict) % SRUN_SUCCESS);
 	spawner_end_daemons(head->spawner);
 	links_destroy(view->links);
 	view->links = NULL;
@@ -159,25 +158,6 @@ static void on_srun_gone(void *arg)
 	check_end(head);
 }
 
-/* No srun tells a detached step's head of the end, or of a failed launch. */
-static void watch_detached(struct head *head)
-{
-	const struct view *view = &head->view;
-
-	if (!view->step->detached || head->phase != HEAD_RUNNING)
-		return;
-	timer_stop(head->retirement);
-	if (view->ended_count == view->job->node_count)
-		on_srun_finishing(head);
-	else if (!view->joined_count)
-		timer_start(head->retirement, DETACHED_WAIT);
-}
-
-static void print_on_node(void *arg, const char *text)
-{
-	view_send_text(&((struct head *) arg)->view, 0, CALL_PRINT, text);
-}
-
 static void end_node(struct head *head, uint32_t node)
 {
 	if (head->view.nodes[node].state == NODE_ENDED)
@@ -185,7 +165,6 @@ static void end_node(struct head *head, uint32_t node)
 	view_end_node(&head->view, node);
 	router_node_ended(head->router, node);
 	verdict_note(head->verdict, EVENT_CHANGE);
-	watch_detached(head);
 	check_end(head);
 }
 
@@ -198,25 +177,38 @@ static void on_ban(void *arg, uint32_t node, const char *why)
 	end_node(head, node);
 }
 
-static bool on_agent_failed(void *arg, uint32_t node, const char *why)
+static void note_use(struct head *head)
+{
+	struct view *view = &head->view;
+
+	if (view->in_use)
+		return;
+	view->in_use = true;
+	srun_in_use(view->srun);
+	losses_flush(head->losses);
+}
+
+static bool on_agent_failed(void *arg, const struct stepd_report *report)
 {
 	struct head *head = arg;
-	struct view_node *failed = &head->view.nodes[node];
+	struct view *view = &head->view;
+	uint32_t node = report->node;
 
-	if (failed->started && verdict_survives(head->verdict, node, why)) {
+	if (report->is_needed)
+		note_use(head);
+	if (view->nodes[node].started &&
+	    verdict_survives(head->verdict, node, report->why)) {
 		losses_stepd_lives(head->losses, node);
-		return head->view.in_use;
+		return view->in_use;
 	}
-	failed->unexplained = false;
-	verdict_report_node(head->verdict,
-			    failed->started ? EVENT_IMPAIRED : EVENT_FAULT,
-			    node, why);
-	membership_mark(head->view.members, node, FATE_LEFT);
+	view->nodes[node].unexplained = false;
+	verdict_report_node(head->verdict, EVENT_UNSERVED, node, report->why);
+	membership_mark(view->members, node, FATE_LEFT);
 	end_node(head, node);
 	return false;
 }
 
-/* Slurm gives srun no mpi.conf, and a detached head no environment either. */
+/* Slurm gives srun no mpi.conf. */
 static void on_settings(void *arg, const struct envelope *call)
 {
 	const struct msg_settings *told = call->message;
@@ -227,7 +219,7 @@ static void on_settings(void *arg, const struct envelope *call)
 	node->srun_port = told->srun_port;
 	node->own_job_id = told->own_job_id;
 	for (size_t id = 0; id < SETTING_COUNT; id++)
-		if (step->detached || setting_table[id].key)
+		if (setting_table[id].key)
 			step->settings.number[id] = told->number[id];
 	if (!step->settings.number[SETTING_TOOLS])
 		tools_shut_out(head->tools);
@@ -267,11 +259,7 @@ static void on_activity(void *arg, const struct envelope *call)
 	struct view *view = &head->view;
 
 	view->nodes[node].in_use = true;
-	if (!view->in_use) {
-		view->in_use = true;
-		srun_in_use(view->srun);
-		losses_flush(head->losses);
-	}
+	note_use(head);
 	view_set_idle(view, node,
 		      !may_wait->is_set ||
 			      view->nodes[node].state == NODE_ENDED);
@@ -295,7 +283,7 @@ static void on_nonsense(void *arg, uint32_t node)
 	const struct head *head = arg;
 
 	verdict_report_node(
-		head->verdict, EVENT_FAULT, node,
+		head->verdict, EVENT_IMPAIRED, node,
 		"its agent sent srun a message that makes no sense: install the same pmix_fab everywhere");
 }
 
@@ -327,7 +315,6 @@ static void on_joined(void *arg, uint32_t node)
 	view_take_times(
 		&head->view, node,
 		&(struct start_times){ { clock_now() - head->view.began_at } });
-	watch_detached(head);
 }
 
 static void report_unexplained(void *arg)
@@ -396,6 +383,16 @@ static void on_time_left(void *arg, int seconds)
 	requests_take_time_left(((struct head *) arg)->requests, seconds);
 }
 
+static void on_allocated(void *arg, const char *host)
+{
+	spawner_take_allocated(((struct head *) arg)->spawner, host);
+}
+
+static void on_allocation_told(void *arg, bool is_whole)
+{
+	spawner_allocation_told(((struct head *) arg)->spawner, is_whole);
+}
+
 static void on_post(void *arg, uint32_t peer, const struct envelope *envelope)
 {
 	router_post(((struct head *) arg)->router, envelope);
@@ -438,7 +435,9 @@ struct head *head_create(struct event_base *base, struct step *step,
 			 struct job *job, const struct spawn_plan *plan)
 {
 	static const struct srun_ops srun_ops = { on_srun_finishing,
-						  on_srun_gone, on_time_left };
+						  on_srun_gone, on_time_left,
+						  on_allocated,
+						  on_allocation_told };
 	static const struct rpc_ops rpc_ops = { .post = on_post,
 						.nonsense = on_nonsense };
 	static const struct verdict_ops verdict_ops = { on_verdict_speaking,
@@ -496,24 +495,19 @@ struct head *head_create(struct event_base *base, struct step *step,
 	head->looks = looks_create(view, head->verdict, head->spawner);
 	rpc_call(view->rpc, &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,
 						   REQUEST(CALL_JOIN, NULL) });
-	if (step->detached)
-		srun_divert_output(view->srun, print_on_node);
-	watch_detached(head);
 	return head;
 }
 
 void head_listen(struct head *head, const struct links_config *config,
-		 int report_listener, const struct head_address *address)
+		 const struct head_address *address)
 {
 	struct view *view = &head->view;
 	char text[HEAD_ADDRESS_BYTES];
 
 	view->links = links_create(view->base, config, &head_links_ops, head);
-	head->reports =
-		reports_create(view, report_listener, address->report_token,
-			       on_agent_failed, head);
-	/* If it is detached, we learn only later whether they are wanted. */
-	if (view->step->settings.number[SETTING_STATS] || view->step->detached)
+	head->reports = reports_create(view, address->report_token,
+				       on_agent_failed, head);
+	if (view->step->settings.number[SETTING_STATS])
 		head->stats = stats_create(view, check_end, head);
 	head_address_format(address, text);
 	srun_ready(view->srun, text);

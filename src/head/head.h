@@ -15,9 +15,9 @@ struct head *head_create(struct event_base *base, struct step *step,
 			 struct job *job, const struct spawn_plan *plan);
 void head_destroy(struct head *head);
 
-/* Takes over both listeners, and gives srun the `address` of them. */
+/* Takes over the listener, and gives srun its `address`. */
 void head_listen(struct head *head, const struct links_config *config,
-		 int report_listener, const struct head_address *address);
+		 const struct head_address *address);
 
 /* What the links call, with the head. */
 extern const struct links_ops head_links_ops;

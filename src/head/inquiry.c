@@ -41,6 +41,12 @@ struct inquiries {
 	/* A rank that missed the job's first fences, and a generation past
 	 * them. */
 	uint32_t late_rank, start_up_end;
+	/* The last PMI job that was slow to form, and where a program waited
+	 * for it. */
+	struct {
+		bool is_known, has_company, is_asked;
+		uint32_t generation, node;
+	} lone;
 };
 
 static struct coll_id id_of(const struct msg_stall *stall)
@@ -78,6 +84,16 @@ static char *describe(const struct inquiry *inquiry)
 		text = mem_printf("%s is still open after %u s: waiting for %s",
 				  kind, inquiry->stall.seconds, whom);
 	free(whom);
+	if (text && inquiry->absent.count && inquiry->absent.any_finalising) {
+		uint32_t rank = inquiry->absent.finalising;
+
+		whom = text;
+		text = mem_printf(
+			"rank %u on %s is finalising, while the others are not (look at its output); its %s",
+			rank, view_node_name(view, view->job->rank_node[rank]),
+			whom);
+		free(whom);
+	}
 	return text;
 }
 
@@ -92,13 +108,13 @@ static void tell(const struct inquiry *inquiry, const char *outcome)
 	else if (!inquiry->quiet)
 		srun_say(view->srun, "%s%s", text, outcome);
 	if (text && inquiry->stall.reason >= STALL_TIMEOUT)
-		view_send_text(
+		view_log_on_node(
 			view,
 			inquiry->absent.count ?
 				view->job->rank_node[inquiry->absent.named
 							     ->rank] :
 				NODE_HEAD,
-			CALL_TRACE, text);
+			text);
 	free(text);
 }
 
@@ -129,6 +145,14 @@ static bool is_out_of_step(const struct inquiry *inquiry)
 	       is_missing(inquiry, ABSENCE_RUNNING, ABSENCE_RUNNING);
 }
 
+static bool is_lone_program(const struct inquiry *inquiry)
+{
+	return inquiry->stall.party.kind == PARTY_PMI_START &&
+	       inquiry->absent.count ==
+		       inquiry->inquiries->view->job->rank_count - 1 &&
+	       !is_missing(inquiry, ABSENCE_NO_AGENT, ABSENCE_CUT_SHORT);
+}
+
 static void conclude_timeout(const struct inquiry *inquiry)
 {
 	const struct inquiries *inquiries = inquiry->inquiries;
@@ -145,9 +169,7 @@ static void conclude_timeout(const struct inquiry *inquiry)
 					 .exit_code = EXIT_FAILURE },
 			"ending the step, as rank %u on %s started too late, and the others have gone on without it: raise SLURM_PMIX_TIMEOUT",
 			rank, view_node_name(view, node));
-	} else if (inquiry->stall.party.kind == PARTY_PMI_START &&
-		   inquiry->absent.count == view->job->rank_count - 1 &&
-		   !is_missing(inquiry, ABSENCE_NO_AGENT, ABSENCE_CUT_SHORT)) {
+	} else if (is_lone_program(inquiry)) {
 		tell(inquiry, "; the one program that came runs by itself");
 		rpc_tell(view->rpc, NODE_ALL, CALL_RUN_ALONE,
 			 &(struct msg_flag){ false });
@@ -165,6 +187,32 @@ static void inquiry_free(struct inquiry *inquiry)
 
 static void cancel(struct inquiries *inquiries, struct msg_stall *asked);
 
+static bool is_notice_due(const struct inquiry *inquiry)
+{
+	const struct inquiries *inquiries = inquiry->inquiries;
+
+	return inquiry->stall.seconds >= LONE_NOTICE_SECONDS &&
+	       !inquiries->noticed &&
+	       inquiries->view->step->settings.number[SETTING_NOTICE];
+}
+
+static void conclude_lone_program(struct inquiry *inquiry)
+{
+	struct inquiries *inquiries = inquiry->inquiries;
+
+	inquiries->lone.is_asked = false;
+	if (!is_lone_program(inquiry) || verdict_is_near(inquiries->verdict))
+		return;
+	if (inquiry->absent.any_uses_pmix && !inquiry->stall.used_pmix) {
+		inquiry->stall.reason = STALL_APART;
+		cancel(inquiries, &inquiry->stall);
+	} else if (is_notice_due(inquiry)) {
+		inquiries->noticed = true;
+		tell(inquiry,
+		     "; if the one program that came is meant to run by itself, start it with `env -u PMI_PORT`, or use --mpi=none");
+	}
+}
+
 static void conclude(void *arg)
 {
 	struct inquiry *inquiry = arg;
@@ -174,8 +222,17 @@ static void conclude(void *arg)
 
 	/* First, since a verdict concludes all that are listed. */
 	TAILQ_REMOVE(&inquiries->open, inquiry, entry);
-	if (inquiry->stall.reason < STALL_TIMEOUT && exited &&
-	    !view->step->settings.number[SETTING_RECOVERY]) {
+	if (inquiry->stall.reason == STALL_LONE_PROGRAM) {
+		conclude_lone_program(inquiry);
+	} else if (inquiry->stall.reason == STALL_APART) {
+		if (!inquiry->quiet)
+			srun_say(
+				view->srun,
+				"one task's PMI program runs by itself, as other tasks are ranks by way of PMIx");
+		rpc_tell(view->rpc, NODE_ALL, CALL_RUN_ALONE,
+			 &(struct msg_flag){ false });
+	} else if (inquiry->stall.reason < STALL_TIMEOUT && exited &&
+		   !view->step->settings.number[SETTING_RECOVERY]) {
 		inquiry->stall.reason = STALL_GONE;
 		cancel(inquiries, &inquiry->stall);
 	} else if (inquiry->stall.reason == STALL_TIMEOUT &&
@@ -209,6 +266,13 @@ static void on_answer(void *arg, const struct envelope *reply)
 			MAX(absent->count, absent->named_count);
 		for (uint32_t i = 0; i < absent->named_count; i++)
 			absentees_name(&inquiry->absent, absent->named[i]);
+		inquiry->absent.any_uses_pmix |= absent->any_uses_pmix;
+		if (absent->any_finalising && !inquiry->absent.any_finalising &&
+		    absent->finalising <
+			    inquiry->inquiries->view->job->rank_count) {
+			inquiry->absent.any_finalising = true;
+			inquiry->absent.finalising = absent->finalising;
+		}
 		return;
 	}
 	if (map_get(&inquiry->blameless, &node, sizeof(node)))
@@ -307,7 +371,26 @@ static bool has_dead_member(const struct view *view, const struct party *party)
 	return false;
 }
 
-static void take_stall(struct inquiries *inquiries, struct msg_stall *asked)
+/* In a job that is only slow to start, many nodes report, and none is asked. */
+static void take_lone_program(struct inquiries *inquiries,
+			      struct msg_stall *asked, uint32_t node)
+{
+	if (!inquiries->lone.is_known ||
+	    inquiries->lone.generation != asked->generation) {
+		inquiries->lone.is_known = true;
+		inquiries->lone.has_company = false;
+		inquiries->lone.generation = asked->generation;
+		inquiries->lone.node = node;
+	}
+	inquiries->lone.has_company |= node != inquiries->lone.node;
+	if (inquiries->lone.has_company || inquiries->lone.is_asked)
+		return;
+	inquiries->lone.is_asked = true;
+	inquire(inquiries, asked, false);
+}
+
+static void take_stall(struct inquiries *inquiries, struct msg_stall *asked,
+		       uint32_t node)
 {
 	struct view *view = inquiries->view;
 
@@ -318,6 +401,8 @@ static void take_stall(struct inquiries *inquiries, struct msg_stall *asked)
 		cancel(inquiries, asked);
 	} else if (asked->reason == STALL_SILENCE) {
 		listen_for_silence(inquiries, asked);
+	} else if (asked->reason == STALL_LONE_PROGRAM) {
+		take_lone_program(inquiries, asked, node);
 	} else if (asked->reason == STALL_SLOW) {
 		if (has_dead_member(view, &asked->party))
 			inquire(inquiries, asked, false);
@@ -356,7 +441,7 @@ static void on_stalled(void *arg, const struct envelope *call)
 	id = id_of(stall);
 	needed_check(inquiries->needed, &stall->party);
 	if (!verdict_is_made(inquiries->verdict))
-		take_stall(inquiries, stall);
+		take_stall(inquiries, stall, call->from.address.node);
 	if (stall->entered)
 		excuse(inquiries, &id, call->from.address.node);
 }

@@ -3,6 +3,7 @@
 #include "head/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,6 +51,9 @@ static void set_environment(const struct launch *launch)
 	       true);
 	setenv("SLURM_TASKS_PER_NODE", placement_free_slots(launch->placement),
 	       true);
+	if (launch->step->allocated_list && *launch->step->allocated_list)
+		setenv("SLURM_JOB_NODELIST", launch->step->allocated_list,
+		       true);
 	/* srun would take it for --nodes, which a host list rules out. */
 	unsetenv("SLURM_JOB_NUM_NODES");
 	/* The child's own spawns then stay on its nodes, in its component. */
@@ -149,6 +153,15 @@ static char **add_inherited(char **next, const struct launch *launch)
 	return next;
 }
 
+/* Our plugin in that srun gives it the real one back. */
+static bool divert_stderr(const struct launch *launch)
+{
+	int real = fcntl(STDERR_FILENO, F_DUPFD, STDERR_FILENO + 1);
+
+	return real >= 0 && dup2(launch->errors_fd, STDERR_FILENO) >= 0 &&
+	       !setenv(STDERR_FD_VARIABLE, mem_printf("%d", real), true);
+}
+
 /* Returns only on failure. */
 static void become_srun(const struct launch *launch)
 {
@@ -175,6 +188,8 @@ static void become_srun(const struct launch *launch)
 		return;
 	text_escape(name, sizeof(name), basename(plan->apps[0].program));
 	set_environment(launch);
+	if (!divert_stderr(launch))
+		return;
 	*next++ = mem_printf("--jobid=%u", launch->step->allocation_id);
 	*next++ = mem_printf("--job-name=%s", name);
 	*next++ = mem_printf("--ntasks=%u", spawn_plan_size(plan));

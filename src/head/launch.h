@@ -14,6 +14,8 @@ struct launch {
 	const struct seat *seats;
 	/* Of the parent's srun, whose options it inherits. */
 	uint32_t component;
+	/* From launch_errors_open(). */
+	int errors_fd;
 };
 
 /* The value that the parent's srun has for one that is inherited, or NULL. */

@@ -8,6 +8,7 @@ libhead_a_SOURCES = \
 	src/head/inquiry.c src/head/inquiry.h \
 	src/head/invitation.c src/head/invitation.h \
 	src/head/launch.c src/head/launch.h \
+	src/head/launch_errors.c src/head/launch_errors.h \
 	src/head/look.c src/head/look.h \
 	src/head/losses.c src/head/losses.h \
 	src/head/needed.c src/head/needed.h \

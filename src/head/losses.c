@@ -95,7 +95,7 @@ static void tell_user(const struct losses *losses)
 				losses->why);
 
 	srun_say(view->srun, "%s", line);
-	view_send_text(view, NODE_HEAD, CALL_TRACE, line);
+	view_log_on_node(view, NODE_HEAD, line);
 	free(line);
 	free(ranks);
 	free(nodes);

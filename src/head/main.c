@@ -2,8 +2,9 @@
 /*
  * pmix-fab-head: one for each srun, started by the plugin there. It brings the
  * step's agents together, and decides what needs one authority. If it cannot
- * get ready, it says why on stderr, and srun launches nothing.
+ * get ready, it says why on stderr, and srun launches the tasks without us.
  */
+#include <errno.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,16 +13,16 @@
 
 #include "conf/names.h"
 #include "head/head.h"
-#include "head/placement.h"
 #include "io/listen.h"
 #include "proto/control.h"
 #include "util/descriptor.h"
-#include "util/identity.h"
 #include "util/log.h"
 #include "util/text.h"
 
 /* Listeners, srun, strangers that are being heard out, and spawned steps. */
-#define FDS_SPARE 32
+#define FDS_SPARE 16
+/* For each so many nodes, srun opens a port for messages and one for output. */
+#define NODES_PER_SRUN_PORT 48
 
 static struct step step;
 static struct head_address address;
@@ -66,24 +67,29 @@ static bool create_head(void)
 		return false;
 	}
 	job = job_create(&step, plan,
-			 plan ? plan->universe_size :
-				placement_universe_size(&step));
+			 plan ? plan->universe_size : step_slot_count(&step));
 	address.universe_size = job->universe_size;
 	base = mem_check(event_base_new());
 	head = head_create(base, &step, job, plan);
 	return head;
 }
 
-static int open_port(uint16_t *port)
+/* srun opens its own after ours, and fails if there are none. */
+static int open_port(void)
 {
+	uint32_t srun_ports =
+		2 * ((step.node_count - 1) / NODES_PER_SRUN_PORT + 1);
 	int fd = tcp_listen(AF_UNSPEC, step.first_port, step.last_port);
 
+	if (fd >= 0 && step.first_port &&
+	    !tcp_ports_are_free(step.first_port, step.last_port, srun_ports)) {
+		close(fd);
+		fd = -EADDRINUSE;
+	}
 	if (fd < 0)
 		log_error("cannot listen on a TCP port where srun runs: %s%s",
 			  strerror(-fd),
 			  step.first_port ? "; widen SrunPortRange" : "");
-	else
-		*port = tcp_port(fd);
 	return fd;
 }
 
@@ -92,24 +98,33 @@ static bool listen_for_nodes(void)
 	struct links_config config = {
 		.self = LINK_HEAD,
 		.node_count = step.node_count,
-		.listener = open_port(&address.port),
+		.listener = open_port(),
 		.silence_limit = step_silence_limit(&step),
 		.nodes_yield = step.settings.number[SETTING_RECOVERY],
 	};
-	int report_listener =
-		config.listener < 0 ? -1 : open_port(&address.report_port);
 	uint8_t token[HEAD_TOKEN_DIGITS / 2];
 
-	if (report_listener < 0)
+	if (config.listener < 0)
 		return false;
+	address.port = tcp_port(config.listener);
 	randombytes_buf(config.key, sizeof(config.key));
 	randombytes_buf(token, sizeof(token));
 	sodium_bin2hex(address.key, sizeof(address.key), config.key,
 		       sizeof(config.key));
 	sodium_bin2hex(address.report_token, sizeof(address.report_token),
 		       token, sizeof(token));
-	head_listen(head, &config, report_listener, &address);
+	dup2(SRUN_STDERR_FD, STDERR_FILENO);
+	close(SRUN_STDERR_FD);
+	head_listen(head, &config, &address);
 	return true;
+}
+
+/* They were kept from our loader, but spawned steps must have them. */
+static void restore_hidden_variables(void)
+{
+	for (char **variable = environ; *variable; variable++)
+		if (text_starts_with(*variable, HIDDEN_VARIABLE_START))
+			*variable += strlen(HIDDEN_VARIABLE_START);
 }
 
 int main(void)
@@ -117,7 +132,8 @@ int main(void)
 	int error;
 
 	log_configure(log_to_stderr, false);
-	fds_close_from(HOOKS_FD);
+	fds_close_from(FIRST_FREE_FD);
+	restore_hidden_variables();
 	if (!step_load(&step, STEP_FD) || sodium_init() < 0) {
 		log_error(
 			"pmix-fab-head got no step that it can read: only the plugin of the same release runs it");
@@ -125,12 +141,7 @@ int main(void)
 	}
 	close(STEP_FD);
 
-	/* The plugin has blocked all signals, and starts us as root if
-	 * detached. */
-	if (!raise_file_limit() ||
-	    (step.detached && !identity_assume(step.uid, step.gid, step.groups,
-					       step.group_count)) ||
-	    !create_head() || !listen_for_nodes())
+	if (!raise_file_limit() || !create_head() || !listen_for_nodes())
 		_exit(EXIT_FAILURE);
 	error = event_base_dispatch(base);
 	head_destroy(head);

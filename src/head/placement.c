@@ -16,7 +16,7 @@ struct place {
 	/* By slot, with room for more than there are. */
 	bool *taken;
 	uint32_t room;
-	bool is_lost;
+	bool is_lost, is_confirmed;
 };
 
 /* A node that an application may run on. */
@@ -125,15 +125,6 @@ void placement_destroy(struct placement *placement)
 		free(placement->places[i].taken);
 	free(placement->places);
 	free(placement);
-}
-
-uint32_t placement_universe_size(const struct step *step)
-{
-	uint64_t slots = 0;
-
-	for (uint32_t i = 0; i < step->allocated_count; i++)
-		slots += step->allocated[i].slots;
-	return (uint32_t) MIN(slots, STEP_RANKS_MAX);
 }
 
 /* A host may be written with its domain, as mpirun takes it. */
@@ -365,6 +356,30 @@ bool placement_avoid(struct placement *placement, const char *host)
 		return false;
 	place->is_lost = true;
 	return true;
+}
+
+bool placement_is_avoided(const struct placement *placement, uint32_t node)
+{
+	return placement->places[node].is_lost;
+}
+
+void placement_confirm(struct placement *placement, const char *host)
+{
+	struct place *place = find(placement, host);
+
+	if (place)
+		place->is_confirmed = true;
+}
+
+void placement_each_unconfirmed(struct placement *placement,
+				void (*visit)(void *arg, const char *host),
+				void *arg)
+{
+	for (uint32_t i = 0; i < placement->count; i++) {
+		if (!placement->places[i].is_confirmed && visit)
+			visit(arg, placement->places[i].name);
+		placement->places[i].is_confirmed = false;
+	}
 }
 
 void placement_each_avoided(const struct placement *placement,

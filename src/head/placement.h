@@ -22,9 +22,6 @@ struct placement *placement_create(const struct step *step,
 				   const struct spawn_plan *plan);
 void placement_destroy(struct placement *placement);
 
-/* The slots of the allocation that the step describes, or 0. */
-uint32_t placement_universe_size(const struct step *step);
-
 /*
  * Each rank's seat, for the caller to free. Or
  * NULL, and `problem` is for the caller to free. `home` is the parent's node.
@@ -41,6 +38,14 @@ const char *placement_node_name(const struct placement *placement,
 
 /* It gets no more ranks. Returns whether that is news. */
 bool placement_avoid(struct placement *placement, const char *host);
+bool placement_is_avoided(const struct placement *placement, uint32_t node);
+
+/* The job still has this host. Then visit those of which that was not said. */
+void placement_confirm(struct placement *placement, const char *host);
+void placement_each_unconfirmed(struct placement *placement,
+				void (*visit)(void *arg, const char *host),
+				void *arg);
+
 void placement_each_avoided(const struct placement *placement,
 			    void (*visit)(void *arg, const char *host),
 			    void *arg);

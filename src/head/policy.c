@@ -48,6 +48,9 @@ static enum step_state state_for(struct incident incident,
 		return flagged ? STEP_HIT : STEP_FAILING;
 	case EVENT_IMPAIRED:
 		return facts.in_use ? STEP_BROKEN : STEP_IMPAIRED;
+	case EVENT_UNSERVED:
+		return facts.in_use || facts.spawned ? STEP_BROKEN :
+						       STEP_IMPAIRED;
 	default:
 		return STEP_BROKEN;
 	}
@@ -110,8 +113,10 @@ static struct step_decision reconsider(enum step_state state,
 static struct step_decision time_up(enum step_state state,
 				    struct step_facts facts)
 {
-	if (state == STEP_RUNNING || state == STEP_IMPAIRED)
+	if (state == STEP_RUNNING)
 		return go(state, 0);
+	if (state == STEP_IMPAIRED)
+		return go(state, STEP_WARN);
 	if (state == STEP_SHORT)
 		return go(STEP_RUNNING, STEP_WARN);
 	if (state == STEP_DOUBTFUL && !facts.node_runs)

@@ -53,6 +53,8 @@ enum step_event {
 	EVENT_PARENT_FAILED,
 	/* A failure that only ranks that use PMIx or PMI would feel. */
 	EVENT_IMPAIRED,
+	/* The same, where a node has no agent at all. */
+	EVENT_UNSERVED,
 	EVENT_FAULT,
 	/* It, its agent or its slurmstepd, while it had tasks. */
 	EVENT_NODE_GONE,
@@ -76,6 +78,8 @@ struct incident {
 
 struct step_facts {
 	bool recovery;
+	/* Its tasks cannot even start without their agent. */
+	bool spawned;
 	/* A rank has initialised. */
 	bool in_use;
 	/* A rank is initialised, or has yet to be. */

@@ -7,15 +7,11 @@
 #include <unistd.h>
 
 #include "proto/head_address.h"
-#include "proto/hook.h"
-#include "util/descriptor.h"
 #include "util/watch.h"
 
 /* Past this the oldest is dropped, so silent strangers hold nobody up. */
 #define CONNECTIONS_MAX 64
 #define CONNECTION_WAIT SECONDS(5)
-/* Out of descriptors, a listener stays readable. */
-#define ACCEPT_PAUSE MILLISECONDS(100)
 
 struct connection {
 	TAILQ_ENTRY(connection) entry;
@@ -29,8 +25,6 @@ struct connection {
 struct reports {
 	const struct view *view;
 	const char *token;
-	struct event *listener;
-	struct timer *pause;
 	TAILQ_HEAD(, connection) connections;
 	size_t count;
 	report_f *reported;
@@ -58,7 +52,7 @@ static void take_report(const struct reports *reports, int fd, struct reader in)
 	    strlen(report.token) != HEAD_TOKEN_DIGITS ||
 	    sodium_memcmp(report.token, reports->token, HEAD_TOKEN_DIGITS))
 		return;
-	kills = reports->reported(reports->arg, report.node, report.why);
+	kills = reports->reported(reports->arg, &report);
 	send(fd, &kills, sizeof(kills), MSG_NOSIGNAL);
 }
 
@@ -81,17 +75,15 @@ static void on_input(evutil_socket_t fd, short events, void *arg)
 		drop(connection);
 }
 
-static void on_connection(evutil_socket_t listener, short events, void *arg)
+/* A report starts with its length, and so with a 0. A frame never does. */
+static bool on_connection(void *arg, int fd)
 {
 	struct reports *reports = arg;
-	int fd = socket_accept(listener);
 	struct connection *connection;
+	uint8_t first;
 
-	if (fd < 0) {
-		event_del(reports->listener);
-		timer_start(reports->pause, ACCEPT_PAUSE);
-		return;
-	}
+	if (recv(fd, &first, sizeof(first), MSG_PEEK) != sizeof(first) || first)
+		return false;
 	if (reports->count == CONNECTIONS_MAX)
 		drop(TAILQ_FIRST(&reports->connections));
 	connection = mem_new(struct connection);
@@ -102,28 +94,22 @@ static void on_connection(evutil_socket_t listener, short events, void *arg)
 	timer_start(connection->deadline, CONNECTION_WAIT);
 	TAILQ_INSERT_TAIL(&reports->connections, connection, entry);
 	reports->count++;
+	return true;
 }
 
-static void resume(void *arg)
-{
-	event_add(((struct reports *) arg)->listener, NULL);
-}
-
-struct reports *reports_create(const struct view *view, int listener,
-			       const char *token, report_f *reported, void *arg)
+struct reports *reports_create(const struct view *view, const char *token,
+			       report_f *reported, void *arg)
 {
 	struct reports *reports = mem_new(struct reports);
 
 	*reports = (struct reports){
 		.view = view,
 		.token = token,
-		.listener = watch_open(view->base, listener, on_connection,
-				       reports),
-		.pause = timer_new(view->base, resume, reports),
 		.reported = reported,
 		.arg = arg,
 	};
 	TAILQ_INIT(&reports->connections);
+	links_divert_strangers(view->links, on_connection, reports);
 	return reports;
 }
 
@@ -134,7 +120,5 @@ void reports_destroy(struct reports *reports)
 	while (!TAILQ_EMPTY(&reports->connections))
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
 		drop(TAILQ_FIRST(&reports->connections));
-	watch_close(&reports->listener);
-	timer_free(reports->pause);
 	free(reports);
 }

@@ -9,20 +9,37 @@
 
 #include "head/heritage.h"
 #include "head/launch.h"
+#include "head/launch_errors.h"
 #include "util/child.h"
+#include "util/descriptor.h"
+#include "util/text.h"
 
 /* srun cancels its step on SIGTERM; after SIGKILL, its helper process does. */
 #define TERM_WAIT SECONDS(5)
 #define REFUSALS_TOLD_MAX 3
 #define MAP_LINES_MAX 256
+#define FIRST_PAUSE MILLISECONDS(500)
+#define PAUSE_MAX SECONDS(4)
 
 struct child {
 	TAILQ_ENTRY(child) entry;
 	struct spawner *spawner;
 	uint32_t ticket, size;
+	/* The spawn_plan as it was asked for, for each try. */
+	struct blob *request;
+	uint32_t parent_rank;
+	/* Of the try that runs, or that has failed last. */
 	struct seat *seats;
+	/* 0 between tries. */
 	pid_t pid;
 	struct child_watch *exit_watch;
+	int errors_fd;
+	/* What the last srun printed before it launched. */
+	char *errors;
+	struct timer *retry;
+	usec_t pause, give_up_at;
+	/* srun is asked whether the job still has its nodes. */
+	bool awaits_allocation;
 	struct timer *killer;
 	/* Its number is 0 once it has had its answer. */
 	struct caller caller;
@@ -43,6 +60,11 @@ struct spawner {
 	struct placement *placement;
 	TAILQ_HEAD(, child) children;
 	uint32_t child_count, last_ticket, refusals;
+	bool asks_allocation;
+	/* If a node has corrected the step's allocation: that, and what it
+	 * replaced. */
+	struct blob *allocated_bytes;
+	struct msg_allocated allocated, first_allocated;
 	int exit_code;
 	void (*child_ended)(void *arg);
 	void *arg;
@@ -79,6 +101,11 @@ static void end_child(struct child *child)
 	if (child->killed)
 		return;
 	child->killed = true;
+	if (!child->pid) {
+		timer_stop(child->retry);
+		timer_start(child->retry, 0);
+		return;
+	}
 	if (!*child->nspace) {
 		signal_child(child);
 		return;
@@ -116,6 +143,10 @@ static void child_destroy(struct child *child)
 	spawner->child_count--;
 	child_watch_free(child->exit_watch);
 	timer_free(child->killer);
+	timer_free(child->retry);
+	fd_close(&child->errors_fd);
+	blob_unref(child->request);
+	free(child->errors);
 	free(child->seats);
 	free(child->program);
 	free(child);
@@ -130,52 +161,115 @@ static void tell_of_end(const struct child *child, int exit_code)
 	rpc_tell(child->spawner->view->rpc, NODE_ALL, CALL_JOB_ENDED, &end);
 }
 
+static uint32_t home_of(const struct caller *caller)
+{
+	return caller->address.node == NODE_TOOLS ? 0 : caller->address.node;
+}
+
+static void tell_refusal(const struct child *child, const char *problem)
+{
+	const struct view *view = child->spawner->view;
+
+	if (child->spawner->refusals++ < REFUSALS_TOLD_MAX)
+		srun_say(view->srun, "rank %u on %s cannot spawn %s: %s",
+			 child->parent_rank,
+			 view_node_name(view, home_of(&child->caller)),
+			 child->program, problem);
+}
+
+static void finish(struct child *child)
+{
+	struct spawner *spawner = child->spawner;
+
+	answer(child, STATUS_NOT_STARTED);
+	child_destroy(child);
+	srun_note_children(spawner->view->srun, spawner->child_count);
+	spawner->child_ended(spawner->arg);
+}
+
+static void give_up(struct child *child)
+{
+	char *lines = mem_strdup(child->errors ? text_trim(child->errors) : "");
+
+	for (char *newline = lines; (newline = strchr(newline, '\n'));)
+		*newline = ' ';
+	if (*lines)
+		tell_refusal(child, lines);
+	free(lines);
+	finish(child);
+}
+
+static void retry_later(struct child *child)
+{
+	timer_start(child->retry, child->pause);
+	child->pause = MIN(2 * child->pause, PAUSE_MAX);
+}
+
+/* A lasting error may be about a node that the job has lost meanwhile. */
+static void take_failed_try(struct child *child, enum launch_outcome outcome)
+{
+	struct spawner *spawner = child->spawner;
+
+	if (child->killed || clock_now() >= child->give_up_at) {
+		give_up(child);
+	} else if (outcome == LAUNCH_PASSING_ERROR) {
+		retry_later(child);
+	} else {
+		child->awaits_allocation = true;
+		if (!spawner->asks_allocation)
+			srun_ask_allocation(spawner->view->srun);
+		spawner->asks_allocation = true;
+	}
+}
+
 static void on_child_exit(void *arg, int status)
 {
 	struct child *child = arg;
 	struct spawner *spawner = child->spawner;
+	char *errors;
+	enum launch_outcome outcome =
+		launch_errors_take(child->errors_fd, &errors);
 
+	child->errors_fd = -1;
+	child->pid = 0;
+	placement_give_back(spawner->placement, child->seats, child->size);
+	/* One that we have ended has had no time to say why it waited. */
+	if (*errors || !child->killed || outcome == LAUNCH_REACHED) {
+		free(child->errors);
+		child->errors = errors;
+	} else {
+		free(errors);
+	}
+	if (outcome != LAUNCH_REACHED) {
+		take_failed_try(child, outcome);
+		return;
+	}
+
+	srun_print(spawner->view->srun, false, child->errors);
 	if (*child->nspace && !child->killed && !child->dismissed && status &&
 	    !(child->thinned && exit_code_for(status) > 128))
 		spawner->exit_code =
 			MAX(spawner->exit_code, exit_code_for(status));
 	if (!WIFEXITED(status))
 		child_failed(child, CHILD_FAILED, exit_code_for(status));
-	answer(child, STATUS_NOT_STARTED);
-
-	placement_give_back(spawner->placement, child->seats, child->size);
 	if (*child->nspace)
 		tell_of_end(child, status ? exit_code_for(status) : 0);
-	child_destroy(child);
-	spawner->child_ended(spawner->arg);
+	finish(child);
 }
 
-/* Takes over `seats` on success; else sets errno. */
-static bool start_child(struct spawner *spawner, const struct caller *caller,
-			const struct launch *launch, struct seat *seats)
+/* Sets errno on failure. */
+static bool start_srun(struct child *child, struct launch *launch)
 {
-	pid_t pid = launch->invitation ? launch_srun(launch) : -1;
-	struct child *child;
+	pid_t pid;
 
-	if (pid < 0)
+	if (!launch->invitation ||
+	    (launch->errors_fd = child->errors_fd = launch_errors_open()) < 0 ||
+	    (pid = launch_srun(launch)) < 0)
 		return false;
-	child = mem_new(struct child);
-	*child = (struct child){
-		.spawner = spawner,
-		.ticket = launch->plan->ticket,
-		.size = spawn_plan_size(launch->plan),
-		.seats = seats,
-		.program = mem_strdup(launch->plan->apps[0].program),
-		.dismissed = caller->address.node == NODE_TOOLS,
-		.notifies = launch->plan->notifies,
-		.pid = pid,
-		.exit_watch = child_watch_new(spawner->view->base, pid,
-					      on_child_exit, child),
-		.killer = timer_new(spawner->view->base, signal_child, child),
-		.caller = *caller,
-	};
-	TAILQ_INSERT_TAIL(&spawner->children, child, entry);
-	spawner->child_count++;
+	child->pid = pid;
+	child_watch_free(child->exit_watch);
+	child->exit_watch = child_watch_new(child->spawner->view->base, pid,
+					    on_child_exit, child);
 	return true;
 }
 
@@ -246,38 +340,30 @@ static void on_host_lost(void *spawner, const struct envelope *call)
 	spawner_avoid(spawner, ((struct msg_text *) call->message)->text);
 }
 
-static uint32_t home_of(const struct caller *caller)
-{
-	return caller->address.node == NODE_TOOLS ? 0 : caller->address.node;
-}
-
 /* Returns NULL, or why not, for the caller to free. */
-static char *spawn(struct spawner *spawner, const struct caller *caller,
-		   struct spawn_plan *plan)
+static char *launch_plan(struct child *child, struct spawn_plan *plan)
 {
+	struct spawner *spawner = child->spawner;
 	struct view *view = spawner->view;
 	const struct job *job = view->job;
 	struct launch launch = { .step = view->step, .plan = plan };
 	char *text, *problem = NULL;
-	struct seat *seats;
 
 	if (view->step->has_components && plan->parent_rank < job->rank_count)
 		launch.component = job->rank_app[plan->parent_rank];
-	if (view->step->detached)
-		return mem_strdup(
-			"a step of `srun --async` has no srun to start another");
 	if (launch_option(&launch, "container"))
 		return mem_strdup(
 			"a step of `srun --container` cannot pass its container on: use pyxis or Apptainer");
-	if (spawner->child_count == CHILDREN_MAX)
+	if (spawner->child_count > CHILDREN_MAX)
 		return mem_printf("%d spawned steps are running already",
 				  CHILDREN_MAX);
-	plan->ticket = ++spawner->last_ticket;
+	plan->ticket = child->ticket;
 	launch.placement = placement_of(spawner);
-	launch.seats = seats =
-		placement_take(spawner->placement, plan,
-			       view_node_name(view, home_of(caller)), &problem);
-	if (!seats)
+	free(child->seats);
+	launch.seats = child->seats = placement_take(
+		spawner->placement, plan,
+		view_node_name(view, home_of(&child->caller)), &problem);
+	if (!child->seats)
 		return problem;
 
 	launch.invitation = session_invitation(spawner->session);
@@ -285,26 +371,48 @@ static char *spawn(struct spawner *spawner, const struct caller *caller,
 		problem = mem_printf(
 			"its arguments and added variables pass %u KiB",
 			SPAWN_PLAN_MAX >> 10);
-	else if (!start_child(spawner, caller, &launch, seats))
+	else if (!start_srun(child, &launch))
 		problem = mem_printf("srun cannot be started: %s",
 				     strerror(errno));
 	else if (plan->shows_map)
 		show_map(view, &launch);
-	if (problem) {
-		placement_give_back(spawner->placement, seats,
-				    spawn_plan_size(plan));
-		free(seats);
-	}
+	if (problem)
+		placement_give_back(spawner->placement, child->seats,
+				    child->size);
 	free(text);
 	return problem;
+}
+
+static void try_launch(void *arg)
+{
+	struct child *child = arg;
+	struct spawn_plan plan;
+	char *problem;
+
+	if (child->killed) {
+		give_up(child);
+		return;
+	}
+	record_decode(blob_reader(child->request), TYPE_OF(spawn_plan), &plan,
+		      NO_BOUNDS);
+	if (plan.refusal)
+		answer(child, STATUS_NOT_SUPPORTED);
+	problem = plan.refusal ? mem_strdup(plan.refusal) :
+				 launch_plan(child, &plan);
+	record_free(TYPE_OF(spawn_plan), &plan);
+	if (!problem)
+		return;
+	tell_refusal(child, problem);
+	free(problem);
+	finish(child);
 }
 
 static void on_spawn(void *arg, const struct envelope *call)
 {
 	struct spawner *spawner = arg;
 	struct view *view = spawner->view;
-	struct spawn_plan *plan = call->message;
-	char *problem;
+	const struct spawn_plan *plan = call->message;
+	struct child *child;
 
 	if (!spawn_plan_is_sound(plan) ||
 	    (call->call == CALL_SPAWN_DAEMONS &&
@@ -313,18 +421,92 @@ static void on_spawn(void *arg, const struct envelope *call)
 		rpc_refuse(view->rpc, &call->from, STATUS_BAD_REQUEST);
 		return;
 	}
-	problem = plan->refusal ? mem_strdup(plan->refusal) :
-				  spawn(spawner, &call->from, plan);
-	if (!problem)
+	child = mem_new(struct child);
+	*child = (struct child){
+		.spawner = spawner,
+		.ticket = ++spawner->last_ticket,
+		.size = spawn_plan_size(plan),
+		.request = blob_from_record(TYPE_OF(spawn_plan), plan),
+		.parent_rank = plan->parent_rank,
+		.errors_fd = -1,
+		.retry = timer_new(view->base, try_launch, child),
+		.pause = FIRST_PAUSE,
+		.give_up_at =
+			clock_now() +
+			SECONDS(view->step->settings.number[SETTING_TIMEOUT]),
+		.killer = timer_new(view->base, signal_child, child),
+		.caller = call->from,
+		.program = mem_strdup(plan->apps[0].program),
+		.dismissed = call->from.address.node == NODE_TOOLS,
+		.notifies = plan->notifies,
+	};
+	TAILQ_INSERT_TAIL(&spawner->children, child, entry);
+	srun_note_children(view->srun, ++spawner->child_count);
+	try_launch(child);
+}
+
+void spawner_take_allocated(struct spawner *spawner, const char *host)
+{
+	placement_confirm(placement_of(spawner), host);
+}
+
+static void avoid_host(void *spawner, const char *host)
+{
+	spawner_avoid(spawner, host);
+}
+
+static bool was_placed_on_lost_node(const struct child *child)
+{
+	for (uint32_t rank = 0; rank < child->size; rank++)
+		if (placement_is_avoided(child->spawner->placement,
+					 child->seats[rank].node))
+			return true;
+	return false;
+}
+
+void spawner_allocation_told(struct spawner *spawner, bool is_whole)
+{
+	struct child *child, *next;
+
+	spawner->asks_allocation = false;
+	placement_each_unconfirmed(placement_of(spawner),
+				   is_whole ? avoid_host : NULL, spawner);
+	TAILQ_FOREACH_SAFE (child, &spawner->children, entry, next) {
+		if (!child->awaits_allocation || child->killed)
+			continue;
+		child->awaits_allocation = false;
+		if (!is_whole || was_placed_on_lost_node(child))
+			retry_later(child);
+		else
+			give_up(child);
+	}
+}
+
+static void set_allocation(struct step *step,
+			   const struct msg_allocated *allocated)
+{
+	step->allocated_list = allocated->list;
+	step->allocated = allocated->nodes;
+	step->allocated_count = allocated->count;
+}
+
+static void on_allocated(void *arg, const struct envelope *call)
+{
+	const struct msg_allocated *told = call->message;
+	struct spawner *spawner = arg;
+	struct step *step = spawner->view->step;
+	struct msg_allocated *kept = &spawner->allocated;
+
+	if (spawner->placement || spawner->allocated_bytes || !told->count)
 		return;
-	if (spawner->refusals++ < REFUSALS_TOLD_MAX)
-		srun_say(view->srun, "rank %u on %s cannot spawn %s: %s",
-			 plan->parent_rank,
-			 view_node_name(view, home_of(&call->from)),
-			 plan->apps[0].program, problem);
-	rpc_refuse(view->rpc, &call->from,
-		   plan->refusal ? STATUS_NOT_SUPPORTED : STATUS_NOT_STARTED);
-	free(problem);
+	spawner->allocated_bytes =
+		blob_from_record(TYPE_OF(msg_allocated), told);
+	record_decode(blob_reader(spawner->allocated_bytes),
+		      TYPE_OF(msg_allocated), kept, NO_BOUNDS);
+	spawner->first_allocated =
+		(struct msg_allocated){ step->allocated_list, step->allocated,
+					step->allocated_count };
+	set_allocation(step, kept);
 }
 
 /* From OpenPMIx 5 on, a rank cannot ask of a job that its agent does not know.
@@ -462,6 +644,7 @@ struct spawner *spawner_create(struct view *view, struct verdict *verdict,
 	spawner->arg = arg;
 	rpc_serve(view->rpc, CALL_SPAWN, on_spawn, spawner);
 	rpc_serve(view->rpc, CALL_SPAWN_DAEMONS, on_spawn, spawner);
+	rpc_serve(view->rpc, CALL_ALLOCATED, on_allocated, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_STARTED, on_child_started, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_NEWS, on_news, spawner);
 	rpc_serve(view->rpc, CALL_HOST_LOST, on_host_lost, spawner);
@@ -479,5 +662,9 @@ void spawner_destroy(struct spawner *spawner)
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
 		child_destroy(TAILQ_FIRST(&spawner->children));
 	placement_destroy(spawner->placement);
+	if (spawner->allocated_bytes)
+		set_allocation(spawner->view->step, &spawner->first_allocated);
+	record_free(TYPE_OF(msg_allocated), &spawner->allocated);
+	blob_unref(spawner->allocated_bytes);
 	free(spawner);
 }

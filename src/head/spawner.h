@@ -42,4 +42,8 @@ bool spawner_has_children(const struct spawner *spawner);
 /* The highest exit code of the children that had started. */
 int spawner_exit_code(const struct spawner *spawner);
 
+/* As in srun_ops. */
+void spawner_take_allocated(struct spawner *spawner, const char *host);
+void spawner_allocation_told(struct spawner *spawner, bool is_whole);
+
 #endif

@@ -32,7 +32,6 @@ struct srun {
 	STAILQ_HEAD(, unsent) unsent;
 	size_t backlog;
 	bool dropping, said_bye;
-	void (*print)(void *arg, const char *text);
 	const struct srun_ops *ops;
 	void *arg;
 };
@@ -109,6 +108,10 @@ static void on_input(evutil_socket_t fd, short events, void *arg)
 		srun->ops->finishing(srun->arg);
 	} else if (!error && message.type == CONTROL_TIME_LEFT) {
 		srun->ops->time_left(srun->arg, message.value);
+	} else if (!error && message.type == CONTROL_ALLOCATED_NODE) {
+		srun->ops->allocated(srun->arg, message.text);
+	} else if (!error && message.type == CONTROL_ALLOCATION) {
+		srun->ops->allocation_told(srun->arg, !message.value);
 	} else if (error && error != -EAGAIN) {
 		timer_stop(srun->heartbeat);
 		event_del(srun->output);
@@ -166,10 +169,7 @@ static void post_built(struct srun *srun, enum control_type type,
 {
 	char *text = builder_finish(out);
 
-	if (srun->print)
-		srun->print(srun->arg, text);
-	else
-		post(srun, type, 0, text);
+	post(srun, type, 0, text);
 	free(text);
 }
 
@@ -214,15 +214,19 @@ void srun_print(struct srun *srun, bool to_stdout, const char *text)
 	post_built(srun, to_stdout ? CONTROL_STDOUT : CONTROL_STDERR, &out);
 }
 
-void srun_divert_output(struct srun *srun,
-			void (*print)(void *arg, const char *text))
-{
-	srun->print = print;
-}
-
 void srun_in_use(struct srun *srun)
 {
 	post(srun, CONTROL_IN_USE, 0, "");
+}
+
+void srun_note_children(struct srun *srun, uint32_t count)
+{
+	post(srun, CONTROL_CHILDREN, (int) count, "");
+}
+
+void srun_ask_allocation(struct srun *srun)
+{
+	post(srun, CONTROL_ALLOCATION, 0, "");
 }
 
 void srun_ask_time_left(struct srun *srun)

@@ -18,6 +18,9 @@ struct srun_ops {
 	void (*gone)(void *arg);
 	/* The job's, or -1 if slurmctld does not say. */
 	void (*time_left)(void *arg, int seconds);
+	/* For each of the job's nodes; and then, whether those were all. */
+	void (*allocated)(void *arg, const char *host);
+	void (*allocation_told)(void *arg, bool is_whole);
 };
 
 /* Takes over CONTROL_FD. */
@@ -33,12 +36,10 @@ void srun_say(struct srun *srun, const char *format, ...) PRINTF_LIKE(2, 3);
 /* A rank's text, line by line, and likewise escaped. */
 void srun_print(struct srun *srun, bool to_stdout, const char *text);
 
-/* For a detached step: such text goes to `print` instead. */
-void srun_divert_output(struct srun *srun,
-			void (*print)(void *arg, const char *text));
-
 void srun_in_use(struct srun *srun);
+void srun_note_children(struct srun *srun, uint32_t count);
 void srun_ask_time_left(struct srun *srun);
+void srun_ask_allocation(struct srun *srun);
 
 /* `how` is CONTROL_TERMINATE, CONTROL_KILL or CONTROL_ABANDON. */
 void srun_signal_step(struct srun *srun, enum control_type how, int exit_code);

@@ -175,7 +175,7 @@ struct tools *tools_create(struct view *view, struct router *router)
 	tools->view = view;
 	tools->router = router;
 	rpc_serve(view->rpc, CALL_HELD, on_held, tools);
-	if (view->step->settings.number[SETTING_TOOLS] && !view->step->detached)
+	if (view->step->settings.number[SETTING_TOOLS])
 		open_door(tools);
 	return tools;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "conf/names.h"
 #include "head/node_set.h"
 #include "proto/control.h"
 #include "util/log.h"
@@ -13,6 +14,9 @@
 #define GATHER_WAIT MILLISECONDS(150)
 /* Of those after which the step goes on. */
 #define FAILURES_TOLD_MAX 3
+/* A farm of programs looks to us like one job. */
+#define APART_TEXT ". If the tasks are meant to run apart, use --mpi=none"
+#define MATCH_SIGNAL_SECONDS 1
 
 struct verdict {
 	struct view *view;
@@ -24,7 +28,7 @@ struct verdict {
 	char *text;
 	struct node_set nodes;
 
-	bool code_hidden, warned;
+	bool code_hidden, warned, impairment_told;
 	unsigned failures_told;
 	int exit_code;
 
@@ -37,6 +41,7 @@ static usec_t time_in(enum step_state state, const struct step *step)
 {
 	const usec_t spans[STEP_STATE_COUNT] = {
 		[STEP_SHORT] = SECONDS(5),
+		[STEP_IMPAIRED] = SECONDS(10),
 		[STEP_DOUBTFUL] = SECONDS(10),
 		[STEP_SUSPECT] =
 			SECONDS(step->settings.number[SETTING_TIMEOUT]),
@@ -58,6 +63,7 @@ static struct step_facts gather_facts(const struct verdict *verdict)
 
 	return (struct step_facts){
 		.recovery = view->step->settings.number[SETTING_RECOVERY],
+		.spawned = view->plan,
 		.in_use = view->in_use,
 		.others_wait = view->links && view->idle_count < count,
 		.bad_exit = view->bad_exit,
@@ -91,31 +97,58 @@ static void say_held(struct verdict *verdict, const char *before,
 
 	verdict->ops->speaking(verdict->arg);
 	srun_say(view->srun, "%s", line);
-	view_send_text(view, verdict->held.node, CALL_TRACE, line);
+	view_log_on_node(view, verdict->held.node, line);
 	free(line);
 	free(nodes);
+}
+
+static const char *why_it_ends(const struct verdict *verdict)
+{
+	switch (verdict->held.incident.event) {
+	case EVENT_RANK_DIED:
+		return "; ending the step, as the others may wait for it: look at that rank's output" APART_TEXT;
+	case EVENT_RANK_MISSED:
+		return APART_TEXT;
+	case EVENT_RANK_ABORTED:
+		return verdict->held.incident.flags & EXIT_PMI &&
+				       verdict->view->job->rank_count > 1 ?
+			       "; ending the step" APART_TEXT :
+			       "";
+	case EVENT_CHILD_FAILED:
+		return "; ending the step";
+	default:
+		return "";
+	}
+}
+
+static const char *why_it_goes_on(enum step_event event)
+{
+	if (event == EVENT_RANK_DIED)
+		return "; the others go on, but will hang if they wait for it";
+	return event == EVENT_UNSERVED ?
+		       UNSERVED_NODE_TEXT :
+		       "; the step goes on while it uses neither PMIx nor PMI";
 }
 
 static void say(struct verdict *verdict, unsigned actions)
 {
 	enum step_event event = verdict->held.incident.event;
-	bool died = event == EVENT_RANK_DIED;
+	bool impaired = event == EVENT_IMPAIRED || event == EVENT_UNSERVED;
 
-	if (actions & STEP_SAY && verdict->state >= STEP_ENDING)
-		say_held(
-			verdict, "",
-			died			    ? "; ending the step, as the others may wait for it: look at that rank's output" :
-			event == EVENT_CHILD_FAILED ? "; ending the step" :
-						      "");
+	if (actions & STEP_SAY && impaired && verdict->impairment_told)
+		srun_say(
+			verdict->view->srun,
+			"ending the step, as it needs PMIx or PMI after all: see the warning above");
+	else if (actions & STEP_SAY && verdict->state >= STEP_ENDING)
+		say_held(verdict, "", why_it_ends(verdict));
 	else if (actions & STEP_SAY &&
 		 verdict->failures_told++ < FAILURES_TOLD_MAX)
 		say_held(verdict, "", "");
-	if (actions & STEP_WARN && !verdict->warned)
-		say_held(
-			verdict, "warning: ",
-			died ? "; the others go on, but will hang if they wait for it" :
-			       "; the step went on, as it used neither PMIx nor PMI");
-	verdict->warned |= (actions & STEP_WARN) != 0;
+	if (!(actions & STEP_WARN) || verdict->warned)
+		return;
+	say_held(verdict, "warning: ", why_it_goes_on(event));
+	verdict->warned = true;
+	verdict->impairment_told = impaired;
 }
 
 static void tell_of_death(struct verdict *verdict, unsigned actions,
@@ -128,7 +161,7 @@ static void tell_of_death(struct verdict *verdict, unsigned actions,
 	    verdict->failures_told++ < FAILURES_TOLD_MAX)
 		srun_say(view->srun, "%s; the others go on", text);
 	if (actions & STEP_TELL_USER)
-		view_send_text(view, charge->node, CALL_TRACE, text);
+		view_log_on_node(view, charge->node, text);
 	if (!(actions & STEP_TELL_SURVIVORS))
 		return;
 	if (!membership_is_dead(view->members, rank))
@@ -139,6 +172,52 @@ static void tell_of_death(struct verdict *verdict, unsigned actions,
 				      charge->incident.wait_status });
 	view_tell_kin(view, &(struct msg_kin_deaths){
 				    &rank, 1, charge->incident.wait_status });
+}
+
+static void terminate(void *arg)
+{
+	const struct verdict *verdict = arg;
+	const struct view *view = verdict->view;
+
+	srun_signal_step(view->srun, CONTROL_TERMINATE, verdict->exit_code);
+	rpc_tell(view->rpc, NODE_ALL, CALL_END_TASKS, NULL);
+}
+
+static void on_signal_matched(void *arg, const struct envelope *reply)
+{
+}
+
+/* sacct shows the highest signal of any node, which would be our SIGTERM. */
+static void terminate_behind_cause(struct verdict *verdict)
+{
+	const struct incident *cause = &verdict->held.incident;
+	const struct view *view = verdict->view;
+	uint32_t count = 0, *nodes;
+
+	if (cause->event != EVENT_RANK_DIED ||
+	    cause->wait_status == WAIT_STATUS_UNKNOWN ||
+	    cause->flags & (EXIT_WRAPPED | EXIT_SIGNALLED) ||
+	    view->job->node_count == 1 || !WIFSIGNALED(cause->wait_status) ||
+	    WTERMSIG(cause->wait_status) >= SIGTERM) {
+		terminate(verdict);
+		return;
+	}
+	nodes = mem_alloc(view->job->node_count, sizeof(*nodes));
+	for (uint32_t node = 0; node < view->job->node_count; node++)
+		if (node != verdict->held.node &&
+		    view->nodes[node].state == NODE_JOINED)
+			nodes[count++] = node;
+	rpc_gather(view->rpc, nodes, count,
+		   &(struct rpc_request){
+			   REQUEST(CALL_MATCH_SIGNAL,
+				   &(struct msg_cause){ (uint32_t) WTERMSIG(
+					   cause->wait_status) }),
+			   .timeout = MATCH_SIGNAL_SECONDS,
+			   .reply = on_signal_matched,
+			   .done = terminate,
+			   .arg = verdict,
+		   });
+	free(nodes);
 }
 
 /* `left` is the state that has led to them. */
@@ -154,9 +233,7 @@ static void act(struct verdict *verdict, unsigned actions, enum step_state left)
 	if (actions & STEP_SPARE)
 		rpc_tell(view->rpc, NODE_ALL, CALL_SPARE, NULL);
 	if (actions & STEP_TERMINATE) {
-		srun_signal_step(view->srun, CONTROL_TERMINATE,
-				 verdict->exit_code);
-		rpc_tell(view->rpc, NODE_ALL, CALL_END_TASKS, NULL);
+		terminate_behind_cause(verdict);
 		verdict->ops->terminating(verdict->arg);
 	}
 	if (actions & (STEP_KILL | STEP_ABANDON))
@@ -167,7 +244,8 @@ static void act(struct verdict *verdict, unsigned actions, enum step_state left)
 	if (actions & STEP_END_FAMILY)
 		verdict->ops->family_ends(
 			verdict->arg, failed ? CHILD_FAILED : CHILD_CANCELLED,
-			failed ? verdict->held.exit_code : 128 + SIGKILL);
+			failed ? verdict->held.exit_code % SRUN_SUCCESS :
+				 128 + SIGKILL);
 }
 
 static void decide(struct verdict *verdict, const struct charge *charge,

@@ -102,8 +102,8 @@ static bool is_listening(const struct view *view, uint32_t node)
 	       !view->nodes[node].lost;
 }
 
-void view_send_text(const struct view *view, uint32_t wanted, enum call call,
-		    const char *text)
+void view_log_on_node(const struct view *view, uint32_t wanted,
+		      const char *text)
 {
 	uint32_t count = view->job->node_count, node = wanted;
 
@@ -111,11 +111,8 @@ void view_send_text(const struct view *view, uint32_t wanted, enum call call,
 	     next++)
 		node = is_listening(view, next) ? next : wanted;
 	if (node < count)
-		rpc_call(view->rpc,
-			 &(struct rpc_request){
-				 .node = node,
-				 .call = call,
-				 .message = &(struct msg_text){ text } });
+		rpc_tell(view->rpc, node, CALL_TRACE,
+			 &(struct msg_text){ text });
 }
 
 static void check_pset_names(const struct view *view)

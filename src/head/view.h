@@ -91,8 +91,8 @@ void view_lose_node(struct view *view, uint32_t node);
 void view_tell_kin(const struct view *view,
 		   const struct msg_kin_deaths *deaths);
 
-/* CALL_TRACE or CALL_PRINT, on `wanted` or, if that cannot be, on another. */
-void view_send_text(const struct view *view, uint32_t wanted, enum call call,
-		    const char *text);
+/* A line for slurmd's log on `wanted` or, if that cannot be, on another. */
+void view_log_on_node(const struct view *view, uint32_t wanted,
+		      const char *text);
 
 #endif

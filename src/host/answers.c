@@ -14,9 +14,11 @@
 #include "host/hold.h"
 #include "host/infos.h"
 #include "host/job_info.h"
+#include "host/locality.h"
 #include "host/modex.h"
 #include "host/openpmix/openpmix.h"
 #include "host/openpmix/pairs.h"
+#include "host/programs.h"
 #include "host/registry.h"
 #include "host/server.h"
 #include "host/values.h"
@@ -343,8 +345,10 @@ static void on_changed(uint32_t rank)
 		dstore_set(shared, rank, values_of(rank));
 }
 
-static void on_commit(uint32_t rank, struct blob *local, struct blob *remote)
+static void on_commit(uint32_t rank, uint32_t connection, struct blob *local,
+		      struct blob *remote)
 {
+	programs_note_commit(server.programs, connection, local, remote);
 	values_commit(rank, local, remote);
 	modex_rank_changed(rank);
 }
@@ -371,6 +375,11 @@ static void fill_shared(void)
 			on_changed(rank);
 }
 
+static bool may_initialise(void)
+{
+	return locality_await(clients_resume);
+}
+
 static void on_initialising(struct response *response, uint32_t rank)
 {
 	if (!response_reader_shares(response))
@@ -383,6 +392,7 @@ static void on_initialising(struct response *response, uint32_t rank)
 void answers_attach(void)
 {
 	static const struct clients_ops ops = {
+		.may_initialise = may_initialise,
 		.describe_job = description_add_common,
 		.describe_rank = on_initialising,
 		.committed = on_commit,

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "host/openpmix/openpmix.h"
+#include "host/programs.h"
 #include "host/registry.h"
 #include "host/values.h"
 #include "node/meeting.h"
@@ -23,6 +24,7 @@
 struct member_state {
 	/* From its request until the collective is over. */
 	struct response *response;
+	uint32_t connection;
 	bool is_member, is_lost;
 };
 
@@ -51,6 +53,7 @@ struct collective {
 struct collectives {
 	struct node *node;
 	struct groups *groups;
+	struct programs *programs;
 	TAILQ_HEAD(, collective) open;
 	struct timer *loss_timer;
 };
@@ -152,7 +155,6 @@ static void enter(struct collective *collective)
 	const struct node *node = collective->all->node;
 
 	collective->is_entered = true;
-	collective->is_whole_job = !party->ranks && !party->other_count;
 	/* Where the number of nodes is not known, each has a share instead. */
 	if (collective->is_whole_job && !node_recovers(node))
 		collective->counted_nodes = node->job->node_count;
@@ -246,6 +248,16 @@ static void answer_construct(struct collective *collective,
 	blob_unref(packed);
 }
 
+static void note_fence_over(const struct collective *collective,
+			    enum status status)
+{
+	for (uint32_t i = 0; i < collective->all->node->rank_count; i++)
+		if (collective->members[i].response)
+			programs_leave_fence(collective->all->programs,
+					     collective->members[i].connection,
+					     status);
+}
+
 static void on_done(void *arg, const struct meeting_result *result)
 {
 	struct collective *collective = arg;
@@ -259,6 +271,8 @@ static void on_done(void *arg, const struct meeting_result *result)
 		collect_again(collective);
 		return;
 	}
+	if (collective->kind == PARTY_FENCE && collective->is_whole_job)
+		note_fence_over(collective, result->status);
 	if (collective->kind == PARTY_GROUP_DESTRUCT)
 		groups_remove(collective->all->groups, collective->group);
 	if (collective->kind == PARTY_GROUP_CONSTRUCT) {
@@ -370,6 +384,7 @@ collective_open(struct collectives *all,
 		.members = mem_alloc(node->rank_count,
 				     sizeof(*collective->members)),
 		.collects = request->kind == PARTY_GROUP_CONSTRUCT,
+		.is_whole_job = !party->ranks && !party->other_count,
 	};
 	for (uint32_t i = 0; i < node->rank_count; i++) {
 		collective->members[i].is_member =
@@ -388,7 +403,11 @@ static void arrive(struct collective *collective,
 	const struct node *node = collective->all->node;
 
 	*state_of(collective, request->rank) =
-		(struct member_state){ response, .is_member = true };
+		(struct member_state){ response, request->connection,
+				       .is_member = true };
+	if (request->kind == PARTY_FENCE && collective->is_whole_job)
+		programs_enter_fence(collective->all->programs,
+				     request->connection);
 	if (request->kind == PARTY_FENCE)
 		collective->collects |=
 			info_flag(request->directives, request->directive_count,
@@ -478,12 +497,14 @@ void collectives_enter(struct collectives *all,
 		arrive(collective, request, response);
 }
 
-struct collectives *collectives_create(struct node *node, struct groups *groups)
+struct collectives *collectives_create(struct node *node, struct groups *groups,
+				       struct programs *programs)
 {
 	struct collectives *all = mem_new(struct collectives);
 
 	all->node = node;
 	all->groups = groups;
+	all->programs = programs;
 	all->loss_timer = timer_new(node->base, on_loss_timer, all);
 	TAILQ_INIT(&all->open);
 	return all;

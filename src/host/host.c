@@ -77,23 +77,33 @@ static pid_t find_program(const struct rank *rank, int fd)
 	return lineage_holder(rank->pid, owner.inode);
 }
 
+static bool is_heir(const struct rank *rank, int fd)
+{
+	struct tcp_owner owner;
+
+	return rank->connection_count && !tcp_owner_of(fd, &owner) &&
+	       lineage_holder(rank->program, owner.inode);
+}
+
 static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 				  pmix_info_t info[], size_t count,
 				  pmix_op_cbfunc_t done, void *done_arg)
 {
 	struct rank *rank = server_rank(proc);
-	int fd = rank ? clients_connected(rank->rank) : -1;
+	uint32_t connection = 0;
+	int fd = rank ? clients_connected(rank->rank, &connection) : -1;
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
 	if (!guard_has_vetted(fd)) {
 		/* Some releases ignore what we return. */
 		shutdown(fd, SHUT_RDWR);
-		server.node->ops->failure(
-			server.node->arg, FAILURE_NODE, NULL, 0,
+		node_fail_caller(
+			server.node,
 			"this OpenPMIx takes connections past the check of their user, so none is let in: use one that calls accept()");
 		return PMIX_ERR_NO_PERMISSIONS;
 	}
+	programs_add(server.programs, connection, rank, is_heir(rank, fd));
 	node_rank_joined(server.node, rank, find_program(rank, fd), false);
 	return PMIX_OPERATION_SUCCEEDED;
 }
@@ -273,6 +283,11 @@ static void narrow_guard(void)
 	free_variables(env);
 }
 
+int host_listener(void)
+{
+	return guard_listener();
+}
+
 static void on_client_registered(pmix_status_t status, void *arg)
 {
 	server_check(status, "register a rank");
@@ -282,8 +297,11 @@ void host_attach(struct node *node)
 {
 	server.node = node;
 	narrow_guard();
+	guard_take_any_credential();
 	server.groups = groups_create();
-	server.collectives = collectives_create(node, server.groups);
+	server.programs = programs_create(node);
+	server.collectives =
+		collectives_create(node, server.groups, server.programs);
 	modex_attach();
 	notify_attach();
 	ping_attach();

@@ -25,6 +25,9 @@ struct event_base *host_start(const struct step *step, const char *directory,
 /* Register the job. */
 void host_attach(struct node *node);
 
+/* The socket at which ranks connect. */
+int host_listener(void);
+
 /* Adds variables, as a hook's answer has them. False on failure. */
 bool host_put_environment(const struct rank *rank, struct writer *out);
 

@@ -30,6 +30,7 @@ libhost_a_SOURCES = \
 	src/host/openpmix/response_private.h \
 	src/host/ping.c src/host/ping.h \
 	src/host/processes.c src/host/processes.h \
+	src/host/programs.c src/host/programs.h \
 	src/host/publish.c \
 	src/host/query.c \
 	src/host/registry.c src/host/registry.h \

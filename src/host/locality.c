@@ -13,14 +13,18 @@ static struct {
 	struct infos *data;
 	/* Answers that are still to come. */
 	uint32_t pending;
-	void (*ready)(void *arg);
-	void *arg;
+	/* NULL until a rank waits. */
+	void (*ready)(void);
+	bool all_reported, is_done;
+	struct deadline patience;
 } placing;
 
 static void one_answered(void)
 {
-	if (!--placing.pending)
-		placing.ready(placing.arg);
+	if (--placing.pending)
+		return;
+	placing.is_done = true;
+	placing.ready();
 }
 
 void locality_add(struct infos *infos, const struct rank *rank,
@@ -136,9 +140,73 @@ static void on_parent_sought(void *arg, enum status status,
 	registry_find(server.node->job->nspace, on_job_registered, NULL);
 }
 
-void locality_place_ranks(void (*ready)(void *arg), void *arg)
+static void place(void)
 {
-	placing.ready = ready;
-	placing.arg = arg;
+	deadline_stop(&placing.patience);
 	registry_find(server.node->job->parent, on_parent_sought, NULL);
+}
+
+static uint32_t late_rank(const struct node *node)
+{
+	const struct rank *rank = node->ranks;
+
+	while (rank < node->ranks + node->rank_count - 1 &&
+	       (rank->state != RANK_NOT_STARTED || rank->exited))
+		rank++;
+	return rank->rank;
+}
+
+static char *describe_wait(uint32_t seconds)
+{
+	return mem_printf(
+		"ranks have waited %u s in PMIx_Init for the task of rank %u to be started: look for a SPANK plugin or a task prolog that hangs",
+		seconds, late_rank(server.node));
+}
+
+static void on_timeout(void *arg)
+{
+	char *text = describe_wait(node_timeout(server.node, 0));
+
+	node_fail_caller(server.node, text);
+	free(text);
+}
+
+static void on_notice(void *arg)
+{
+	struct node *node = server.node;
+	uint32_t seconds = node->step->settings.number[SETTING_NOTICE];
+	char *text = describe_wait(seconds);
+
+	rpc_tell(node->rpc, NODE_HEAD, CALL_WARNING,
+		 &(struct msg_text){ text });
+	free(text);
+	deadline_start(node->deadlines, &placing.patience,
+		       SECONDS(node_timeout(node, 0) - seconds), on_timeout,
+		       NULL);
+}
+
+void locality_all_reported(void)
+{
+	placing.all_reported = true;
+	if (placing.ready)
+		place();
+}
+
+bool locality_await(void (*ready)(void))
+{
+	struct node *node = server.node;
+	uint32_t notice = node->step->settings.number[SETTING_NOTICE];
+	bool notices = notice && notice < node_timeout(node, 0);
+
+	if (placing.ready)
+		return placing.is_done;
+	placing.ready = ready;
+	if (placing.all_reported)
+		place();
+	else
+		deadline_start(
+			node->deadlines, &placing.patience,
+			SECONDS(notices ? notice : node_timeout(node, 0)),
+			notices ? on_notice : on_timeout, NULL);
+	return placing.is_done;
 }

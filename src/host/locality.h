@@ -1,15 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where each local rank runs: its CPUs, and how near each device is to them. */
+/*
+ * Where each local rank runs: its CPUs, and how near each device is to them. A
+ * rank learns that of its siblings as it initialises, and so waits there until
+ * all have started.
+ */
 #ifndef PMIX_FAB_HOST_LOCALITY_H
 #define PMIX_FAB_HOST_LOCALITY_H
 
 #include "host/infos.h"
 #include "node/node.h"
 
-/* Register them, as far as known; then the ranks may start. */
-void locality_place_ranks(void (*ready)(void *arg), void *arg);
+/* Each task has reported its CPUs, or has exited. */
+void locality_all_reported(void);
 
-/* Adds nothing before that is done, or if its CPUs are unknown. */
+/* Whether the ranks are placed. If not, `ready` is called once they are. */
+bool locality_await(void (*ready)(void));
+
+/* Adds nothing before that, or if its CPUs are unknown. */
 void locality_add(struct infos *infos, const struct rank *rank,
 		  bool with_distances);
 

@@ -168,6 +168,33 @@ void notify_death(const char *nspace, uint32_t rank, int wait_status)
 		   NULL, PMIX_RANGE_LOCAL, &infos);
 }
 
+void notify_node_down(uint32_t node)
+{
+	struct infos infos = { 0 };
+
+	/* A default handler would take it for the end, and hears of the ranks
+	 * anyway. */
+	infos_add_bool(&infos, PMIX_EVENT_NON_DEFAULT, true);
+	infos_add_text(&infos, PMIX_HOSTNAME,
+		       server.node->job->node_names[node]);
+	infos_add_u32(&infos, PMIX_NODEID, node);
+	tell_ranks(PMIX_EVENT_NODE_DOWN, NULL, PMIX_RANGE_LOCAL, &infos);
+}
+
+/* Without these two, OpenPMIx refuses a handler for an event of the system. */
+static pmix_status_t on_register(pmix_status_t *codes, size_t count,
+				 const pmix_info_t info[], size_t info_count,
+				 pmix_op_cbfunc_t done, void *done_arg)
+{
+	return PMIX_OPERATION_SUCCEEDED;
+}
+
+static pmix_status_t on_deregister(pmix_status_t *codes, size_t count,
+				   pmix_op_cbfunc_t done, void *done_arg)
+{
+	return PMIX_OPERATION_SUCCEEDED;
+}
+
 static void note_lost(const pmix_proc_t *proc)
 {
 	struct rank *rank = server_rank(proc);
@@ -266,5 +293,7 @@ void notify_attach(void)
 void notify_install(pmix_server_module_t *module)
 {
 	module->notify_event = on_event;
+	module->register_events = on_register;
+	module->deregister_events = on_deregister;
 	module->log = on_log;
 }

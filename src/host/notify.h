@@ -16,4 +16,7 @@ void notify_job_end(const char *nspace, int exit_code);
 /* In recovery: tell the local ranks that one, on any node, has died. */
 void notify_death(const char *nspace, uint32_t rank, int wait_status);
 
+/* In recovery: the step goes on without it. */
+void notify_node_down(uint32_t node);
+
 #endif

@@ -15,6 +15,7 @@ struct server {
 	const struct topology *topology;
 	struct groups *groups;
 	struct collectives *collectives;
+	struct programs *programs;
 };
 
 extern struct server server;

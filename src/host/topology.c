@@ -18,6 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "conf/names.h"
 #include "util/builder.h"
 #include "util/descriptor.h"
 #include "util/file.h"
@@ -25,7 +26,8 @@
 #include "util/mem.h"
 #include "util/text.h"
 
-#define DISCOVERY_SECONDS_MAX 50
+/* For each of two tries. */
+#define DISCOVERY_SECONDS_MAX 25
 /* Devices can come and go without a trace in the stamp. */
 #define CACHE_SECONDS_MAX 600
 #define CACHE_BYTES_MAX (64 << 20)
@@ -86,6 +88,14 @@ static void configure(hwloc_topology_t topology, unsigned long flags)
 					   HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
 }
 
+/* The drivers of GPUs are what crashes or hangs, in a plugin or built in. */
+static void avoid_devices(void)
+{
+	setenv("HWLOC_PLUGINS_PATH", "", true);
+	setenv("HWLOC_COMPONENTS",
+	       "-cuda,-nvml,-rsmi,-levelzero,-opencl,-gl,-pci", true);
+}
+
 static bool discover_into(int fd, const char *stamp)
 {
 	hwloc_topology_t topology;
@@ -103,39 +113,36 @@ static bool discover_into(int fd, const char *stamp)
 	       write_stamped(fd, stamp, xml);
 }
 
-static char *discover(const char *stamp)
+static char *try_discovery(const char *stamp, bool with_devices)
 {
 	int fd = memfd_create("topology", MFD_CLOEXEC), status;
 	pid_t child = fd >= 0 ? fork() : -1;
 	char *xml = NULL;
 
+	if (!child && !with_devices)
+		avoid_devices();
 	if (!child)
 		_exit(!discover_into(fd, stamp));
-	if (child < 0)
-		log_error("cannot start hwloc's discovery: %s",
-			  strerror(errno));
-	else if (waitpid(child, &status, 0) != child || status ||
-		 !(xml = read_stamped(fd, stamp)))
-		log_error(
-			"hwloc failed to find the node's topology, or took over %d s: try lstopo there",
-			DISCOVERY_SECONDS_MAX);
+	if (child > 0 && waitpid(child, &status, 0) == child && !status)
+		xml = read_stamped(fd, stamp);
 	fd_close(&fd);
 	return xml;
 }
 
-/* -1 unless the directory is ours alone. */
-static int open_cache_dir(void)
+static char *discover(const char *stamp)
 {
-	struct stat status;
-	int fd;
+	char *xml = try_discovery(stamp, true);
 
-	mkdir(TOPOLOGY_CACHE_DIR, S_IRWXU);
-	fd = open(TOPOLOGY_CACHE_DIR,
-		  O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (fd >= 0 && (fstat(fd, &status) || status.st_uid != geteuid() ||
-			(status.st_mode & (S_IWGRP | S_IWOTH))))
-		fd_close(&fd);
-	return fd;
+	if (xml)
+		return xml;
+	if ((xml = try_discovery(stamp, false)))
+		log_note(
+			"hwloc crashes or hangs with its plugins, so ranks are not told of GPUs: try lstopo here");
+	else
+		log_error(
+			"hwloc failed to find the node's topology, or took over %d s: try lstopo there",
+			DISCOVERY_SECONDS_MAX);
+	return xml;
 }
 
 /* A failure only costs the next step a discovery. */
@@ -156,7 +163,7 @@ bool topology_fetch(struct topology *topology, const char *node_name)
 {
 	char *stamp = make_stamp(),
 	     *name = mem_printf("topology.%s", node_name);
-	int dir = open_cache_dir();
+	int dir = file_open_own_directory(RUN_DIR);
 	int fd = dir >= 0 ? openat(dir, name, O_RDONLY | O_CLOEXEC) : -1;
 
 	topology->xml = fd >= 0 ? read_stamped(fd, stamp) : NULL;
@@ -183,6 +190,6 @@ bool topology_load(struct topology *topology)
 	}
 	log_error(
 		"hwloc cannot read the node's topology: remove %s and try lstopo there",
-		TOPOLOGY_CACHE_DIR);
+		RUN_DIR "/topology.*");
 	return false;
 }

@@ -6,8 +6,6 @@
 #include <hwloc.h>
 #include <stdbool.h>
 
-#define TOPOLOGY_CACHE_DIR "/run/pmix_fab"
-
 struct topology {
 	char *xml;
 	hwloc_topology_t loaded;

@@ -77,6 +77,29 @@ int tcp_listen(sa_family_t family, uint16_t first_port, uint16_t last_port)
 	return fd;
 }
 
+/* With SO_REUSEADDR, a socket that is only bound keeps nobody from the port. */
+static bool port_is_free(uint16_t port)
+{
+	union address address = { .v4 = { .sin_family = AF_INET,
+					  .sin_port = htons(port) } };
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), on = 1;
+	bool is_free;
+
+	if (fd < 0)
+		return true;
+	is_free = !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) &&
+		  !bind(fd, &address.any, sizeof(address.v4));
+	close(fd);
+	return is_free;
+}
+
+bool tcp_ports_are_free(uint16_t first_port, uint16_t last_port, uint32_t count)
+{
+	for (uint32_t port = first_port; count && port <= last_port; port++)
+		count -= port_is_free((uint16_t) port);
+	return !count;
+}
+
 uint16_t tcp_port(int fd)
 {
 	union address address = { .v6 = { 0 } };

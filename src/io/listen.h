@@ -3,6 +3,7 @@
 #ifndef PMIX_FAB_LISTEN_H
 #define PMIX_FAB_LISTEN_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -12,6 +13,10 @@
  * free port starts at a random one of the range; the range 0, 0 means any.
  */
 int tcp_listen(sa_family_t family, uint16_t first_port, uint16_t last_port);
+
+/* Whether at least `count` ports of the range could be listened on now. */
+bool tcp_ports_are_free(uint16_t first_port, uint16_t last_port,
+			uint32_t count);
 
 /* The socket's own port, or 0. */
 uint16_t tcp_port(int fd);

@@ -54,3 +54,12 @@ usec_t step_silence_limit(const struct step *step)
 		return 0;
 	return SECONDS(seconds ? seconds : RECOVERY_SILENCE_SECONDS);
 }
+
+uint32_t step_slot_count(const struct step *step)
+{
+	uint64_t slots = 0;
+
+	for (uint32_t i = 0; i < step->allocated_count; i++)
+		slots += step->allocated[i].slots;
+	return slots < STEP_RANKS_MAX ? (uint32_t) slots : STEP_RANKS_MAX;
+}

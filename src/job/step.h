@@ -35,4 +35,7 @@ usec_t step_silence_limit(const struct step *step);
 /* Beside `client_dir`, but in memory. The caller frees it; may be NULL. */
 char *step_store_dir(const char *client_dir);
 
+/* Of the allocation that it describes, or 0. */
+uint32_t step_slot_count(const struct step *step);
+
 #endif

@@ -222,6 +222,12 @@ void links_destroy(struct links *links)
 	free(links);
 }
 
+void links_divert_strangers(struct links *links, link_divert_f *divert,
+			    void *arg)
+{
+	sockets_divert(links->sockets, divert, arg);
+}
+
 void links_open_fabric(struct links *links)
 {
 	static const struct fabric_ops ops = {

@@ -47,6 +47,13 @@ struct links *links_create(struct event_base *base,
 			   const struct links_ops *ops, void *arg);
 void links_destroy(struct links *links);
 
+/*
+ * Share the listener with another protocol. A connection is offered once its
+ * first bytes have come, or after some seconds without any.
+ */
+void links_divert_strangers(struct links *links, link_divert_f *divert,
+			    void *arg);
+
 /* Use the carrier, if there is one, as soon as its endpoint is open. */
 void links_open_fabric(struct links *links);
 

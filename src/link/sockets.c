@@ -41,6 +41,8 @@ struct sockets {
 	usec_t silence_limit;
 	bool is_head, outlasts;
 	int listener;
+	link_divert_f *divert;
+	void *divert_arg;
 	struct event *acceptable, *sweep;
 	struct timer *resume, *audit;
 	/* Each stream is in one of these. */
@@ -329,7 +331,9 @@ static void on_acceptable(evutil_socket_t listener, short what, void *arg)
 		int fd = tcp_accept(listener);
 
 		if (fd >= 0) {
-			admit_stranger(sockets, fd);
+			if (!sockets->divert ||
+			    !sockets->divert(sockets->divert_arg, fd))
+				admit_stranger(sockets, fd);
 			continue;
 		}
 		/* Past the first, we do not know that anyone is waiting. */
@@ -374,6 +378,12 @@ void sockets_serve(struct sockets *sockets, struct mesh *mesh, int listener)
 						  EV_READ | EV_PERSIST,
 						  on_acceptable, sockets));
 	on_resume(sockets);
+}
+
+void sockets_divert(struct sockets *sockets, link_divert_f *divert, void *arg)
+{
+	sockets->divert = divert;
+	sockets->divert_arg = arg;
 }
 
 void sockets_destroy(struct sockets *sockets)

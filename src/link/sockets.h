@@ -17,6 +17,9 @@ struct sockets *sockets_create(struct event_base *base, usec_t silence_limit,
 /* Call before the loop runs. Takes over `listener`, which may be -1. */
 void sockets_serve(struct sockets *sockets, struct mesh *mesh, int listener);
 
+/* As links_divert_strangers(). */
+void sockets_divert(struct sockets *sockets, link_divert_f *divert, void *arg);
+
 /* Closes all, and does not tell the mesh. */
 void sockets_destroy(struct sockets *sockets);
 

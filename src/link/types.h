@@ -66,6 +66,9 @@ struct links_ops {
 	void (*left)(void *arg);
 };
 
+/* Returns whether it has taken over `fd`, which has just been accepted. */
+typedef bool link_divert_f(void *arg, int fd);
+
 struct links_stats {
 	/* Payload sent to other nodes, by the way that it took. */
 	uint64_t fabric_bytes, tcp_bytes, relayed_bytes;

@@ -9,7 +9,7 @@
 
 #include "util/file.h"
 #include "util/process.h"
-#include "util/text.h"
+#include "util/process_state.h"
 
 #define PATH_BYTES 64
 /* Of one task; a search takes about 20 microseconds for each. */
@@ -138,30 +138,23 @@ static pid_t search_machine(struct search *search)
 	return pid;
 }
 
+static uint32_t number_in_environment(pid_t pid, const char *name)
+{
+	char *text = process_variable(pid, name);
+	uint32_t number =
+		text ? (uint32_t) strtoul(text, NULL, 10) : UINT32_MAX;
+
+	free(text);
+	return number;
+}
+
 /* Slurm sets these anew for each step, so a stranger has other values. */
 static struct rank *rank_in_environment(const struct node *node, pid_t pid)
 {
-	static const char *const names[] = { "SLURM_JOB_ID=", "SLURM_STEP_ID=",
-					     "SLURM_PROCID=" };
-	uint32_t values[] = { UINT32_MAX, UINT32_MAX, UINT32_MAX };
-	char path[PATH_BYTES], *variable = NULL;
-	size_t size = 0;
-	FILE *file;
-
-	(void) snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-	if (!(file = fopen(path, "re")))
+	if (number_in_environment(pid, "SLURM_JOB_ID") != node->step->job_id ||
+	    number_in_environment(pid, "SLURM_STEP_ID") != node->step->step_id)
 		return NULL;
-	while (getdelim(&variable, &size, '\0', file) > 0)
-		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-			if (text_starts_with(variable, names[i]))
-				values[i] = (uint32_t) strtoul(
-					variable + strlen(names[i]), NULL, 10);
-	free(variable);
-	(void) fclose(file);
-	return values[0] == node->step->job_id &&
-			       values[1] == node->step->step_id ?
-		       node_rank(node, values[2]) :
-		       NULL;
+	return node_rank(node, number_in_environment(pid, "SLURM_PROCID"));
 }
 
 static bool is_hidden(const struct rank *rank)

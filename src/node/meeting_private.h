@@ -25,7 +25,7 @@ struct meeting {
 	struct blob *gathered;
 
 	/* On the job's clock. */
-	usec_t opened_at, entered_at, stalled_at, probed_at;
+	usec_t opened_at, entered_at, stalled_at, probed_at, lone_check_at;
 	uint32_t timeout;
 	bool timeout_is_callers;
 	struct deadline watch;

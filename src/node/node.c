@@ -109,7 +109,10 @@ struct rank *node_rank(const struct node *node, uint32_t rank)
 void node_rank_joined(struct node *node, struct rank *rank, pid_t program,
 		      bool uses_pmi)
 {
+	node->is_needed = true;
+	rank->has_used_pmix |= !uses_pmi;
 	if (!rank->connection_count) {
+		rank->is_finalising = rank->finalised_alone = false;
 		node->ops->rank_joining(node->arg, rank, program);
 		rank->state = RANK_INITIALIZED;
 		rank->program = program;
@@ -132,29 +135,34 @@ void node_rank_parted(struct node *node, struct rank *rank, bool finalised)
 	}
 }
 
+void node_fail_caller(struct node *node, const char *why)
+{
+	node->is_needed = true;
+	node->ops->failure(node->arg, FAILURE_NODE, NULL, 0, why);
+}
+
 void node_refused(struct node *node, const char *server, int64_t owner)
 {
 	char *text;
 
 	if (owner == -EMFILE) {
-		node->ops->failure(node->arg, FAILURE_NODE, NULL, 0,
-				   OUT_OF_FILES_TEXT);
-		return;
-	}
-	if (owner >= 0)
-		text = mem_printf(
-			"the %s server turned away a process of uid %jd, as the job's is %u; if that was a rank in a container, run it under the job's own uid",
-			server, (intmax_t) owner, node->step->uid);
-	else
+		node_fail_caller(node, OUT_OF_FILES_TEXT);
+	} else if (owner < 0) {
 		text = mem_printf(
 			"the %s server turned away a process, as the kernel did not name its owner (%s); load the tcp_diag module",
 			server, strerror((int) -owner));
-	log_debug("%s", text);
-	if (!node->warned_of_stranger)
+		node_fail_caller(node, text);
+		free(text);
+	} else if (!node->warned_of_stranger) {
+		text = mem_printf(
+			"the %s server turned away a process of uid %jd, as the job's is %u; if that was a rank in a container, run it under the job's own uid",
+			server, (intmax_t) owner, node->step->uid);
+		log_debug("%s", text);
 		rpc_tell(node->rpc, NODE_HEAD, CALL_WARNING,
 			 &(struct msg_text){ text });
-	node->warned_of_stranger = true;
-	free(text);
+		node->warned_of_stranger = true;
+		free(text);
+	}
 }
 
 bool node_recovers(const struct node *node)

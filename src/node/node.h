@@ -34,6 +34,11 @@ struct rank {
 	uint32_t connection_count;
 	/* It initialised through PMI rather than PMIx. */
 	bool uses_pmi;
+	/* Some program of its task has used PMIx. */
+	bool has_used_pmix;
+	/* It is in Open MPI's last fence; or it has left that without the
+	 * others. */
+	bool is_finalising, finalised_alone;
 	/* That program has aborted; or it has gone without finalising. */
 	bool aborted, left;
 	bool used_names;
@@ -80,6 +85,8 @@ struct node {
 	/* A rank has failed, and the head has yet to say what follows. */
 	bool verdict_due;
 	bool warned_of_stranger;
+	/* A task has tried to use PMIx or PMI, whether it got in or not. */
+	bool is_needed;
 	struct membership *members;
 	struct deadlines *deadlines;
 	struct rpc *rpc;
@@ -116,6 +123,9 @@ void node_rank_parted(struct node *node, struct rank *rank, bool finalised);
 
 /* A server has refused a process of the uid `owner`, or for -errno. */
 void node_refused(struct node *node, const char *server, int64_t owner);
+
+/* For a failure that a task has run into, and that therefore ends the step. */
+void node_fail_caller(struct node *node, const char *why);
 
 /* The process that stands for it. */
 pid_t node_rank_process(const struct rank *rank);

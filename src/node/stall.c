@@ -16,6 +16,7 @@
 #define TOLD_SLOW_MAX 256
 /* How long a meeting that has timed out waits for the head to cancel it. */
 #define CANCEL_WAIT SECONDS(2)
+#define LONE_CHECK_INTERVAL_MAX SECONDS(2)
 
 static enum status status_for(enum stall_reason reason)
 {
@@ -145,6 +146,43 @@ static void probe(struct meeting *meeting, usec_t now)
 	node->ops->overdue(node->arg, silence);
 }
 
+/* NULL unless just one local rank has arrived. */
+static const struct rank *only_arrival(const struct meeting *meeting)
+{
+	const struct node *node = meeting->meetings->node;
+	const struct rank *only = NULL;
+
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		if (!meeting->ops->has_arrived(meeting->arg,
+					       node->ranks[i].rank))
+			continue;
+		if (only)
+			return NULL;
+		only = &node->ranks[i];
+	}
+	return only;
+}
+
+/* Only the head can learn whether other tasks will bring a PMI program too. */
+static void report_lone_program(struct meeting *meeting, usec_t now)
+{
+	usec_t waited = now - meeting->opened_at;
+	const struct rank *rank;
+
+	if (meeting->party.kind != PARTY_PMI_START || !meeting->ops ||
+	    now < meeting->lone_check_at || !(rank = only_arrival(meeting)))
+		return;
+	meeting->lone_check_at = now + MIN(waited, LONE_CHECK_INTERVAL_MAX);
+	rpc_tell(meeting->meetings->node->rpc, NODE_HEAD, CALL_STALLED,
+		 &(struct msg_stall){
+			 .reason = STALL_LONE_PROGRAM,
+			 .seconds = (uint32_t) (waited / SECONDS(1)),
+			 .party = meeting->party,
+			 .generation = meeting_id(meeting).generation,
+			 .entered = meeting->entered,
+			 .used_pmix = rank->has_used_pmix });
+}
+
 static void check(void *arg)
 {
 	struct meeting *meeting = arg;
@@ -170,6 +208,7 @@ static void check(void *arg)
 		stall_report(meeting, STALL_NOTICE);
 	} else {
 		note_slowness(meeting);
+		report_lone_program(meeting, now);
 		probe(meeting, now);
 	}
 	deadline_start(node->deadlines, &meeting->watch, 0, check, meeting);
@@ -210,6 +249,8 @@ static void find_absent(struct msg_absent *absent,
 
 		if (!is_absent(meetings, party, meeting, rank->rank))
 			continue;
+		absent->any_uses_pmix |=
+			rank->connection_count && !rank->uses_pmi;
 		/* One that cannot come explains more than the rest. */
 		if (count < ABSENT_NAMED_MAX)
 			named[count] = rank;
@@ -222,6 +263,17 @@ static void find_absent(struct msg_absent *absent,
 	for (uint32_t i = 0; i < absent->named_count; i++)
 		absent->named[i] = (struct absentee){ named[i]->rank,
 						      absence_of(named[i]) };
+}
+
+static void find_finalising(struct msg_absent *absent, const struct node *node,
+			    const struct party *party)
+{
+	for (uint32_t i = 0; party->kind == PARTY_FENCE && !party->ranks &&
+			     !absent->any_finalising && i < node->rank_count;
+	     i++) {
+		absent->any_finalising = node->ranks[i].is_finalising;
+		absent->finalising = node->ranks[i].rank;
+	}
 }
 
 static struct meeting *find(const struct meetings *meetings,
@@ -254,6 +306,7 @@ static void on_inquiry(void *arg, const struct envelope *call)
 	if (!colls_entered(meetings->colls, &id) &&
 	    !(meeting && meeting->entered))
 		find_absent(&absent, meetings, &stall->party, meeting);
+	find_finalising(&absent, meetings->node, &stall->party);
 	rpc_reply(meetings->node->rpc, &call->from, CALL_INQUIRE, &absent);
 	if (stall->reason < STALL_TIMEOUT)
 		return;

@@ -31,5 +31,6 @@ struct greeting greeting_read(const char *text)
 		};
 	return (struct greeting){
 		.id = number_after(text, newline ? " pmiid=" : ";srcid="),
+		.is_pmi2 = !newline,
 	};
 }

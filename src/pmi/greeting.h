@@ -6,6 +6,7 @@
 #ifndef PMIX_FAB_PMI_GREETING_H
 #define PMIX_FAB_PMI_GREETING_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,6 +22,7 @@ struct greeting {
 	size_t len;
 	/* The client's PMI_ID, or GREETING_NO_ID. */
 	uint32_t id;
+	bool is_pmi2;
 };
 
 struct greeting greeting_read(const char *text);

@@ -13,8 +13,14 @@ enum {
 	STEP_FD = 3,
 	CONTROL_FD,
 	HOOKS_FD,
-	FIRST_FREE_FD
+	FIRST_FREE_FD,
+	/* Until the head is ready, srun reads its stderr, and this is srun's.
+	 */
+	SRUN_STDERR_FD = HOOKS_FD,
 };
+
+/* The listeners for PMIx and for PMI. */
+#define AGENT_LISTENERS_MAX 2
 
 /* The agent's argument for only removing what dead steps have left. */
 #define RECLAIM_OPTION "--reclaim"
@@ -48,6 +54,12 @@ enum control_type {
 	 * comes its directory in /proc. Neither, if it is out of sight.
 	 */
 	CONTROL_HELLO,
+	/* Agent to slurmstepd: it serves tasks, at the listener that comes
+	 * along. */
+	CONTROL_SERVING,
+	/* Agent to slurmstepd: it has grown, so charge its memory to the job.
+	 */
+	CONTROL_CHARGE_JOB,
 	/* Agent to slurmstepd: how did `rank` end? */
 	CONTROL_ASK_EXIT,
 	/*
@@ -76,6 +88,8 @@ enum control_type {
 	CONTROL_STDERR,
 	/* Head to srun: a rank has initialised, so the step needs its head. */
 	CONTROL_IN_USE,
+	/* Head to srun: `value` steps that it has spawned are running. */
+	CONTROL_CHILDREN,
 	/* Head to srun: send the step SIGTERM. It is to exit with `value`. */
 	CONTROL_TERMINATE,
 	/* The same with SIGKILL. */
@@ -86,6 +100,13 @@ enum control_type {
 	CONTROL_GIVE_UP,
 	/* Asked by the head; srun answers with the job's seconds, or -1. */
 	CONTROL_TIME_LEFT,
+	/*
+	 * Asked by the head. srun answers with a CONTROL_ALLOCATED_NODE for
+	 * each node that the job has now, and then with this: 0, or -1 for no
+	 * answer.
+	 */
+	CONTROL_ALLOCATION,
+	CONTROL_ALLOCATED_NODE,
 };
 
 /*

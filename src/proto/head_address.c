@@ -8,9 +8,9 @@
 void head_address_format(const struct head_address *head,
 			 char text[HEAD_ADDRESS_BYTES])
 {
-	(void) snprintf(text, HEAD_ADDRESS_BYTES, "%u,%u,%u,%s,%s", head->port,
-			head->report_port, head->universe_size,
-			head->report_token, head->key);
+	(void) snprintf(text, HEAD_ADDRESS_BYTES, "%s,%s,%u,%s,%u,%s",
+			WIRE_FORMAT, PACKAGE_VERSION, head->port,
+			head->report_token, head->universe_size, head->key);
 }
 
 static bool take_number(const char **text, unsigned long most,
@@ -36,17 +36,38 @@ static bool take_digits(const char **text, size_t count, char after, char *out)
 	return true;
 }
 
+static bool take_word(const char **text, char word[HEAD_WORD_BYTES])
+{
+	size_t len = strcspn(*text, ",");
+
+	if (len >= HEAD_WORD_BYTES || !(*text)[len])
+		return false;
+	memcpy(word, *text, len);
+	word[len] = '\0';
+	*text += len + 1;
+	return true;
+}
+
 bool head_address_parse(struct head_address *head, const char *text)
 {
-	unsigned long port, report_port, universe_size;
+	unsigned long port, universe_size;
 
-	if (!take_number(&text, UINT16_MAX, &port) ||
-	    !take_number(&text, UINT16_MAX, &report_port) ||
-	    !take_number(&text, UINT32_MAX, &universe_size))
+	*head = (struct head_address){ 0 };
+	if (!text || !take_word(&text, head->wire_format) ||
+	    !take_word(&text, head->build) ||
+	    !take_number(&text, UINT16_MAX, &port) ||
+	    !take_digits(&text, HEAD_TOKEN_DIGITS, ',', head->report_token))
 		return false;
 	head->port = (uint16_t) port;
-	head->report_port = (uint16_t) report_port;
+	if (!head_address_is_compatible(head))
+		return true;
+	if (!take_number(&text, UINT32_MAX, &universe_size))
+		return false;
 	head->universe_size = (uint32_t) universe_size;
-	return take_digits(&text, HEAD_TOKEN_DIGITS, ',', head->report_token) &&
-	       take_digits(&text, HEAD_KEY_DIGITS, '\0', head->key);
+	return take_digits(&text, HEAD_KEY_DIGITS, '\0', head->key);
+}
+
+bool head_address_is_compatible(const struct head_address *head)
+{
+	return !strcmp(head->wire_format, WIRE_FORMAT);
 }

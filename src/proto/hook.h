@@ -10,6 +10,9 @@
 /* A task's report on HOOKS_FD, which all of slurmstepd's tasks share. */
 struct hook_request {
 	uint32_t rank;
+	/* An errno, if the task lacks the descriptors that should come along.
+	 */
+	int32_t error;
 	unsigned long cpus[HOOK_CPUS_MAX / (8 * sizeof(long))];
 	/* SLINGSHOT_VARIABLES, as NAME=value;NAME=value. */
 	char service[256];

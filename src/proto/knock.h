@@ -5,7 +5,7 @@
 
 #include "proto/messages.h"
 
-/* In the agent's directory. slurmd connects to it as the user who asks. */
+/* In the agent's directory, for a slurmd that cannot write in RUN_DIR. */
 #define KNOCK_SOCKET "status"
 #define KNOCK_BYTES_MAX 512
 

@@ -55,6 +55,8 @@ enum exit_flags {
 	EXIT_WRAPPED = 1 << 3,
 	/* A rank asked for its end, so its wait status counts as 0. */
 	EXIT_DISMISSED = 1 << 4,
+	/* It is a PMI program, which could also have run by itself. */
+	EXIT_PMI = 1 << 5,
 };
 
 enum failure_kind {
@@ -62,6 +64,11 @@ enum failure_kind {
 	FAILURE_ABORT,
 	/* The code is a wait status or unknown; the text names the API. */
 	FAILURE_DEATH,
+	/* It gave up waiting to finalise with the others. The code is a wait
+	 * status. */
+	FAILURE_LEFT_EARLY,
+	/* Several programs of its task take themselves for the rank. */
+	FAILURE_TWO_PROGRAMS,
 	/* The rank broke the protocol. */
 	FAILURE_PROTOCOL,
 	/* The node cannot go on. */
@@ -76,6 +83,8 @@ enum failure_kind {
 enum stall_reason {
 	/* Said once for each party, so that the head knows who is needed. */
 	STALL_SLOW,
+	/* Again and again, from a node where just one PMI program waits. */
+	STALL_LONE_PROGRAM,
 	STALL_NOTICE,
 	/* With SETTING_SILENCE, again and again: are its nodes there? */
 	STALL_SILENCE,
@@ -83,6 +92,8 @@ enum stall_reason {
 	STALL_TIMEOUT,
 	STALL_GONE,
 	STALL_TOO_BIG,
+	/* That program is to run by itself, as another task is a PMIx rank. */
+	STALL_APART,
 	STALL_REASON_COUNT,
 };
 
@@ -104,6 +115,8 @@ enum absence {
 };
 
 #define ABSENT_NAMED_MAX 3
+/* After this long, the user is told of a PMI program that waits alone. */
+#define LONE_NOTICE_SECONDS 10U
 
 /* Once a wait has run out or a rank has failed, this much silence is final. */
 #define SILENCE_WHEN_NEEDED SECONDS(6)

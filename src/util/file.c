@@ -38,6 +38,24 @@ bool file_write(const char *path, const char *text)
 	return fd >= 0 && close_after(fd, write(fd, text, strlen(text)) >= 0);
 }
 
+int file_open_own_directory(const char *path)
+{
+	const mode_t mode = S_IRWXU | S_IXGRP | S_IXOTH;
+	struct stat status;
+	int fd;
+
+	mkdir(path, mode);
+	if ((fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) <
+	    0)
+		return -1;
+	if (!fstat(fd, &status) && status.st_uid == geteuid() &&
+	    !(status.st_mode & (S_IWGRP | S_IWOTH)) &&
+	    ((status.st_mode & mode) == mode || !fchmod(fd, mode)))
+		return fd;
+	close(fd);
+	return -1;
+}
+
 bool file_read_cgroup(pid_t pid, const char *controller, char *group,
 		      size_t size)
 {

@@ -7,6 +7,7 @@ libutils_a_SOURCES = \
 	src/util/clock.c src/util/clock.h \
 	src/util/deadline.c src/util/deadline.h \
 	src/util/descriptor.c src/util/descriptor.h \
+	src/util/elf_imports.c src/util/elf_imports.h \
 	src/util/file.c src/util/file.h \
 	src/util/identity.c src/util/identity.h \
 	src/util/log.c src/util/log.h \

@@ -5,7 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "util/elf_imports.h"
 #include "util/file.h"
+#include "util/mem.h"
+#include "util/text.h"
 
 /* Its letter in /proc, or 0. */
 static char state_of(pid_t pid)
@@ -52,4 +55,78 @@ bool process_is_paused(pid_t pid)
 bool process_is_zombie(pid_t pid)
 {
 	return state_of(pid) == 'Z';
+}
+
+static FILE *open_file(pid_t pid, const char *name)
+{
+	char path[PATH_MAX];
+
+	(void) snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return fopen(path, "re");
+}
+
+static void close_file(FILE *file, char *line)
+{
+	free(line);
+	if (file)
+		(void) fclose(file);
+}
+
+bool process_dies_of(pid_t pid, int signal)
+{
+	static const char *const masks[] = { "SigBlk:", "SigIgn:", "SigCgt:" };
+	FILE *file = open_file(pid, "status");
+	size_t size = 0, clear_count = 0;
+	char *line = NULL;
+
+	while (file && getline(&line, &size, file) > 0)
+		for (size_t i = 0; i < ARRAY_SIZE(masks); i++)
+			clear_count +=
+				text_starts_with(line, masks[i]) &&
+				!(strtoull(line + strlen(masks[i]), NULL, 16) >>
+					  (signal - 1) &
+				  1);
+	close_file(file, line);
+	return clear_count == ARRAY_SIZE(masks);
+}
+
+char *process_variable(pid_t pid, const char *name)
+{
+	FILE *file = open_file(pid, "environ");
+	size_t size = 0, len = strlen(name);
+	char *entry = NULL, *value = NULL;
+
+	while (file && !value && getdelim(&entry, &size, '\0', file) > 0)
+		if (!strncmp(entry, name, len) && entry[len] == '=')
+			value = mem_strdup(entry + len + 1);
+	close_file(file, entry);
+	return value;
+}
+
+bool process_has_variable(pid_t pid, const char *name)
+{
+	char *value = process_variable(pid, name);
+	bool found = value;
+
+	free(value);
+	return found;
+}
+
+bool process_imports(pid_t pid, const char *library, const char *symbol)
+{
+	FILE *file = open_file(pid, "maps");
+	char *line = NULL, *name, path[PATH_MAX];
+	bool imports = false;
+	size_t size = 0;
+
+	while (file && !imports && getline(&line, &size, file) > 0) {
+		if (!strstr(line, " r-xp ") || !(name = strchr(line, '/')))
+			continue;
+		/* It may be in a container. */
+		(void) snprintf(path, sizeof(path), "/proc/%d/root%s", pid,
+				text_trim(name));
+		imports = elf_imports(path, library, symbol);
+	}
+	close_file(file, line);
+	return imports;
 }

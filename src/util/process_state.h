@@ -10,4 +10,15 @@
 bool process_is_paused(pid_t pid);
 bool process_is_zombie(pid_t pid);
 
+/* Whether it neither catches, ignores nor blocks that signal. False if unknown.
+ */
+bool process_dies_of(pid_t pid, int signal);
+
+/* A variable that it was started with, for the caller to free; or NULL. */
+char *process_variable(pid_t pid, const char *name);
+bool process_has_variable(pid_t pid, const char *name);
+
+/* As elf_imports(), for its executable and each library that it has loaded. */
+bool process_imports(pid_t pid, const char *library, const char *symbol);
+
 #endif

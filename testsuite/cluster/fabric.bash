@@ -10,6 +10,7 @@ EFA_NODES=$CLUSTER_DIR/efa
 install_emulator() {
 	local preload="LD_PRELOAD=$TEST_BUILD/.libs/efa_emulator.so;ASAN_OPTIONS=verify_asan_link_order=0"
 
+	[[ -e $TEST_BUILD/.libs/efa_emulator.so ]] || skip "this rdma-core is too old for the emulator"
 	cluster-conf --mpi-conf "PMIxEnv=$preload;EFA_EMULATOR_NODES=$EFA_NODES;${MORE_ENV-}" "$@"
 }
 

@@ -5,6 +5,7 @@ EMULATOR_FILES = \
 	testsuite/efa/refusals.c
 EXTRA_DIST += testsuite/efa/make-node testsuite/efa/measure testsuite/efa/on-newest
 
+if EMULATE_EFA
 # For LD_PRELOAD. Without -rpath, libtool would make only an archive.
 check_LTLIBRARIES += efa_emulator.la
 efa_emulator_la_SOURCES = $(EMULATOR_FILES)
@@ -29,3 +30,4 @@ test_efa_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DMAKE_NODE='"$(abs_srcdir)/testsuite/efa/make-node"'
 test_efa_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 test_efa_LDADD = libfab.a $(UNIT_LIBS) $(FAB_LIBS)
+endif

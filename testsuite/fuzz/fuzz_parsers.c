@@ -230,7 +230,8 @@ static void check_head_address(const char *text)
 	struct head_address first, second;
 	char again[HEAD_ADDRESS_BYTES];
 
-	if (!head_address_parse(&first, text))
+	if (!head_address_parse(&first, text) ||
+	    !head_address_is_compatible(&first))
 		return;
 	head_address_format(&first, again);
 	assert(head_address_parse(&second, again) &&
@@ -274,7 +275,7 @@ static void check_settings(const char *text)
 			       value.number <= setting->most);
 		else if (setting->type == SETTING_IS_VARIABLES)
 			while ((variable = setting_next_variable(&cursor)))
-				assert(strchr(variable, '='));
+				assert(*variable && !strchr(variable, ';'));
 	}
 }
 

@@ -64,6 +64,10 @@ static const struct {
 	{ STEP_SIGNALLED, ON(TIME_UP), { WAITING }, { STEP_ENDING, END } },
 	/* What a step does not use cannot end it. */
 	{ STEP_RUNNING, ON(IMPAIRED), { .others_wait = true }, { STEP_IMPAIRED, STEP_HOLD } },
+	{ STEP_RUNNING, ON(UNSERVED), { .others_wait = true }, { STEP_IMPAIRED, STEP_HOLD } },
+	{ STEP_RUNNING, ON(UNSERVED), { WAITING }, { STEP_BROKEN, STEP_HOLD } },
+	{ STEP_RUNNING, ON(UNSERVED), { .spawned = true }, { STEP_BROKEN, STEP_HOLD } },
+	{ STEP_IMPAIRED, ON(TIME_UP), { .others_wait = true }, { STEP_IMPAIRED, STEP_WARN } },
 	{ STEP_IMPAIRED, ON(FINISHED), { 0 }, { STEP_RUNNING, STEP_WARN } },
 	{ STEP_IMPAIRED, ON(CHANGE), { WAITING }, { STEP_BROKEN, 0 } },
 	{ STEP_BROKEN, ON(CHANGE), { 0 }, { STEP_BROKEN, 0 } },
@@ -101,6 +105,10 @@ static const struct {
 	{ AGENT_CONDEMNED, AGENT_TOLD_TO_SPARE, { 0 }, { AGENT_CONDEMNED, 0 } },
 	{ AGENT_CONDEMNED, AGENT_TIME_UP, { 0 }, { AGENT_TERMINATED, AGENT_TERMINATE_IF_SPARED | AGENT_RELEASE } },
 	{ AGENT_TERMINATED, AGENT_TIME_UP, { 0 }, { AGENT_KILLED, AGENT_KILL } },
+	/* Tasks that have no need of the agent go on without it. */
+	{ AGENT_SERVING, AGENT_NODE_FAILED, { 0 }, { AGENT_SERVING, AGENT_GIVE_UP } },
+	{ AGENT_SERVING, AGENT_NODE_FAILED, { .headless = true }, { AGENT_SERVING, AGENT_GIVE_UP } },
+	{ AGENT_SERVING, AGENT_NODE_FAILED, { .needed = true }, { AGENT_REPORTED, AGENT_WATCH_HEAD } },
 	/* The head's loss ends nothing, until something needs the head. */
 	{ AGENT_SERVING, AGENT_HEAD_LOST, { .headless = true }, { AGENT_SERVING, 0 } },
 	{ AGENT_REPORTED, AGENT_HEAD_LOST, { .headless = true }, { AGENT_TERMINATED, END_TASKS } },

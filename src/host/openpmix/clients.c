@@ -12,12 +12,18 @@
 /* Clients have this command from release 5 on, whatever the server's. */
 #define REFRESH_COMMAND 33
 
+struct waiting_init {
+	STAILQ_ENTRY(waiting_init) entry;
+	struct response *response;
+};
+
 static struct {
 	pmix_proc_t job;
 	const struct clients_ops *ops;
 	pmix_ptl_cbfunc_t usual_handler;
 	/* What all ranks get at their start, as packed for the last. */
 	struct response description;
+	STAILQ_HEAD(, waiting_init) waiting;
 
 	pmix_gds_base_assign_module_fn_t usual_chooser;
 	bool last_chose_dstore;
@@ -44,14 +50,11 @@ static void add_job(struct response *response, pmix_peer_t *peer)
 	PMIX_RELEASE(buffer);
 }
 
-static void serve_init(pmix_peer_t *peer, uint32_t tag)
+static void answer_init(struct response *response)
 {
-	struct response *response =
-		response_create(peer, tag, RESPONSE_TO_INIT);
 	struct response *common = &clients.description;
+	pmix_peer_t *peer = response->peer;
 
-	response->reads_dstore = map_remove(&clients.dstore_readers,
-					    &peer->index, sizeof(peer->index));
 	if (!codec_equals(common->codec, response->codec) ||
 	    common->reads_dstore != response->reads_dstore) {
 		common->peer = peer;
@@ -64,6 +67,34 @@ static void serve_init(pmix_peer_t *peer, uint32_t tag)
 	}
 	put_raw(&response->bytes, common->bytes.data, common->bytes.len);
 	clients.ops->describe_rank(response, peer->info->pname.rank);
+}
+
+void clients_resume(void)
+{
+	struct waiting_init *init;
+
+	while ((init = STAILQ_FIRST(&clients.waiting))) {
+		STAILQ_REMOVE_HEAD(&clients.waiting, entry);
+		answer_init(init->response);
+		free(init);
+	}
+}
+
+static void serve_init(pmix_peer_t *peer, uint32_t tag)
+{
+	struct response *response =
+		response_create(peer, tag, RESPONSE_TO_INIT);
+	struct waiting_init *init;
+
+	response->reads_dstore = map_remove(&clients.dstore_readers,
+					    &peer->index, sizeof(peer->index));
+	if (clients.ops->may_initialise()) {
+		answer_init(response);
+		return;
+	}
+	init = mem_new(struct waiting_init);
+	init->response = response;
+	STAILQ_INSERT_TAIL(&clients.waiting, init, entry);
 }
 
 /* The pairs of one scope, and the bytes of the commit that they came from. */
@@ -124,7 +155,8 @@ static void serve_commit(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in)
 	local = local ? local : blob_create(0);
 	remote = remote ? remote : blob_create(0);
 	if (sound)
-		clients.ops->committed(peer->info->pname.rank, local, remote);
+		clients.ops->committed(peer->info->pname.rank,
+				       (uint32_t) peer->index, local, remote);
 	response_send_status(peer, tag,
 			     sound ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE);
 	blob_unref(local);
@@ -220,6 +252,7 @@ void clients_attach(const char *nspace, const struct clients_ops *ops)
 
 	memcpy(clients.job.nspace, nspace, strnlen(nspace, PMIX_MAX_NSLEN));
 	clients.ops = ops;
+	STAILQ_INIT(&clients.waiting);
 	clients.usual_chooser = store->assign_module;
 	store->assign_module = on_store_chosen;
 	PMIX_LIST_FOREACH (receiver, &pmix_ptl_base.posted_recvs,
@@ -231,7 +264,15 @@ void clients_attach(const char *nspace, const struct clients_ops *ops)
 	}
 }
 
-int clients_connected(uint32_t rank)
+bool clients_is_connected(uint32_t connection)
+{
+	const pmix_peer_t *peer = pmix_pointer_array_get_item(
+		&pmix_server_globals.clients, (int) connection);
+
+	return peer && !peer->finalized && peer->sd >= 0;
+}
+
+int clients_connected(uint32_t rank, uint32_t *connection)
 {
 	const pmix_pointer_array_t *peers = &pmix_server_globals.clients;
 
@@ -245,6 +286,7 @@ int clients_connected(uint32_t rank)
 			map_put(&clients.dstore_readers, &i, sizeof(i), peer);
 		else
 			map_remove(&clients.dstore_readers, &i, sizeof(i));
+		*connection = (uint32_t) i;
 		return peer->sd;
 	}
 	return -1;

@@ -25,6 +25,8 @@ struct question {
 };
 
 struct clients_ops {
+	/* If not, the rank waits in its init until clients_resume(). */
+	bool (*may_initialise)(void);
 	/*
 	 * A rank initialises, and gets what OpenPMIx holds of its job. These
 	 * add to that: for all ranks alike, which is kept; and then for this
@@ -33,8 +35,8 @@ struct clients_ops {
 	void (*describe_job)(struct response *response);
 	void (*describe_rank)(struct response *response, uint32_t rank);
 	/* For its own node and for others. Take references to keep them. */
-	void (*committed)(uint32_t rank, struct blob *local,
-			  struct blob *remote);
+	void (*committed)(uint32_t rank, uint32_t connection,
+			  struct blob *local, struct blob *remote);
 	void (*heartbeat)(uint32_t rank);
 	/* A rank enters one. An answer must follow. */
 	void (*collective)(const struct collective_request *request,
@@ -46,8 +48,14 @@ struct clients_ops {
 
 void clients_attach(const char *nspace, const struct clients_ops *ops);
 
-/* A local rank has just connected. Returns our end of its socket, or -1. */
-int clients_connected(uint32_t rank);
+void clients_resume(void);
+
+/*
+ * A local rank has just connected. Returns our end of its socket, or -1. A
+ * later client may get the number `connection` once this one has gone.
+ */
+int clients_connected(uint32_t rank, uint32_t *connection);
+bool clients_is_connected(uint32_t connection);
 
 /* Remove the files that they registered. */
 void clients_clean_up(void);

@@ -78,7 +78,9 @@ bool collective_wire_serve(
 	void (*serve)(const struct collective_request *request,
 		      struct response *response))
 {
-	struct collective_request request = { .rank = peer->info->pname.rank };
+	struct collective_request request = { .rank = peer->info->pname.rank,
+					      .connection =
+						      (uint32_t) peer->index };
 
 	if (!kind_of(command, &request.kind))
 		return false;

@@ -9,7 +9,7 @@
 
 /* All of it lasts only for the callback that is given it. */
 struct collective_request {
-	uint32_t rank;
+	uint32_t rank, connection;
 	enum party_kind kind;
 	/* A group's name, or NULL. */
 	char *group;

@@ -15,6 +15,11 @@
 void guard_narrow(uint16_t port, struct event_base *base,
 		  void (*refused)(int64_t owner));
 
+int guard_listener(void);
+
+/* The kernel vouches for a client, so its own way of proof need not be ours. */
+void guard_take_any_credential(void);
+
 /* Whether that connection came through the guard. Ask once for each. */
 bool guard_has_vetted(int fd);
 

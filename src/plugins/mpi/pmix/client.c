@@ -2,9 +2,6 @@
 /*
  * It starts the head, and a thread does for the head what only srun can: print
  * in order with the step's end, and have slurmctld signal the step.
- *
- * A detached step has no srun. Then this runs as root in the job's step
- * manager, which never calls client_finish(), and must not be ended.
  */
 #include "plugins/mpi/pmix/client.h"
 
@@ -16,13 +13,14 @@
 #include <unistd.h>
 
 #include "conf/names.h"
+#include "plugins/mpi/pmix/allocation.h"
 #include "plugins/mpi/pmix/describe.h"
+#include "plugins/mpi/pmix/head_start.h"
 #include "plugins/mpi/pmix/process.h"
 #include "proto/control.h"
 #include "proto/tool_file.h"
 #include "util/descriptor.h"
 #include "util/macros.h"
-#include "util/process.h"
 
 /* In seconds, counted one by one so that a stopped srun uses up none. */
 #define HEAD_PATIENCE 10
@@ -34,23 +32,21 @@
 
 struct client {
 	LIST_ENTRY(client) entry;
-	uint32_t job_id, step_id;
+	uint32_t job_id, step_id, allocation_id;
 	slurm_step_id_t first;
-	pid_t head;
-	int control;
+	/* Its `control` is -1 if there is none. */
+	struct head_process head;
 	pthread_t thread;
-	char *head_text;
-	bool detached;
 
 	/* Under the lock. */
 	slurm_step_id_t *components;
 	size_t component_count, running_count;
-	bool killed;
+	bool killed, head_was_stuck;
 	uint64_t messages_heard;
 
 	/* The thread's. */
 	int exit_code;
-	bool in_use;
+	bool in_use, has_children;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -65,10 +61,7 @@ static PRINTF_LIKE(1, 2) void tell_user(const char *format, ...)
 	va_start(args, format);
 	(void) vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
-	if (compat_step_manager())
-		error("mpi/pmix_fab: %s", line);
-	else
-		dprintf(STDERR_FILENO, MESSAGE_PREFIX "%s\n", line);
+	dprintf(STDERR_FILENO, MESSAGE_PREFIX "%s\n", line);
 }
 
 static void print_text(int fd, const struct control *message)
@@ -94,7 +87,7 @@ static void signal_step(struct client *client, uint16_t signal, int exit_code)
 	for (size_t i = 0; client->running_count && i < client->component_count;
 	     i++)
 		compat_signal_step(client->components[i], signal,
-				   exit_code != 0);
+				   exit_code % SRUN_SUCCESS != 0);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -116,11 +109,16 @@ static bool ends_within(const struct client *client, usec_t span)
 /* Without a head, nobody would end the step if one of its ranks failed. */
 static void outlive_head(struct client *client)
 {
-	ends_within(client, MOURNING);
+	bool harms = (!ends_within(client, MOURNING) && client->in_use) ||
+		     client->has_children;
+
 	tell_user(
-		"%sthe step's head, process %d beside srun, died: look for a crash or the out-of-memory killer in this host's logs",
-		client->in_use ? "" : "warning: ", client->head);
-	if (!client->in_use)
+		"%sthe step's head, process %d beside srun, %s",
+		harms ? "" : "warning: ", client->head.pid,
+		client->head_was_stuck ?
+			"stopped answering after the tasks had ended, and was killed: is this host overloaded?" :
+			"died: look for a crash or the out-of-memory killer in this host's logs");
+	if (!harms)
 		return;
 	signal_step(client, SIGTERM, EXIT_FAILURE);
 	if (!ends_within(client, SECONDS(slurm_conf.kill_wait)))
@@ -143,7 +141,7 @@ static void tell_time_left(const struct client *client)
 {
 	long seconds = compat_time_left(client->first);
 
-	control_say(client->control, CONTROL_TIME_LEFT, 0,
+	control_say(client->head.control, CONTROL_TIME_LEFT, 0,
 		    (int) MIN(seconds, INT_MAX));
 }
 
@@ -155,7 +153,7 @@ static void give_up_on_node(const struct client *client, struct control *asked)
 	char host[] = "localhost";
 	slurm_msg_t message;
 
-	if (client->detached || !asked->value)
+	if (!asked->value)
 		return;
 	failure.step_id.job_id = asked->rank;
 	slurm_msg_t_init(&message);
@@ -174,8 +172,8 @@ static void *listen_to_head(void *arg)
 
 	for (;;) {
 		bool readable =
-			wait_for_fd(client->control, POLLIN, abandon_at);
-		int error = control_read(client->control, &message, NULL);
+			wait_for_fd(client->head.control, POLLIN, abandon_at);
+		int error = control_read(client->head.control, &message, NULL);
 		bool running = note_message(client);
 
 		if (running && !readable && clock_now() >= abandon_at)
@@ -193,18 +191,22 @@ static void *listen_to_head(void *arg)
 			print_text(STDERR_FILENO, &message);
 		} else if (message.type == CONTROL_IN_USE) {
 			client->in_use = true;
+		} else if (message.type == CONTROL_CHILDREN) {
+			client->has_children = message.value;
 		} else if (message.type == CONTROL_TERMINATE) {
 			signal_step(client, SIGTERM, message.value);
 		} else if (message.type == CONTROL_KILL) {
 			signal_step(client, SIGKILL, message.value);
 		} else if (message.type == CONTROL_ABANDON) {
 			signal_step(client, SIGKILL, message.value);
-			if (!client->detached)
-				abandon_at = clock_now() + ABANDON_WAIT;
+			abandon_at = clock_now() + ABANDON_WAIT;
 		} else if (message.type == CONTROL_GIVE_UP && running) {
 			give_up_on_node(client, &message);
 		} else if (message.type == CONTROL_TIME_LEFT) {
 			tell_time_left(client);
+		} else if (message.type == CONTROL_ALLOCATION) {
+			allocation_tell_head(client->allocation_id,
+					     client->head.control);
 		} else if (message.type == CONTROL_BYE) {
 			client->exit_code = message.value;
 			return NULL;
@@ -215,130 +217,70 @@ static void *listen_to_head(void *arg)
 	return NULL;
 }
 
-static void *serve_detached(void *arg)
-{
-	struct client *client = arg;
-
-	listen_to_head(client);
-	/* That tells the head to exit. */
-	shutdown(client->control, SHUT_RDWR);
-	if (!process_await(client->head, HEAD_PATIENCE * 1000))
-		kill(client->head, SIGKILL);
-	waitpid(client->head, NULL, WNOHANG);
-	client->head = 0;
-	return NULL;
-}
-
-/* The head has told the user if it could not get ready. */
-static bool await_head(struct client *client)
-{
-	struct control message;
-
-	for (int seconds = 0; seconds < HEAD_PATIENCE;) {
-		if (!wait_for_fd(client->control, POLLIN,
-				 clock_now() + SECONDS(1))) {
-			seconds++;
-			continue;
-		}
-		if (control_read(client->control, &message, NULL) ||
-		    message.type != CONTROL_READY)
-			return false;
-		client->head_text = xstrdup(message.text);
-		return true;
-	}
-	tell_user("%s did not start within %d s", HEAD_PATH, HEAD_PATIENCE);
-	return false;
-}
-
-static bool start_head(struct client *client, const struct step *step)
-{
-	char *no_env[] = { NULL };
-	int theirs;
-
-	if (!socket_pair(SOCK_SEQPACKET, &client->control, &theirs)) {
-		tell_user("srun cannot open a socket: %s", strerror(errno));
-		return false;
-	}
-	client->head = process_start(&(struct process_plan){
-		.path = HEAD_PATH,
-		.step = step,
-		.env = client->detached ? no_env : environ,
-		.control_fd = theirs,
-		.hooks_fd = -1,
-		.log_fd = -1,
-		.inherit_output = !client->detached,
-		/* What a batch job is sent is for srun, which we end with. */
-		.deaf = true,
-	});
-	close(theirs);
-	if (client->head < 0) {
-		tell_user(
-			"cannot run %s: %s; install pmix_fab where srun runs too",
-			HEAD_PATH, strerror(-client->head));
-		return false;
-	}
-	if (await_head(client) &&
-	    !thread_start(&client->thread,
-			  client->detached ? serve_detached : listen_to_head,
-			  client))
-		return true;
-	kill(client->head, SIGKILL);
-	return false;
-}
-
 static void client_destroy(struct client *client)
 {
 	/* It may stay for other sruns of its session. */
-	if (client->head > 0)
-		waitpid(client->head, NULL, WNOHANG);
-	fd_close(&client->control);
-	xfree(client->head_text);
+	if (client->head.pid > 0)
+		waitpid(client->head.pid, NULL, WNOHANG);
+	fd_close(&client->head.control);
 	xfree(client->components);
 	xfree(client);
+}
+
+static bool start_head(struct client *client, const struct step *step,
+		       char error[HEAD_ERROR_BYTES])
+{
+	int failure;
+
+	if (!head_start(&client->head, step, error))
+		return false;
+	if ((failure = thread_start(&client->thread, listen_to_head, client))) {
+		(void) snprintf(
+			error, HEAD_ERROR_BYTES,
+			"srun cannot start a thread: %s; raise `ulimit -u`",
+			strerror(failure));
+		head_abandon(&client->head);
+	}
+	return !failure;
 }
 
 static struct client *client_create(const mpi_step_info_t *info)
 {
 	struct client *client = xmalloc(sizeof(*client));
 	struct description description;
-	bool started = false;
+	bool described = describe_for_head(&description, info, first_env);
+	char error[HEAD_ERROR_BYTES];
 
-	client->control = -1;
+	client->head.control = -1;
 	client->first = info->step_id;
-	client->detached = compat_step_manager();
-	if (describe_for_head(&description, info, first_env))
-		started = start_head(client, &description.step);
-	else
-		tell_user("%s", description.error);
 	client->job_id = description.step.job_id;
 	client->step_id = description.step.step_id;
+	client->allocation_id = description.step.allocation_id;
+	if (!described || !start_head(client, &description.step, error))
+		tell_user("warning: %s" UNSERVED_STEP_TEXT,
+			  described ? error : description.error);
 	description_free(&description);
-
-	/* Fail the tasks: after a failed launch, srun waits half a minute. */
-	if (!started) {
-		fd_close(&client->control);
-		xfree(client->head_text);
-		client->head_text = xstrdup(HEAD_FAILED);
-		client->exit_code = EXIT_FAILURE;
-	}
 	LIST_INSERT_HEAD(&clients, client, entry);
 	return client;
 }
 
-/* Free those whose heads have ended. Call it under the lock. */
-static void reap_detached(void)
+/*
+ * A spawned srun's stderr is a file so far, in which its parent's head reads
+ * why it failed. A NUL there says that tasks may start, so it must not be run
+ * again.
+ */
+static void restore_stderr(void)
 {
-	struct client *client, *next;
+	const char *text = getenv(STDERR_FD_VARIABLE);
+	int fd = text ? (int) strtol(text, NULL, 10) : -1;
 
-	for (client = LIST_FIRST(&clients); client; client = next) {
-		next = LIST_NEXT(client, entry);
-		if (!client->detached ||
-		    (client->control >= 0 &&
-		     pthread_tryjoin_np(client->thread, NULL)))
-			continue;
-		LIST_REMOVE(client, entry);
-		client_destroy(client);
-	}
+	if (fd <= STDERR_FILENO)
+		return;
+	(void) fflush(stderr);
+	dprintf(STDERR_FILENO, "%c", 0);
+	dup2(fd, STDERR_FILENO);
+	close(fd);
+	unsetenv(STDERR_FD_VARIABLE);
 }
 
 void client_init(void)
@@ -354,7 +296,7 @@ struct client *client_start(const mpi_step_info_t *info, char ***env)
 	struct client *client;
 
 	pthread_mutex_lock(&lock);
-	reap_detached();
+	restore_stderr();
 	LIST_FOREACH (client, &clients, entry)
 		if (client->job_id == job_id &&
 		    client->step_id == info->step_id.step_id)
@@ -366,7 +308,10 @@ struct client *client_start(const mpi_step_info_t *info, char ***env)
 	client->components[client->component_count++] = info->step_id;
 	client->running_count++;
 	env_array_overwrite(env, HEAD_VARIABLE,
-			    client->killed ? HEAD_FAILED : client->head_text);
+			    client->killed	     ? HEAD_ENDING :
+			    client->head.control < 0 ? HEAD_FAILED :
+						       client->head.address);
+	allocation_export(first_env, env);
 	pthread_mutex_unlock(&lock);
 	return client;
 }
@@ -387,12 +332,14 @@ static void join_thread(struct client *client)
 		pthread_mutex_lock(&lock);
 		/* Unread messages mean that our output is blocked, not it. */
 		if (heard != client->messages_heard ||
-		    wait_for_fd(client->control, POLLIN, 0))
+		    wait_for_fd(client->head.control, POLLIN, 0))
 			quiet = 0;
 		heard = client->messages_heard;
+		if (quiet == HEAD_PATIENCE) {
+			client->head_was_stuck = true;
+			kill(client->head.pid, SIGKILL);
+		}
 		pthread_mutex_unlock(&lock);
-		if (quiet == HEAD_PATIENCE)
-			kill(client->head, SIGKILL);
 	}
 }
 
@@ -410,8 +357,8 @@ int client_finish(struct client *client)
 	if (!last)
 		return 0;
 
-	if (client->control >= 0) {
-		control_say(client->control, CONTROL_FINISH, 0, 0);
+	if (client->head.control >= 0) {
+		control_say(client->head.control, CONTROL_FINISH, 0, 0);
 		join_thread(client);
 	}
 	exit_code = client->exit_code;
@@ -421,11 +368,6 @@ int client_finish(struct client *client)
 
 void client_cleanup(void)
 {
-	struct client *client;
-
-	/* The step manager is ending, and this code is about to be unloaded. */
-	while ((client = LIST_FIRST(&clients)) && client->detached)
-		client_finish(client);
 	env_array_free(first_env);
 	first_env = NULL;
 }

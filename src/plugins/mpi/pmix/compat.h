@@ -3,7 +3,6 @@
 #ifndef PMIX_FAB_PLUGIN_COMPAT_H
 #define PMIX_FAB_PLUGIN_COMPAT_H
 
-#include <dlfcn.h>
 #include <signal.h>
 
 #include "plugins/mpi/pmix/slurm_headers.h"
@@ -50,28 +49,16 @@ static inline long compat_time_left(slurm_step_id_t id)
 #endif
 }
 
-/*
- * From 26.05, the job's step manager launches the steps of `srun --async`. It
- * is a slurmstepd, whose own record names the user. NULL in any other program.
- */
-static inline const stepd_step_rec_t *compat_step_manager(void)
+/* A list of resource_allocation_response_msg_t, one for each component. */
+static inline int compat_look_up_allocation(uint32_t job_id, conf_list_t *list)
 {
 #if SLURM_SINCE(26, 5)
-	stepd_step_rec_t *const *record =
-		running_in_slurmstepd() ? dlsym(RTLD_DEFAULT, "step") : NULL;
+	slurm_step_id_t id = SLURM_STEP_ID_INITIALIZER;
 
-	return record ? *record : NULL;
+	id.job_id = job_id;
+	return slurm_het_job_lookup(id, list);
 #else
-	return NULL;
-#endif
-}
-
-static inline bool compat_is_detached(const stepd_step_rec_t *record)
-{
-#if SLURM_SINCE(26, 5)
-	return record->flags & LAUNCH_LOCAL_IO;
-#else
-	return false;
+	return slurm_het_job_lookup(job_id, list);
 #endif
 }
 

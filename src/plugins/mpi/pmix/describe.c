@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "conf/names.h"
+#include "plugins/mpi/pmix/allocation.h"
 #include "plugins/mpi/pmix/conf.h"
 #include "plugins/mpi/pmix/options.h"
 #include "util/text.h"
@@ -210,7 +211,7 @@ static const char *expand_path(struct description *description,
 
 /* Container runtimes mount these directories by stock mpi/pmix's names. */
 static void describe_directories(struct description *description,
-				 const char *node_name)
+				 const char *node_name, const char *cwd)
 {
 	struct step *step = &description->step;
 	const char *base = step->settings.text[SETTING_TMPDIR];
@@ -219,10 +220,16 @@ static void describe_directories(struct description *description,
 
 	if (!base)
 		base = slurm_conf.tmp_fs ? slurm_conf.tmp_fs : "/tmp";
+	else if (*base != '/')
+		base = own(description, xstrdup_printf("%s/%s", cwd, base));
 	step->tmp_base = expand_path(description, base, node_name);
 	step->server_dir =
 		own(description, xstrdup_printf("%s/pmix.%u.%u", spool,
 						step->job_id, step->step_id));
+	step->status_socket =
+		own(description,
+		    xstrdup_printf(STATUS_SOCKET_START "%s.%u.%u", node_name,
+				   step->job_id, step->step_id));
 	step->client_dir =
 		own(description,
 		    xstrdup_printf("%s/spmix_appdir_%u_%u.%u", step->tmp_base,
@@ -305,7 +312,6 @@ bool describe_for_agent(struct description *description,
 		description,
 		describe_job_id(record->het_job_id, record->step_id.job_id),
 		record->step_id.step_id);
-	step->detached = compat_is_detached(record);
 	step->srun_address = record->msg->orig_addr;
 	if (record->msg->num_resp_port)
 		step->srun_port = record->msg->resp_port[0];
@@ -326,80 +332,12 @@ bool describe_for_agent(struct description *description,
 	if (step->node_count > 1 &&
 	    slurm_conf_get_addr(record->node_name, &step->node_address, 0))
 		step->node_address.ss_family = AF_UNSPEC;
-	describe_directories(description, record->node_name);
+	/* A node whose RealMemory is not set has 1 MiB. */
+	if (record->job_mem > 1)
+		step->job_memory = (uint32_t) MIN(record->job_mem, UINT32_MAX);
+	allocation_describe_change(step, description->owned, record, env);
+	describe_directories(description, record->node_name, record->cwd);
 	return describe_program(description, record);
-}
-
-/* `counts` is in Slurm's form, such as 4(x2),1, and starts at node `node`. */
-static void read_slots(struct step *step, uint32_t node, const char *counts)
-{
-	while (counts && *counts) {
-		char *end;
-		unsigned long slots = strtoul(counts, &end, 10), repeat = 1;
-
-		if (end[0] == '(' && end[1] == 'x')
-			repeat = strtoul(end + 2, &end, 10);
-		for (; repeat && node < step->allocated_count; repeat--)
-			step->allocated[node++].slots = (uint32_t) slots;
-		if ((counts = strchr(end, ',')))
-			counts++;
-	}
-}
-
-static const char *group_variable(char **env, const char *name, uint32_t group)
-{
-	char full[64];
-
-	(void) snprintf(full, sizeof(full), "%s_HET_GROUP_%u", name, group);
-	return getenvp(env, group == NO_HET_GROUP ? name : full);
-}
-
-/* False if the environment names no nodes for it. */
-static bool add_allocated(struct description *description, char **env,
-			  uint32_t group)
-{
-	const char *list = group_variable(env, "SLURM_JOB_NODELIST", group);
-	host_list_t hosts = list ? hostlist_create(list) : NULL;
-	int count = hosts ? hostlist_count(hosts) : 0;
-	struct step *step = &description->step;
-	uint32_t first = step->allocated_count;
-	struct allocated_node *nodes = NULL;
-
-	if (count > 0 &&
-	    (nodes = reallocarray(step->allocated, first + (size_t) count,
-				  sizeof(*nodes)))) {
-		step->allocated = nodes;
-		while (count--)
-			nodes[step->allocated_count++] =
-				(struct allocated_node){
-					.name = next_host(description, hosts),
-					.het_group = group,
-				};
-		read_slots(step, first,
-			   group_variable(env, "SLURM_TASKS_PER_NODE", group));
-	}
-	if (hosts)
-		hostlist_destroy(hosts);
-	return nodes;
-}
-
-/* Without one, the head takes the step's own nodes for the allocation. */
-static void describe_allocation(struct description *description, char **env)
-{
-	const char *job_id = getenvp(env, "SLURM_JOB_ID");
-	struct step *step = &description->step;
-	uint32_t group = 0;
-	bool heterogeneous = getenvp(env, "SLURM_HET_SIZE");
-
-	step->allocation_id = step->job_id;
-	if (job_id && (heterogeneous || getenvp(env, SPAWN_VARIABLE)))
-		step->allocation_id = (uint32_t) strtoul(job_id, NULL, 10);
-	if (heterogeneous) {
-		while (add_allocated(description, env, group))
-			group++;
-	} else if (job_id && strtoul(job_id, NULL, 10) == step->job_id) {
-		add_allocated(description, env, NO_HET_GROUP);
-	}
 }
 
 bool describe_for_head(struct description *description,
@@ -410,7 +348,6 @@ bool describe_for_head(struct description *description,
 				       layout->task_cnt, layout->tasks,
 				       layout->tids };
 	struct step *step = &description->step;
-	const stepd_step_rec_t *manager = compat_step_manager();
 	char *program = realpath("/proc/self/exe", NULL);
 
 	describe_start(description,
@@ -426,10 +363,8 @@ bool describe_for_head(struct description *description,
 	step->has_components = info->het_job_id && info->het_job_id != NO_VAL;
 	step->binds_cpus = slurm_conf.task_plugin &&
 			   strcmp(slurm_conf.task_plugin, "task/none") != 0;
-	step->detached = manager;
-	describe_allocation(description, first_env);
-	return (!manager || describe_user(description, manager)) &&
-	       describe_layout(description, &placement) &&
+	allocation_describe(step, description->owned, first_env);
+	return describe_layout(description, &placement) &&
 	       conf_resolve(&step->settings, environ, description->error);
 }
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/stat.h>
@@ -14,10 +15,12 @@
 #include "plugins/mpi/pmix/process.h"
 #include "proto/hook.h"
 #include "util/descriptor.h"
+#include "util/elf_imports.h"
 #include "util/macros.h"
 
-/* However short the step's timeout is, a large job takes time to register. */
-#define ANSWER_WAIT_SECONDS_MIN 60
+/* slurmstepd gives up on an agent that does not start, and answers before this.
+ */
+#define ANSWER_WAIT_SECONDS 90
 
 struct hook {
 	const struct step *step;
@@ -28,34 +31,46 @@ struct hook {
 	char **env;
 };
 
-/* Returning an error would have Slurm add a line of its own for each task. */
-static _Noreturn void give_up(const struct hook *hook, const char *what,
-			      int error)
+/*
+ * Without these, an MPI library would take each task for a job of one rank. A
+ * namespace without a rank fails PMIx_Init, and nobody listens on port 0.
+ */
+static void make_init_fail(char ***env, uint32_t rank)
 {
-	const struct step *step = hook->step;
+	static const char *const stale[] = { "PMIX_RANK", "PMI_FD", "PMI_RANK",
+					     "PMI_SIZE" };
 
-	if (*what)
-		dprintf(STDERR_FILENO, MESSAGE_PREFIX "%s: %s%s%s\n",
-			step->node_names ? step->node_names[step->node] :
-					   "node",
-			what, error ? ": " : "", error ? strerror(error) : "");
-	_exit(EXIT_FAILURE);
+	for (size_t i = 0; i < ARRAY_SIZE(stale); i++)
+		unsetenvp(*env, stale[i]);
+	env_array_overwrite(env, "PMIX_NAMESPACE", "slurm.pmix.unserved");
+	env_array_overwrite(env, "PMI_PORT", "127.0.0.1:0");
+	env_array_overwrite_fmt(env, "PMI_ID", "%u", rank);
 }
 
-static void open_pair(const struct hook *hook, int type, int *ours, int *theirs)
+void hook_run_unserved(const struct hook_task *task, const char *why)
 {
-	if (!socket_pair(type, ours, theirs))
-		give_up(hook, "a task cannot open a socket", errno);
+	const struct step *step = task->step;
+
+	if (why && *why)
+		dprintf(STDERR_FILENO,
+			MESSAGE_PREFIX "warning: %s: %s" UNSERVED_NODE_TEXT
+				       "\n",
+			step->node_names ? step->node_names[step->node] :
+					   "node",
+			why);
+	/* A spawned task cannot even learn what to run. */
+	if (step->spawn_text)
+		_exit(EXIT_FAILURE);
+	make_init_fail(task->env, task->rank);
 }
 
 /* A second at a time, so that a suspension does not use the time up. */
-static void await(struct hook *hook, int fd, short events)
+static bool await(struct hook *hook, int fd, short events)
 {
-	while (!wait_for_fd(fd, events, clock_now() + SECONDS(1)))
-		if (!--hook->seconds_left)
-			give_up(hook,
-				"the agent does not answer: is it stopped, or the node overloaded?",
-				0);
+	while (hook->seconds_left &&
+	       !wait_for_fd(fd, events, clock_now() + SECONDS(1)))
+		hook->seconds_left--;
+	return hook->seconds_left;
 }
 
 /*
@@ -77,51 +92,53 @@ static void name_service(const struct hook *hook, struct hook_request *request)
 	xfree(list);
 }
 
-static void send_request(struct hook *hook, int hooks_fd)
+/* False if no answer will come. */
+static bool send_request(struct hook *hook, int hooks_fd)
 {
 	struct hook_request request = { .rank = hook->rank };
 	bool spawned = hook->step->spawn_text;
-	int fds[HOOK_FD_COUNT] = {
-		[HOOK_FD_STDERR] = STDERR_FILENO, [HOOK_FD_EXEC] = -1
-	};
+	int fds[HOOK_FD_COUNT] = { [HOOK_FD_STREAM] = -1,
+				   [HOOK_FD_STDERR] = STDERR_FILENO,
+				   [HOOK_FD_EXEC] = -1 };
+	size_t fd_count = spawned ? HOOK_FD_COUNT : HOOK_FD_EXEC;
 	ssize_t sent;
 
 	name_service(hook, &request);
 	/* Slurm has bound the task by now. On failure the set stays empty. */
 	sched_getaffinity(0, sizeof(request.cpus), (cpu_set_t *) request.cpus);
-	open_pair(hook, SOCK_STREAM, &hook->stream, &fds[HOOK_FD_STREAM]);
-	if (spawned)
-		open_pair(hook, SOCK_SEQPACKET, &hook->exec_report,
-			  &fds[HOOK_FD_EXEC]);
-
-	while ((sent = datagram_send(hooks_fd, &request, sizeof(request), fds,
-				     spawned ? HOOK_FD_COUNT : HOOK_FD_EXEC,
-				     MSG_DONTWAIT)) == -EAGAIN)
-		await(hook, hooks_fd, POLLOUT);
-	if (sent < 0)
-		give_up(hook, "a task cannot reach the agent", (int) -sent);
+	if (!socket_pair(SOCK_STREAM, &hook->stream, &fds[HOOK_FD_STREAM]) ||
+	    (spawned && !socket_pair(SOCK_SEQPACKET, &hook->exec_report,
+				     &fds[HOOK_FD_EXEC]))) {
+		request.error = errno;
+		fd_count = 0;
+	}
+	do
+		sent = datagram_send(hooks_fd, &request, sizeof(request), fds,
+				     fd_count, MSG_DONTWAIT);
+	while (sent == -EAGAIN && await(hook, hooks_fd, POLLOUT));
 	fd_close(&fds[HOOK_FD_STREAM]);
 	fd_close(&fds[HOOK_FD_EXEC]);
+	return sent >= 0 && !request.error;
 }
 
-/* False if the agent closed the stream instead. */
+/* False if the agent closed the stream instead, or stayed silent. */
 static bool receive_answer(struct hook *hook, struct hook_answer *answer)
 {
 	static uint8_t bytes[HOOK_ANSWER_MAX];
 	size_t used = 0;
 
-	for (;;) {
-		ssize_t got;
+	while (await(hook, hook->stream, POLLIN)) {
+		ssize_t got =
+			read(hook->stream, bytes + used, sizeof(bytes) - used);
 
-		await(hook, hook->stream, POLLIN);
-		got = read(hook->stream, bytes + used, sizeof(bytes) - used);
 		if (got <= 0)
-			return false;
+			break;
 		used += (size_t) got;
 		if (record_decode(reader_of(bytes, used), TYPE_OF(hook_answer),
 				  answer, NO_BOUNDS))
 			return true;
 	}
+	return false;
 }
 
 static void set_variables(struct reader in, char ***env)
@@ -143,51 +160,97 @@ static void set_variables(struct reader in, char ***env)
 }
 
 /*
- * The other ways compare the uid that a rank sees, which a container maps. But
- * a job that names its own ways keeps the server's whole list to choose from.
+ * The other ways compare the uid that a rank sees, which a container maps. A
+ * job that names its own ways may take any, as the agent asks the kernel
+ * instead.
  */
-static void prefer_no_credential(char ***env)
+static void choose_credential(char ***env)
 {
 	if (!xstrcmp(getenvp(*env, "PMIX_MCA_psec"), CLIENT_SECURITY_MODULES))
 		env_array_overwrite(env, "PMIX_SECURITY_MODE", "none");
+	else
+		unsetenvp(*env, "PMIX_SECURITY_MODE");
+}
+
+static bool asks_libpmi2_for_rank(const char *program, const char *search_path)
+{
+	char path[PATH_MAX];
+
+	while (!strchr(program, '/') && search_path && *search_path) {
+		size_t len = strcspn(search_path, ":");
+
+		(void) snprintf(path, sizeof(path), "%.*s%s%s", (int) len,
+				search_path, len ? "/" : "", program);
+		if (!access(path, X_OK))
+			return elf_imports(path, PMI2_LIBRARY,
+					   PMI2_RANK_FUNCTION);
+		search_path += len + (search_path[len] != '\0');
+	}
+	return elf_imports(program, PMI2_LIBRARY, PMI2_RANK_FUNCTION);
+}
+
+/* Frameworks take PMI_RANK for a sign of MPI, so only such a program gets it.
+ */
+static void name_rank_for_libpmi2(const struct hook_task *task)
+{
+	if (!getenvp(*task->env, "PMI_ID") || !task->argv || !task->argv[0] ||
+	    !asks_libpmi2_for_rank(task->argv[0], getenvp(*task->env, "PATH")))
+		return;
+	env_array_overwrite(task->env, "PMI_RANK",
+			    getenvp(*task->env, "PMI_ID"));
+	unsetenvp(*task->env, "PMI_ID");
 }
 
 /* A SPANK plugin may yet move the task into an image that lacks our files. */
-static void prepare_exec(const struct hook *hook, char **argv, char ***env)
+static void prepare_exec(const struct hook_task *task, int exec_report)
 {
 	int program = open(EXEC_PATH, O_PATH | O_CLOEXEC);
 
 	if (program < 0)
-		give_up(hook, "cannot open " EXEC_PATH, errno);
-	argv[0] = xstrdup_printf("/proc/self/fd/%d", program);
-	fcntl(hook->exec_report, F_SETFD, 0);
-	env_array_overwrite_fmt(env, EXEC_FD_VARIABLE, "%d", hook->exec_report);
+		hook_run_unserved(task, "cannot open " EXEC_PATH);
+	task->argv[0] = xstrdup_printf("/proc/self/fd/%d", program);
+	fcntl(exec_report, F_SETFD, 0);
+	env_array_overwrite_fmt(task->env, EXEC_FD_VARIABLE, "%d", exec_report);
 }
 
-void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char **argv,
-	      char ***env)
+/* If the agent dies with the first request, slurmstepd answers the second. */
+static bool ask(struct hook *hook, int hooks_fd, struct hook_answer *answer)
 {
+	for (int tries = 0;
+	     tries < 2 && hook->seconds_left && send_request(hook, hooks_fd);
+	     tries++)
+		if (receive_answer(hook, answer))
+			return true;
+	return false;
+}
+
+void hook_run(const struct hook_task *task, int hooks_fd)
+{
+	const struct step *step = task->step;
+	char ***env = task->env;
 	struct hook hook = {
 		.step = step,
-		.rank = rank,
+		.rank = task->rank,
 		.env = *env,
-		.seconds_left = MAX(step->settings.number[SETTING_TIMEOUT],
-				    ANSWER_WAIT_SECONDS_MIN),
+		.seconds_left = ANSWER_WAIT_SECONDS,
 	};
 	struct hook_answer answer;
 	const char *store;
 
-	send_request(&hook, hooks_fd);
-	/* If the agent died with the request, the monitor answers the next. */
-	if (!receive_answer(&hook, &answer)) {
-		send_request(&hook, hooks_fd);
-		if (!receive_answer(&hook, &answer))
-			give_up(&hook, "the agent turned a task away", 0);
+	if (!ask(&hook, hooks_fd, &answer)) {
+		hook_run_unserved(
+			task,
+			task->is_first && !hook.seconds_left ?
+				"the agent does not answer: is it stopped, or the node overloaded?" :
+				NULL);
+		return;
 	}
-	if (!answer.may_run)
-		give_up(&hook, answer.refusal, 0);
+	if (!answer.is_served) {
+		hook_run_unserved(task, answer.refusal);
+		return;
+	}
 	set_variables(reader_of(answer.variables, answer.variables_len), env);
-	prefer_no_credential(env);
+	choose_credential(env);
 
 	/* With job_container/tmpfs, it has its own /tmp and /dev/shm. */
 	mkdir(step->client_dir, S_IRWXU);
@@ -195,5 +258,7 @@ void hook_run(const struct step *step, int hooks_fd, uint32_t rank, char **argv,
 		unsetenvp(*env, STORE_VARIABLE);
 
 	if (step->spawn_text)
-		prepare_exec(&hook, argv, env);
+		prepare_exec(task, hook.exec_report);
+	else
+		name_rank_for_libpmi2(task);
 }

@@ -4,14 +4,18 @@ mpi_pmix_fab_la_SOURCES = \
 	src/job/step.c \
 	src/proto/control.c src/proto/head_address.c src/proto/hook.c \
 	src/proto/pmi_port.c src/proto/tool_file.c \
-	src/util/clock.c src/util/descriptor.c src/util/process.c \
+	src/util/clock.c src/util/descriptor.c src/util/elf_imports.c \
+	src/util/file.c src/util/process.c \
 	src/util/record.c src/util/text.c src/util/wire.c \
+	src/plugins/mpi/pmix/allocation.c src/plugins/mpi/pmix/allocation.h \
 	src/plugins/mpi/pmix/client.c src/plugins/mpi/pmix/client.h \
 	src/plugins/mpi/pmix/compat.h \
 	src/plugins/mpi/pmix/conf.c src/plugins/mpi/pmix/conf.h \
 	src/plugins/mpi/pmix/describe.c src/plugins/mpi/pmix/describe.h \
 	src/plugins/mpi/pmix/doorman.c src/plugins/mpi/pmix/doorman.h \
+	src/plugins/mpi/pmix/head_start.c src/plugins/mpi/pmix/head_start.h \
 	src/plugins/mpi/pmix/hook.c src/plugins/mpi/pmix/hook.h \
+	src/plugins/mpi/pmix/job_cgroup.c src/plugins/mpi/pmix/job_cgroup.h \
 	src/plugins/mpi/pmix/local_tasks.c src/plugins/mpi/pmix/local_tasks.h \
 	src/plugins/mpi/pmix/monitor.c src/plugins/mpi/pmix/monitor.h \
 	src/plugins/mpi/pmix/mpi_pmix_fab.c \

@@ -7,6 +7,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "conf/names.h"
+#include "plugins/mpi/pmix/job_cgroup.h"
 #include "plugins/mpi/pmix/local_tasks.h"
 #include "plugins/mpi/pmix/process.h"
 #include "plugins/mpi/pmix/report.h"
@@ -18,6 +20,7 @@
 #include "util/text.h"
 
 #define FINISH_WAIT (AGENT_STAY + SECONDS(2))
+#define START_SECONDS_MAX 60
 #define KILL_WAIT SECONDS(5)
 /* A stopped agent keeps no deadline, so its ranks would wait for ever. */
 #define CONTINUE_INTERVAL SECONDS(2)
@@ -34,8 +37,15 @@ struct monitor {
 	/* Its directory in /proc, which is empty once the pid is free again. */
 	int agent_directory;
 	pid_t agent;
+	/*
+	 * Copies of its own, kept open in case it dies. Else a task that came
+	 * later would find no server, and take itself for a job of one rank.
+	 */
+	int listeners[AGENT_LISTENERS_MAX];
+	struct job_cgroup cgroup;
 
-	bool greeted, said_bye, unclean, finishing;
+	usec_t start_by;
+	bool serving, called, greeted, said_bye, unclean, finishing;
 	usec_t finish_by;
 	unsigned stays;
 	/* Once the agent has failed, and whether the user has yet to hear. */
@@ -107,14 +117,68 @@ static void take_failure(struct monitor *monitor)
 
 	monitor->failed = true;
 	info("%s", monitor->failure);
-	answer = report_failure(monitor->step, monitor->failure);
+	answer = report_failure(monitor->step, monitor->failure, false);
 	monitor->untold = answer == REPORT_UNHEARD;
 	/* In recovery, a head that cannot be reached counts the node as lost.
 	 */
 	if (answer == REPORT_KILL_TASKS ||
-	    (monitor->untold && monitor->greeted &&
+	    (monitor->untold && monitor->serving &&
 	     monitor->step->settings.number[SETTING_RECOVERY]))
 		local_tasks_signal(&monitor->tasks, EVERY_RANK, SIGKILL);
+}
+
+/* The caller waits until the step is ended. */
+static void take_call(struct monitor *monitor)
+{
+	enum report_answer answer =
+		report_failure(monitor->step, monitor->failure, true);
+
+	monitor->called = true;
+	/* slurmstepd copies this to the tasks' stderr. */
+	if (answer == REPORT_UNHEARD)
+		error(MESSAGE_PREFIX
+		      "ending the tasks, as they need PMIx or PMI: %s",
+		      monitor->failure);
+	if (answer != REPORT_TAKEN)
+		local_tasks_signal(&monitor->tasks, EVERY_RANK, SIGKILL);
+}
+
+/* Returns whether it has taken over `fd`. */
+static bool keep_listener(struct monitor *monitor, int fd)
+{
+	socklen_t len = sizeof(int);
+	int listens = 0;
+
+	getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &len);
+	for (size_t i = 0; listens && i < AGENT_LISTENERS_MAX; i++) {
+		if (monitor->listeners[i] < 0) {
+			monitor->listeners[i] = fd;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void close_listeners(struct monitor *monitor)
+{
+	for (size_t i = 0; i < AGENT_LISTENERS_MAX; i++)
+		fd_close(&monitor->listeners[i]);
+}
+
+static bool agent_is_alive(const struct monitor *monitor)
+{
+	return monitor->fds.control >= 0 && signal_agent(monitor, 0);
+}
+
+static void give_up_on_start(struct monitor *monitor)
+{
+	signal_agent(monitor, SIGKILL);
+	fd_close(&monitor->fds.control);
+	(void) snprintf(
+		monitor->failure, sizeof(monitor->failure),
+		"the agent did not start within %d s: look for a file system that hangs",
+		START_SECONDS_MAX);
+	take_failure(monitor);
 }
 
 static void explain_death(struct monitor *monitor)
@@ -157,6 +221,15 @@ static void read_control(struct monitor *monitor)
 		monitor->agent = message.value;
 		monitor->agent_directory = fd;
 		fd = -1;
+	} else if (message.type == CONTROL_SERVING) {
+		monitor->serving = true;
+		if (keep_listener(monitor, fd))
+			fd = -1;
+	} else if (message.type == CONTROL_CHARGE_JOB) {
+		if (agent_is_alive(monitor))
+			job_cgroup_charge(&monitor->cgroup,
+					  monitor->tasks.record,
+					  monitor->agent);
 	} else if (message.type == CONTROL_ASK_EXIT) {
 		local_tasks_answer(&monitor->tasks, monitor->fds.control,
 				   message.rank);
@@ -170,6 +243,7 @@ static void read_control(struct monitor *monitor)
 			monitor->finish_by = clock_now() + FINISH_WAIT;
 	} else if (message.type == CONTROL_BYE) {
 		monitor->said_bye = true;
+		close_listeners(monitor);
 	} else if (message.type == CONTROL_UNCLEAN) {
 		monitor->unclean = true;
 	}
@@ -202,10 +276,11 @@ static void serve(struct monitor *monitor, usec_t deadline)
 		LOG,
 		CONTROL,
 		HOOKS,
-		FINISH
+		FINISH,
+		FIRST_LISTENER
 	};
 	bool agent_gone = monitor->failed || monitor->said_bye;
-	struct pollfd watched[] = {
+	struct pollfd watched[FIRST_LISTENER + AGENT_LISTENERS_MAX] = {
 		[LOG] = { monitor->fds.log, POLLIN, 0 },
 		[CONTROL] = { monitor->fds.control, POLLIN, 0 },
 		[HOOKS] = { agent_gone ? monitor->fds.hooks : -1, POLLIN, 0 },
@@ -213,6 +288,12 @@ static void serve(struct monitor *monitor, usec_t deadline)
 			     POLLIN, 0 },
 	};
 
+	for (size_t i = 0; i < AGENT_LISTENERS_MAX; i++)
+		watched[FIRST_LISTENER + i] =
+			(struct pollfd){ monitor->failed && !monitor->called ?
+						 monitor->listeners[i] :
+						 -1,
+					 POLLIN, 0 };
 	if (poll(watched, ARRAY_SIZE(watched), milliseconds_until(deadline)) <
 	    0) {
 		monitor->finishing |= errno != EINTR;
@@ -226,6 +307,9 @@ static void serve(struct monitor *monitor, usec_t deadline)
 		refuse_task(monitor);
 	if (watched[FINISH].revents)
 		monitor->finishing = true;
+	for (size_t i = 0; i < AGENT_LISTENERS_MAX; i++)
+		if (watched[FIRST_LISTENER + i].revents && !monitor->called)
+			take_call(monitor);
 }
 
 static void kill_agent(const struct monitor *monitor)
@@ -243,9 +327,10 @@ static void *monitor_run(void *arg)
 	struct monitor *monitor = arg;
 	usec_t deadline = 0;
 
-	if (monitor->failure[0])
-		take_failure(monitor);
 	while (!monitor->finishing) {
+		if (!monitor->serving && monitor->fds.control >= 0 &&
+		    clock_now() >= monitor->start_by)
+			give_up_on_start(monitor);
 		if (clock_now() >= deadline) {
 			signal_agent(monitor, SIGCONT);
 			deadline = clock_now() + CONTINUE_INTERVAL;
@@ -282,15 +367,17 @@ static void monitor_destroy(struct monitor *monitor)
 	fd_close(&monitor->fds.hooks);
 	fd_close(&monitor->finish_fd);
 	fd_close(&monitor->agent_directory);
+	close_listeners(monitor);
+	job_cgroup_remove(&monitor->cgroup);
 	local_tasks_clear(&monitor->tasks);
 	xfree(monitor);
 }
 
 struct monitor *monitor_start(const stepd_step_rec_t *record,
-			      const struct step *step, struct monitor_fds fds,
-			      const char *failure)
+			      const struct step *step, struct monitor_fds fds)
 {
 	struct monitor *monitor = xmalloc(sizeof(*monitor));
+	int error;
 
 	local_tasks_init(&monitor->tasks, record);
 	monitor->step = step;
@@ -299,17 +386,17 @@ struct monitor *monitor_start(const stepd_step_rec_t *record,
 	monitor->lines_left = step->settings.number[SETTING_DEBUG] ?
 				      DEBUG_LINES_MAX :
 				      LOG_LINES_MAX;
-	if (failure) {
-		text_escape(monitor->failure, sizeof(monitor->failure),
-			    failure);
-		fd_close(&monitor->fds.control);
-	}
-	if ((monitor->finish_fd = eventfd(0, EFD_CLOEXEC)) < 0 ||
-	    thread_start(&monitor->thread, monitor_run, monitor)) {
-		monitor_destroy(monitor);
-		return NULL;
-	}
-	return monitor;
+	monitor->start_by = clock_now() + SECONDS(START_SECONDS_MAX);
+	for (size_t i = 0; i < AGENT_LISTENERS_MAX; i++)
+		monitor->listeners[i] = -1;
+	error = (monitor->finish_fd = eventfd(0, EFD_CLOEXEC)) < 0 ?
+			errno :
+			thread_start(&monitor->thread, monitor_run, monitor);
+	if (!error)
+		return monitor;
+	monitor_destroy(monitor);
+	errno = error;
+	return NULL;
 }
 
 bool monitor_finish(struct monitor *monitor)

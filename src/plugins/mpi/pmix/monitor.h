@@ -14,17 +14,16 @@ struct monitor;
 /* Our ends of the agent's sockets; the monitor takes them over. */
 struct monitor_fds {
 	int control, log;
-	/* A copy of the agent's end, to turn tasks away if it fails. */
+	/* A copy of the agent's end, to answer tasks if it fails. */
 	int hooks;
 };
 
 /*
- * `failure` is NULL, or why no agent was started. `record` and `step` must
- * outlive the monitor. Returns NULL if there are no resources for one.
+ * `record` and `step` must outlive the monitor. Returns NULL, with errno set,
+ * if there are no resources for one.
  */
 struct monitor *monitor_start(const stepd_step_rec_t *record,
-			      const struct step *step, struct monitor_fds fds,
-			      const char *failure);
+			      const struct step *step, struct monitor_fds fds);
 
 /*
  * Let the agent finish, for a bounded time, and then kill it. Returns whether

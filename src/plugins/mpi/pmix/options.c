@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "plugins/mpi/pmix/options.h"
 
+#include <dlfcn.h>
+
 #include <stdlib.h>
 
 #include "util/macros.h"

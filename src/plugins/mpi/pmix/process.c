@@ -97,11 +97,11 @@ pid_t process_start(const struct process_plan *plan)
 	int fds[FIRST_FREE_FD] = {
 		[STDIN_FILENO] = -1,
 		[STDOUT_FILENO] = plan->inherit_output ? STDOUT_FILENO : -1,
-		[STDERR_FILENO] =
-			plan->inherit_output ? STDERR_FILENO : plan->log_fd,
+		[STDERR_FILENO] = plan->log_fd,
 		[STEP_FD] = plan->step_fd,
 		[CONTROL_FD] = plan->control_fd,
-		[HOOKS_FD] = plan->hooks_fd,
+		[HOOKS_FD] =
+			plan->inherit_output ? STDERR_FILENO : plan->hooks_fd,
 	};
 	pid_t pid;
 	int ours;

@@ -18,7 +18,7 @@ struct process_plan {
 	char **env;
 	/* Its stderr, CONTROL_FD and HOOKS_FD, or -1. */
 	int log_fd, control_fd, hooks_fd;
-	/* It keeps our stdout and stderr. */
+	/* It keeps our stdout, and has our stderr as SRUN_STDERR_FD. */
 	bool inherit_output;
 	/* It starts with all signals blocked. */
 	bool deaf;

@@ -28,7 +28,8 @@ static bool exchange(int fd, const struct sockaddr_storage *address,
 	       recv(fd, kills, sizeof(*kills), 0) == sizeof(*kills);
 }
 
-enum report_answer report_failure(const struct step *step, const char *why)
+enum report_answer report_failure(const struct step *step, const char *why,
+				  bool is_needed)
 {
 	struct writer body = { 0 }, report = { 0 };
 	struct sockaddr_storage address = step->srun_address;
@@ -37,17 +38,17 @@ enum report_answer report_failure(const struct step *step, const char *why)
 	bool taken;
 	int fd;
 
-	if (!step->head_text || !head_address_parse(&head, step->head_text))
+	if (!head_address_parse(&head, step->head_text))
 		return REPORT_UNHEARD;
-	address_set_port(&address, head.report_port);
+	address_set_port(&address, head.port);
 	fd = socket(address.ss_family,
 		    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		return REPORT_UNHEARD;
 
-	put_record(
-		&body, TYPE_OF(stepd_report),
-		&(struct stepd_report){ head.report_token, step->node, why });
+	put_record(&body, TYPE_OF(stepd_report),
+		   &(struct stepd_report){ head.report_token, step->node, why,
+					   is_needed });
 	put_bytes(&report, body.data, body.len);
 	taken = !body.failed && !report.failed &&
 		exchange(fd, &address, &report, &kills);

@@ -12,7 +12,8 @@ enum report_answer {
 	REPORT_KILL_TASKS,
 };
 
-/* Blocks for a bounded time. */
-enum report_answer report_failure(const struct step *step, const char *why);
+/* Blocks for a bounded time. See stepd_report for `is_needed`. */
+enum report_answer report_failure(const struct step *step, const char *why,
+				  bool is_needed);
 
 #endif
