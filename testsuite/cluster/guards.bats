@@ -85,7 +85,7 @@ has_few_files() {
 	done
 	pester n1 "$(listening_ports n1 "$(agent_on n1)")"
 	pester 127.0.0.1 "$(<port.0)"
-	eventually has_bytes pestering 4
+	eventually has_bytes pestering 3
 	expect_number "the head's files" "$(open_files "$head")" -lt 250
 
 	touch start
@@ -140,7 +140,7 @@ places_with() {
 
 	hold 2 -N2 pmix_hold
 	# The agent has it in its memory, which only root can read.
-	heap_of "$(agent_on n1)" | grep -aoP '[0-9a-f]{32},\K[0-9a-f]{64}' | uniq >"$key"
+	heap_of "$(agent_on n1)" | grep -aoP '[0-9a-f]{32},\d+,\K[0-9a-f]{64}' | uniq >"$key"
 	expect_number "the key's length" "$(wc -c <"$key")" -eq 65
 	run places_with "$key"
 	refute_match .
@@ -181,7 +181,7 @@ places_with() {
 	on-node n1 as-user touch "$dir/file"
 	step -n1 pmix_fence 1 100
 	expect_failure
-	expect_line "pmix_fab: n1: cannot create $dir: File exists"
+	expect_line "pmix_fab: warning: n1: cannot create $dir: File exists"
 	eventually none_alive "$(node-pids n1 slurmstepd)"
 	on-node n1 rm "$dir/file"
 	on-node n1 rmdir "$dir"
@@ -191,7 +191,7 @@ places_with() {
 	mkdir -m 755 roots
 	SLURM_PMIX_TMPDIR=$PWD/roots step -n1 pmix_fence 1 100
 	expect_failure
-	expect_match "^pmix_fab: n1: cannot create .*Permission denied"
+	expect_match "^pmix_fab: warning: n1: cannot create .*Permission denied"
 	rmdir roots
 }
 
@@ -220,4 +220,24 @@ places_with() {
 	needs_cap
 	step -N2 -n4 pmix_bench fence $((256 << 10)) 150
 	expect_ranks 4
+}
+
+@test "a task that connects and says nothing, or too little, holds nobody up" {
+	step -N2 -n4 bash -c 'port=${PMIX_SERVER_URI4##*:}
+		exec 7<>/dev/tcp/127.0.0.1/$port 8<>/dev/tcp/127.0.0.1/$port 9<>/dev/tcp/127.0.0.1/$port
+		printf abc >&8
+		printf "\0\0\0\0\0\0\0\0\100\0\0\0\0\0\0\0some" >&9
+		pmix_fence 1 100'
+	expect_clean 4
+}
+
+@test "the job's own memory bounds its agent" {
+	needs_cap
+	afterwards cluster-conf
+	cluster-conf --conf SelectType=select/cons_tres --conf SelectTypeParameters=CR_CPU_Memory \
+		--conf "NodeName=n[1-2] RealMemory=2000" --mpi-conf PMIxFabMemoryLimit=4096
+	step -N2 -n2 --mem=100 pmix_flood 256
+	expect_failure
+	expect_line "pmix_fab: n1: the agent has used up its 164 MiB"
+	passes 2 -N2 --mem=1000 pmix_flood 256
 }

@@ -9,7 +9,7 @@ load dynamic
 
 teardown() {
 	common_teardown
-	rm -rf /run/pmix_fab
+	rm -rf /run/pmix_fab /etc/slurm/plugstack.conf
 }
 
 # package NUMBER: it has that one CPU, its own memory, and one RDMA device.
@@ -83,4 +83,29 @@ two_packages() {
 	cluster-conf --mpi-conf PMIxShareServerTopology=yes
 	passes 2 -N2 pmix_locality topology shared
 	passes 2 -N1 --overcommit mpi_sum
+}
+
+# delay_second_task SECONDS
+delay_second_task() {
+	cc -shared -fPIC -o delay.so -x c - <<-EOF
+		#include <slurm/spank.h>
+		#include <unistd.h>
+		SPANK_PLUGIN(delay, 1)
+		int slurm_spank_task_init_privileged(spank_t spank, int argc, char **argv)
+		{
+			int id = 0;
+			spank_get_item(spank, S_TASK_ID, &id);
+			sleep(id == 1 ? $1 : 0);
+			return 0;
+		}
+	EOF
+	echo "required $PWD/delay.so" >/etc/slurm/plugstack.conf
+}
+
+@test "a task that starts late has its CPUs too" {
+	delay_second_task 5
+	passes 3 -N1 --overcommit --cpu-bind=threads pmix_locality binding
+	SLURM_PMIX_TIMEOUT=2 step -N1 -n2 --overcommit pmix_locality binding
+	expect_failure
+	expect_line "pmix_fab: n1: ranks have waited 2 s in PMIx_Init for the task of rank 1"
 }

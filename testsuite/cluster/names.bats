@@ -40,13 +40,13 @@ load dynamic
 	poll 10 test ! -e session
 
 	as-user install -m 644 /dev/null session
-	step -n1 true
+	step -n1 pmix_fence 1 100
 	expect_failure
 	expect_line "it must have mode 0600"
 
 	chmod 600 session
 	echo precious >session
-	step -n1 true
+	step -n1 pmix_fence 1 100
 	expect_failure
 	expect_line "it holds something else"
 	[[ $(<session) == precious ]]

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# What is wrong with a node, the network or a setting before the step starts.
+# What is wrong with a node or the network before the step starts.
 # cluster: --nodes 3 --conf SrunPortRange=61000-61099
 
 # shellcheck disable=SC2016,SC2154 # for the tasks' shells; from the cluster
@@ -9,20 +9,6 @@ load helper
 load harm
 
 SPOOL=$CLUSTER_DIR/spool
-AGENT=$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-agent
-
-resume() {
-	eventually has_no_job
-	scontrol update NodeName="$1" State=RESUME 2>/dev/null || true
-}
-
-# expect_refusal TEXT: a step fails, and our one line starts with TEXT.
-expect_refusal() {
-	step -N3 -n6 pmix_fence 1 100
-	expect_failure
-	expect_line "pmix_fab: $1"
-	expect_said 1
-}
 
 expect_relay() {
 	local i
@@ -71,7 +57,7 @@ expect_relay() {
 	release
 	conclude
 	expect_clean 3
-	expect_number ports "${#ports[@]}" -eq 3
+	expect_number ports "${#ports[@]}" -eq 2
 	for port in "${ports[@]}"; do
 		[[ $port == 610?? ]]
 	done
@@ -105,28 +91,10 @@ expect_relay() {
 	expect_clean 3
 }
 
-@test "the spool is full" {
-	local used
-
-	# One more, for slurmstepd's socket.
-	used=$(on-node n2 df --output=iused "$SPOOL" | tail -n 1)
-	on-node n2 mount -o remount,nr_inodes=$((used + 1)) "$SPOOL"
-	afterwards on-node n2 mount -o remount,nr_inodes=100000 "$SPOOL"
-	# slurmd may drain the node over a file of its own.
-	afterwards resume n2
-	expect_refusal "n2: cannot create $SPOOL/pmix."
-	expect_line "No space left on device"
-}
-
 @test "the user need not reach the spool" {
 	on-node n2 chmod 700 "$SPOOL"
 	afterwards on-node n2 chmod 755 "$SPOOL"
 	passes 6 -N3 mpi_sum
-}
-
-@test "the temporary directory is unusable on every node" {
-	SLURM_PMIX_TMPDIR=/no/such expect_refusal "n"
-	expect_match "cannot create /no/such/spmix_appdir_.*No such file"
 }
 
 @test "an agent runs out of descriptors" {
@@ -142,58 +110,4 @@ expect_relay() {
 	expect_failure
 	expect_match "^pmix_fab: n2: .*(descriptors|open files)"
 	expect_said 1
-}
-
-@test "the agent is missing" {
-	hide n2 "$AGENT"
-	expect_refusal "n2: cannot run $AGENT: Permission denied"
-}
-
-@test "libpmix is missing" {
-	hide n2 "$(libpmix_path)"
-	expect_refusal "n2: "
-	expect_match "^pmix_fab: n2: .*libpmix.so"
-}
-
-@test "OpenPMIx refuses to start" {
-	afterwards cluster-conf
-	cluster-conf --mpi-conf PMIxEnv=PMIX_MCA_psec=nosuch
-	expect_refusal n
-	expect_match "^pmix_fab: .*OpenPMIx could not start its server"
-}
-
-@test "an agent's last words are quoted, and not the frame round them" {
-	printf '%s\n' '#!/bin/sh' 'printf "%s\n" ----- "no luck" ----- "" >&2' >agent
-	chmod +x agent
-	on-node n2 mount --bind "$PWD/agent" "$AGENT"
-	afterwards on-node n2 umount "$AGENT"
-	expect_refusal "n2: the agent cannot start: no luck"
-}
-
-@test "the head is missing" {
-	hide login "${AGENT%agent}head"
-	expect_refusal "cannot run ${AGENT%agent}head"
-}
-
-@test "a bad setting in the environment" {
-	SLURM_PMIX_FAB_TRANSPORT=pigeon expect_refusal SLURM_PMIX_FAB_TRANSPORT
-	expect_match "pigeon.*auto.*fabric.*tcp"
-	SLURM_PMIX_FAB_SILENCE=1 expect_refusal SLURM_PMIX_FAB_SILENCE
-	expect_match "1.* 2 .* 3600"
-}
-
-@test "a bad setting that only the tasks' environment has" {
-	step -N3 -n6 --export=ALL,SLURM_PMIX_FAB_NOTICE=soon pmix_fence 1 100
-	expect_failure
-	expect_match "^pmix_fab: .*SLURM_PMIX_FAB_NOTICE.*soon"
-	expect_said 1
-}
-
-@test "a bad setting in mpi.conf fails our steps, and no daemon" {
-	afterwards cluster-conf
-	cluster-conf --mpi-conf PMIxFabMemoryLimit=lots
-	expect_refusal n
-	expect_match "PMIxFabMemoryLimit.*lots.* 64 "
-	bounded srun -N3 true
-	expect_status 0
 }

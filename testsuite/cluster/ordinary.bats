@@ -81,7 +81,20 @@ better() {
 	as_before variables_that_frameworks_take_for_mpi "exit 0, none, none"
 }
 
+@test "programs without MPI, where we cannot start" {
+	as_before temporary_directory_is_missing "exit 1,ran,ran"
+	as_before setting_is_wrong "exit 0,ran,ran"
+	as_before library_path_is_unusable "exit 0,ran,ran"
+	as_before few_open_files "exit 0,ran,ran"
+}
+
+@test "settings that were made for stock" {
+	as_before timeout_with_a_unit "exit 0,0 of 2,0 of 2,1 of 2"
+	as_before munge_credentials "exit 0,0 of 2,1 of 2"
+}
+
 @test "programs that a task starts" {
+	as_before torchrun_workers "exit 0,0 of 1,0 of 1,0 of 1,0 of 1,0 of 1,0 of 1"
 	as_before python_subprocess "exit 0,0 of 1"
 	as_before programs_side_by_side "exit 0,0 of 1,0 of 1,0 of 1"
 	as_before rank_calls_system "exit 0,0 of 1,0 of 1"

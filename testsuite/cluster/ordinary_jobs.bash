@@ -134,3 +134,36 @@ job_crash_in_a_terminal() {
 job_abort() {
 	srun -n4 mpi_act barrier 1:abort=7 hang
 }
+
+job_temporary_directory_is_missing() {
+	SLURM_PMIX_TMPDIR=/no/such srun -n2 sh -c 'echo ran; exit $SLURM_PROCID'
+}
+
+job_setting_is_wrong() {
+	SLURM_PMIX_FAB_TRANSPORT=pigeon srun -n2 echo ran
+}
+
+job_library_path_is_unusable() {
+	echo text | tee libsodium.so.{23,26} >/dev/null
+	LD_LIBRARY_PATH=$PWD srun -n2 echo ran
+}
+
+job_few_open_files() {
+	(ulimit -n 32 && srun -n2 echo ran)
+}
+
+job_timeout_with_a_unit() {
+	SLURM_PMIX_TIMEOUT=600s srun -n2 mpi_act size && SLURM_PMIX_TIMEOUT=600.0 srun -n2 mpi_act 0:size
+}
+
+job_munge_credentials() {
+	PMIX_MCA_psec=munge srun -n2 mpi_act size
+}
+
+job_torchrun_workers() {
+	srun -n2 -N1 sh -c 'for i in 0 1 2; do
+		TORCHELASTIC_RUN_ID=run LOCAL_RANK=$i mpich_act size &
+	done
+	TORCHELASTIC_RUN_ID=run LOCAL_RANK=3 mpich_act exit=1
+	wait'
+}

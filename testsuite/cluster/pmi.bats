@@ -153,3 +153,44 @@ libpmi2() {
 	expect_match '^PMIX_RANK=1$'
 	refute_match '^(PMI_|MPIR_CVAR_PMI)'
 }
+
+@test "PMI2_Job_GetRank is right, or fails and names --mpi=pmi2" {
+	step -N2 -n4 pmi2_rank
+	expect_status 0
+	[[ $(sort <<<"$output" | xargs) == "0 of 4 1 of 4 2 of 4 3 of 4" ]]
+	step -N2 -n4 sh -c 'pmi2_rank; exit'
+	expect_failure
+	refute_match '^0 of 4'
+	expect_match '^pmix_fab: .*PMI2_Job_GetRank.*--mpi=pmi2'
+	expect_said 1
+}
+
+@test "one program that waits is explained after 10 s" {
+	launch_step -N2 -n2 sh -c '[ $SLURM_PROCID = 0 ] ||
+		until [ -e go ]; do sleep 0.1; done; exec mpich_act size'
+	eventually has_printed pmix_fab:
+	release
+	conclude
+	expect_status 0
+	expect_line "1 of 2"
+	expect_match 'PMI_Init is still open after 1[0-9] s: waiting for rank 1 on n2 .*env -u PMI_PORT'
+	expect_said 1
+}
+
+@test "and runs at once if another task is a PMIx rank" {
+	step -N2 -n2 sh -c '[ $SLURM_PROCID = 1 ] && exec pmix_alone
+		mpich_act size && echo >go'
+	expect_status 0
+	expect_line "0 of 1"
+	expect_line "pmix_fab: one task's PMI program runs by itself"
+}
+
+@test "a farm that is ended for one task is told of --mpi=none" {
+	local failure
+
+	for failure in exit=3 abort=3; do
+		step -N2 -n4 mpich_act barrier 2:$failure hang
+		expect_status 3
+		expect_match '^pmix_fab: rank 2 on n2 .*ending the step.*--mpi=none$'
+	done
+}

@@ -89,3 +89,15 @@ spawned_step_is_recorded() {
 	refute_match '\|0:0$'
 	poll 60 spawned_step_is_recorded
 }
+
+@test "sacct shows the signal of the rank that crashed" {
+	local rank
+
+	for rank in 1 2; do
+		step --job-name=crashes$rank -N2 -n4 mpi_act 3:save-on-term=1 barrier $rank:crash hang
+		expect_status 139
+		rm saved.3
+		await_record crashes$rank
+		expect_match '\|0:11$'
+	done
+}

@@ -196,10 +196,10 @@ finishes() {
 	# Any knock that is well formed: the agent's socket must be out of reach.
 	head -c 161 /dev/zero >knock
 	bounded as-user sh -c '"$0" n1 "$1" <knock' "$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-knock" \
-		"$CLUSTER_DIR/spool/pmix.$(the_job).0/status"
+		"/run/pmix_fab/status.n1.$(the_job).0"
 	expect_status 0
 	bounded sh -c 'as-user -u bob "$0" n1 "$1" <knock' "$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-knock" \
-		"$CLUSTER_DIR/spool/pmix.$(the_job).0/status"
+		"/run/pmix_fab/status.n1.$(the_job).0"
 	expect_status 1
 	finishes 2
 }
@@ -237,4 +237,34 @@ finishes() {
 	poll 20 has_no_job
 	cluster-logs n1 n2 n3 | grep -o "{\"step\": \"$job.0\".*" |
 		jq -es 'length == 1 and .[0].ranks == 3 and .[0].init.milliseconds > 0'
+}
+
+@test "another user cannot answer for a step" {
+	local dir
+
+	launch srun --mpi=none -n1 sh -c 'echo >>ready; until [ -e go ]; do sleep 0.1; done'
+	await_ready 1
+	dir=/tmp/spmix_appdir_$(id -u alice)_$(the_job).0
+	afterwards on-node n1 rm -r "$dir"
+	on-node n1 setpriv --reuid bob --regid bob --clear-groups python3 -c '
+import os, socket, sys
+os.umask(0)
+os.mkdir(sys.argv[1])
+listener = socket.socket(socket.AF_UNIX)
+listener.bind(sys.argv[1] + "/status")
+listener.listen()
+listener.settimeout(3)
+print("listening", flush=True)
+try:
+    listener.accept()
+    print("asked")
+except socket.timeout:
+    pass' "$dir" >forger &
+	poll 30 grep -q listening forger
+	bounded as-user pmix-fab status "$(the_job).0"
+	expect_failure
+	wait $!
+	[[ $(<forger) == listening ]]
+	release
+	conclude
 }

@@ -63,6 +63,8 @@ names_in_tasks() {
 }
 
 @test "nor does a choice of the shared store of OpenPMIx 5" {
+	grep -q gds_shmem2 "$(pkg-config --variable=libdir pmix)/libpmix.so.2" ||
+		skip "this OpenPMIx has no shmem2"
 	afterwards cluster-conf
 	cluster-conf --mpi-conf PMIxEnv=PMIX_MCA_gds=shmem2,hash
 	passes 4 -N2 mpi_sum

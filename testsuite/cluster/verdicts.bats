@@ -127,3 +127,33 @@ has_logged() {
 	expect_line "rank 3 on n2 aborted with code 7: traced abort"
 	expect_line "fence timed out after 2 s: waiting for rank 1 on n2"
 }
+
+@test "MPI_Abort with code 0 gives 0" {
+	step -N2 -n4 mpi_act barrier 1:abort=0 hang
+	expect_status 0
+	expect_line "pmix_fab: rank 1 on n1 aborted with code 0"
+}
+
+@test "an mpi4py rank that raises is named, and ends the step" {
+	SLURM_PMIX_FAB_NOTICE=1 SLURM_PMIX_TIMEOUT=4 step -N2 -n4 /usr/bin/python3 -c '
+from mpi4py import MPI
+MPI.COMM_WORLD.Barrier()
+if MPI.COMM_WORLD.rank == 2:
+    raise ValueError
+MPI.COMM_WORLD.Barrier()'
+	expect_status 1
+	expect_match "^pmix_fab: rank 2 on n2 is finalising, while the others are not.* still open"
+	expect_match "^pmix_fab: rank 2 on n2 has finalised while the others have not.*ending the step"
+}
+
+@test "a rank that only finishes early does not" {
+	SLURM_PMIX_TIMEOUT=2 step -N2 -n2 mpi_act barrier 0:sleep=5 0:save
+	expect_status 0
+	expect_saved saved.0
+}
+
+@test "several Open MPI programs at once in each task end the step" {
+	step -N2 -n2 sh -c 'for i in 1 2 3; do mpi_act barrier sleep=1 barrier & done; wait'
+	expect_failure
+	expect_match "^pmix_fab: the task of rank [01] on n[12] runs several MPI programs at once"
+}

@@ -158,3 +158,13 @@ throttle() {
 	output=$(cluster-logs slurmctld)
 	expect_line "Time limit exhausted"
 }
+
+@test "a stopped process for libfabric is continued" {
+	use_fabric "$(native_provider)"
+	hold 2 -N2 sh -c 'pmix_fence 1 100 >/dev/null; echo >>ready
+		until [ -e go ]; do sleep 0.1; done; exec pmix_fence 3 10000'
+	as-user kill -STOP "$(node-pids n2 pmix-fab-fabric)"
+	release
+	conclude
+	expect_clean 2
+}

@@ -158,6 +158,12 @@ static void spawn(int count, const char *check)
 	work_across(children, false);
 }
 
+static void await_go(void)
+{
+	counter_raise("ready");
+	counter_await("go", 1);
+}
+
 static void check_spawn(void)
 {
 	spawn(2, "world");
@@ -259,6 +265,7 @@ int main(int argc, char **argv)
 		{ "server", be_server },
 		{ "client", be_client },
 		{ "spawn", check_spawn },
+		{ "pause", await_go },
 		{ "nested", check_nested },
 		{ "multiple", check_multiple },
 		{ "first", be_first },

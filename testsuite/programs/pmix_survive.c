@@ -148,6 +148,7 @@ static void outlive_node(void)
 	put_payload(EARLY_ROUND, 100);
 	meet_all();
 	fence_through_the_loss();
+	await_event(PMIX_EVENT_NODE_DOWN, 0);
 	counter_raise("heard");
 	for (char **victim = victims; *victim; victim++) {
 		pmix_proc_t proc = proc_of(number(*victim));
@@ -175,6 +176,7 @@ int main(int argc, char **argv)
 	victims = argv + 2;
 	client_init();
 	watch_event(PMIX_ERR_PROC_ABORTED_BY_SIG);
+	watch_event(PMIX_EVENT_NODE_DOWN);
 	fence_all(false);
 	if (getenv("TEST_NODE_GOES")) {
 		outlive_node();

@@ -3,8 +3,8 @@
 # that is built here.
 
 # A run path of the older kind goes before a job's LD_LIBRARY_PATH.
-OWN_PMIX_FLAGS = -Wl,--disable-new-dtags,-rpath,$(pkglibdir) $(AM_LDFLAGS)
-OWN_PMIX_LIBS = -L$(PMIX_LIBDIR) -l:libpmix.so.2
+OWN_PMIX_FLAGS = -L$(PMIX_LIBDIR) -Wl,--disable-new-dtags,-rpath,$(pkglibdir) $(AM_LDFLAGS)
+OWN_PMIX_LIBS = -l:libpmix.so.2
 
 # Components that the agent does without, as patterns for the shell.
 UNUSED_COMPONENTS = *_gds_ds* | *_gds_shmem* | *_pcompress_* | *_pgpu_* | *_plog_stdfd* | \

@@ -21,6 +21,10 @@ cgroup_of() {
 	sed 's/^0:://' "/proc/$1/cgroup"
 }
 
+has_no_job_cgroup() {
+	[[ ! $(find /sys/fs/cgroup -name 'job_*' -o -name 'pmix_fab_*') ]]
+}
+
 @test "the agent is outside the step's cgroup, and the tasks are inside" {
 	local job agent task
 
@@ -88,4 +92,20 @@ cgroup_of() {
 	poll "$STEP_SECONDS" test -e fenced
 	scancel --user alice
 	wait "$job"
+}
+
+@test "an agent that grows is charged to the job" {
+	local job agent
+
+	step -N1 -n2 sh -c 'pmix_flood 64 && echo $$ >>tasks &&
+		until [ -e seen ]; do sleep 1; done' &
+	job=$!
+	poll "$STEP_SECONDS" test -s tasks
+	agent=$(grep -E '^0::|:memory:' "/proc/$(node-pids n1 pmix-fab-agent)/cgroup")
+	touch seen
+	wait "$job"
+
+	echo "agent: $agent"
+	grep -E '^0::.*/pmix_fab_0$|:memory:.*/job_[0-9]+$' <<<"$agent"
+	poll 60 has_no_job_cgroup
 }

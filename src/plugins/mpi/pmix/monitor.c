@@ -332,7 +332,9 @@ static void *monitor_run(void *arg)
 		    clock_now() >= monitor->start_by)
 			give_up_on_start(monitor);
 		if (clock_now() >= deadline) {
-			signal_agent(monitor, SIGCONT);
+			/* The process for libfabric is in its group. */
+			if (signal_agent(monitor, 0))
+				kill(-monitor->agent, SIGCONT);
 			deadline = clock_now() + CONTINUE_INTERVAL;
 		}
 		serve(monitor,
