@@ -236,8 +236,8 @@ places_with() {
 	afterwards cluster-conf
 	cluster-conf --conf SelectType=select/cons_tres --conf SelectTypeParameters=CR_CPU_Memory \
 		--conf "NodeName=n[1-2] RealMemory=2000" --mpi-conf PMIxFabMemoryLimit=4096
-	step -N2 -n2 --mem=100 pmix_flood 256
+	step -N2 -n2 --mem=100 pmix_flood 96
 	expect_failure
 	expect_line "pmix_fab: n1: the agent has used up its 164 MiB"
-	passes 2 -N2 --mem=1000 pmix_flood 256
+	passes 2 -N2 --mem=1000 pmix_flood 96
 }

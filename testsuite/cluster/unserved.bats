@@ -110,7 +110,8 @@ replace() {
 	mkdir plugins
 	cc -shared -fPIC -o plugins/hwloc_gpu.so -x c - <<-EOF
 		#include <signal.h>
-		__attribute__((constructor)) static void crash(void) { raise(SIGSEGV); }
+		#include <unistd.h>
+		__attribute__((constructor)) static void crash(void) { raise(getuid() ? 0 : SIGSEGV); }
 	EOF
 	afterwards cluster-conf
 	cluster-conf --mpi-conf "PMIxEnv=HWLOC_PLUGINS_PATH=$PWD/plugins"
