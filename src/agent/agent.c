@@ -15,6 +15,7 @@
 #include "agent/tasks.h"
 #include "agent/visits.h"
 #include "host/host.h"
+#include "node/inquiry_answers.h"
 #include "node/meeting.h"
 #include "node/names.h"
 #include "node/snapshot.h"
@@ -422,6 +423,7 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	node->plan = config->plan;
 	node->reached[START_LAUNCH] = config->started_at;
 	node->meetings = meetings_create(node);
+	inquiry_answers_serve(node);
 	agent->bulletin = bulletin_create(node);
 	agent->obituary = obituary_create(node);
 

@@ -13,6 +13,21 @@
 #define LINGER_MAX (AGENT_STAY / 2)
 #define LINGER_CHECK_INTERVAL MILLISECONDS(10)
 
+/* In their order, of which some may be skipped. */
+enum departure_state {
+	DEPARTURE_SERVING,
+	/* The tasks have ended, but other nodes or the head may still need us.
+	 */
+	DEPARTURE_LINGERING,
+	/* The files are gone, and the head has been told. Our data is being
+	 * taken. */
+	DEPARTURE_ANNOUNCED,
+	/* The other nodes have all of it. */
+	DEPARTURE_DRAINED,
+	/* So has the head, or it is gone. */
+	DEPARTURE_FINISHED,
+};
+
 struct departure {
 	struct node *node;
 	struct tasks *tasks;
@@ -22,11 +37,19 @@ struct departure {
 	bool any_initialized;
 	/* CALL_ALL_DEAD has yet to be sent. */
 	bool loss_due;
-	bool announced, drained, finished;
+	enum departure_state state;
+	bool stats_told;
 	/* Unacknowledged bytes, as the current stay began. */
 	size_t backlog;
 	struct caller stats_caller;
 };
+
+static void enter(struct departure *departure, enum departure_state state)
+{
+	log_debug("the agent's shutdown goes from state %d to %d",
+		  departure->state, state);
+	departure->state = MAX(departure->state, state);
+}
 
 static void on_stats_wanted(void *arg, const struct envelope *call)
 {
@@ -62,7 +85,7 @@ static void report_done(const struct node *node)
 
 static _Noreturn void exit_now(const struct departure *departure)
 {
-	if (departure->announced && !departure->drained)
+	if (departure_is_announced(departure) && !departure->stats_told)
 		report_stats(departure);
 	links_destroy(departure->node->links);
 	close(departure->spool_lock);
@@ -72,7 +95,7 @@ static _Noreturn void exit_now(const struct departure *departure)
 
 static bool is_worth_staying(const struct departure *departure)
 {
-	return !departure->drained && !departure->finished &&
+	return departure->state == DEPARTURE_ANNOUNCED &&
 	       !departure->node->failing &&
 	       links_backlog(departure->node->links) < departure->backlog &&
 	       clock_now() <
@@ -108,7 +131,7 @@ static void announce(void *arg)
 		exit_now(departure);
 	stay(departure, AGENT_STAY - (node->failing ? LINGER_MAX : lingered));
 	report_done(node);
-	departure->announced = true;
+	enter(departure, DEPARTURE_ANNOUNCED);
 	if (!node->step->settings.number[SETTING_LOG_START])
 		links_leave(node->links);
 }
@@ -120,7 +143,7 @@ static void on_start_line(void *arg, const struct envelope *call)
 
 	if (*line->text)
 		log_note("%s", line->text);
-	if (departure->announced)
+	if (departure_is_announced(departure))
 		links_leave(departure->node->links);
 }
 
@@ -178,6 +201,7 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 void departure_start(struct departure *departure, bool any_initialized,
 		     bool counts_as_lost)
 {
+	enter(departure, DEPARTURE_LINGERING);
 	departure->loss_due = counts_as_lost;
 	departure->any_initialized = any_initialized;
 	departure->started_at = clock_now();
@@ -187,18 +211,19 @@ void departure_start(struct departure *departure, bool any_initialized,
 
 bool departure_is_announced(const struct departure *departure)
 {
-	return departure->announced;
+	return departure->state >= DEPARTURE_ANNOUNCED;
 }
 
 void departure_drained(struct departure *departure)
 {
-	departure->drained = true;
+	enter(departure, DEPARTURE_DRAINED);
+	departure->stats_told = true;
 	report_stats(departure);
 }
 
 void departure_finish(struct departure *departure)
 {
-	departure->finished = true;
+	enter(departure, DEPARTURE_FINISHED);
 	timer_stop(departure->exit_timer);
 	timer_start(departure->exit_timer, 0);
 }

@@ -130,20 +130,19 @@ struct carrier *
 network_start_carrier(const struct step *step,
 		      bool (*prepare)(struct fabric_config *config))
 {
-	enum transport transport = choose_transport(step);
 	const char *provider = step->settings.text[SETTING_PROVIDER];
+	enum fabric_need need = fabric_need(choose_transport(step), provider);
 	const struct carrier_plan plan = {
 		.config = { .provider = provider,
 			    .domain = step->settings.text[SETTING_DOMAIN],
 			    .peer_count = step->node_count },
-		.is_optional = transport == TRANSPORT_AUTO && !provider,
+		.is_optional = need == FABRIC_OPTIONAL,
 		.prepare = prepare,
 	};
 
-	if ((transport != TRANSPORT_AUTO && transport != TRANSPORT_FABRIC) ||
-	    !*step->head_text || (plan.is_optional && !fabric_device_listed()))
-		return NULL;
-	return carrier_start(&plan);
+	return need != FABRIC_UNWANTED && *step->head_text ?
+		       carrier_start(&plan) :
+		       NULL;
 }
 
 bool network_configure(struct links_config *config, const struct step *step,

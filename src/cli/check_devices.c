@@ -76,8 +76,8 @@ static void check_endpoint(struct findings *findings,
 		found_ok(findings, "libfabric %s (%s) opens %s on %s",
 			 survey.version, survey.path, survey.provider,
 			 survey.domain);
-	else if (fabric_is_wanted(choice->transport.number,
-				  choice->provider.text))
+	else if (fabric_is_tried(fabric_need(choice->transport.number,
+					     choice->provider.text)))
 		found(findings, GRADE_FAILURE, NO_ENDPOINT_REMEDY,
 		      "no endpoint opens: %s", survey.reason);
 	else

@@ -178,7 +178,8 @@ int info_main(const struct invocation *invocation)
 		print_text(&info);
 
 	missed = !survey->provider &&
-		 fabric_is_wanted(info.transport.number, info.provider.text);
+		 fabric_is_tried(fabric_need(info.transport.number,
+					     info.provider.text));
 	survey_clear(survey);
 	return missed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -123,7 +123,7 @@ void survey_take(struct survey *survey, const char *provider,
 	devices_find(&survey->devices);
 	list_providers(survey);
 
-	survey->tried = fabric_is_wanted(TRANSPORT_AUTO, provider);
+	survey->tried = fabric_is_tried(fabric_need(TRANSPORT_AUTO, provider));
 	if (survey->tried) {
 		try_endpoint(survey, *provider ? provider : NULL,
 			     *domain ? domain : NULL);

@@ -9,10 +9,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "coll/archive.h"
 #include "coll/coll.h"
 #include "coll/history.h"
+#include "coll/result_store.h"
 #include "util/log.h"
+
+#define RESULTS_BYTES_MAX ((size_t) 256 << 20)
 
 /* About what an offer costs to hold, beyond its bytes. */
 #define HELD_OVERHEAD 512
@@ -52,7 +54,9 @@ struct notice {
 struct colls {
 	struct roster roster;
 	struct history history;
-	struct archive archive;
+	/* The last of each name. A later one proves that all have the one
+	 * before. */
+	struct result_store *results;
 	TAILQ_HEAD(, slot) slots;
 	struct map slots_by_id;
 	size_t open_count;
@@ -189,7 +193,8 @@ static void slot_share(struct colls *colls, const struct slot *slot,
 			roster_send_settled(roster, held->message.from,
 					    &slot->id, result);
 	if (roster_expects_losses(roster) && slot->has_company)
-		archive_keep(&colls->archive, &slot->id, result);
+		result_store_keep(colls->results, slot->id.name,
+				  COLL_NAME_BYTES, slot->id.generation, result);
 }
 
 /* Follows every change to a slot, and may free it. */
@@ -288,7 +293,7 @@ struct colls *colls_create(uint32_t self, struct membership *members,
 		.ops = *ops,
 		.arg = arg,
 	};
-	archive_init(&colls->archive);
+	colls->results = result_store_create(RESULTS_BYTES_MAX);
 	TAILQ_INIT(&colls->slots);
 	STAILQ_INIT(&colls->notices);
 	membership_subscribe(members, on_membership, colls);
@@ -307,7 +312,7 @@ void colls_destroy(struct colls *colls)
 		slot_close(colls, slot, COLL_CANCELLED, NULL);
 	notify(colls);
 	history_clear(&colls->history);
-	archive_clear(&colls->archive);
+	result_store_destroy(colls->results);
 	free(colls);
 }
 
@@ -390,6 +395,15 @@ void colls_adopt(struct colls *colls, const struct coll_id *id,
 	adopt(colls, id, result, MEMBERSHIP_HEAD);
 }
 
+static struct blob *kept_result(const struct colls *colls,
+				const struct coll_id *id)
+{
+	const struct stored_result *kept =
+		result_store_find(colls->results, id->name, COLL_NAME_BYTES);
+
+	return kept && kept->version == id->generation ? kept->data : NULL;
+}
+
 int colls_receive(struct colls *colls, uint32_t from, struct blob *message)
 {
 	const struct roster *roster = &colls->roster;
@@ -411,7 +425,7 @@ int colls_receive(struct colls *colls, uint32_t from, struct blob *message)
 		return 0;
 	}
 	if (got.header.type == COLL_ASK &&
-	    (result = archive_find(&colls->archive, &got.header.id))) {
+	    (result = kept_result(colls, &got.header.id))) {
 		roster_send_settled(roster, from, &got.header.id, result);
 		return 0;
 	}
@@ -447,7 +461,7 @@ void colls_cancel(struct colls *colls, const struct coll_id *id)
 void colls_forget(struct colls *colls, const uint8_t name[COLL_NAME_BYTES])
 {
 	free(history_take(&colls->history, name));
-	archive_forget(&colls->archive, name);
+	result_store_forget(colls->results, name, COLL_NAME_BYTES);
 }
 
 struct coll_id colls_next_id(const struct colls *colls,
@@ -481,13 +495,19 @@ bool colls_needed(const struct colls *colls)
 
 void colls_age(struct colls *colls)
 {
-	archive_age(&colls->archive);
+	result_store_age(colls->results);
 }
 
 void colls_kept(const struct colls *colls, size_t most, coll_result_f *visit,
 		void *arg)
 {
-	archive_visit(&colls->archive, most, visit, arg);
+	for (const struct stored_result *kept = NULL;
+	     most-- && (kept = result_store_next(colls->results, kept));) {
+		struct coll_id id = { .generation = kept->version };
+
+		memcpy(id.name, kept->key, sizeof(id.name));
+		visit(arg, &id, kept->data);
+	}
 }
 
 uint32_t *colls_neighbours(const struct colls *colls, size_t *count)

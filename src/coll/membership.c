@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "coll/membership.h"
 
+#define FATE_SETS (2 * FATE_UNREPORTED)
+
 struct subscriber {
 	membership_news_f *news;
 	void *arg;
@@ -12,6 +14,8 @@ struct membership {
 	uint8_t *fates;
 	bool *dead;
 	uint8_t head_fates;
+	/* By their set of fates, of the nodes that have any. */
+	uint32_t counts[FATE_SETS];
 	struct subscriber *subscribers;
 	size_t subscriber_count;
 };
@@ -56,7 +60,9 @@ void membership_mark(struct membership *membership, uint32_t node,
 		if (!membership->fates)
 			membership->fates =
 				mem_alloc(membership->node_count, 1);
-		membership->fates[node] |= fate;
+		membership->counts[membership->fates[node]] -=
+			membership->fates[node] != 0;
+		membership->counts[membership->fates[node] |= fate]++;
 		membership->epoch += fate == FATE_LOST;
 	} else {
 		return;
@@ -73,6 +79,15 @@ bool membership_has(const struct membership *membership, uint32_t node,
 		return membership->head_fates & fates;
 	return membership->fates && node < membership->node_count &&
 	       membership->fates[node] & fates;
+}
+
+uint32_t membership_count(const struct membership *membership, unsigned fates)
+{
+	uint32_t count = 0;
+
+	for (unsigned set = 1; set < FATE_SETS; set++)
+		count += set & fates ? membership->counts[set] : 0;
+	return count;
 }
 
 bool membership_has_changed(const struct membership *membership)

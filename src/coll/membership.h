@@ -24,6 +24,12 @@ enum fate {
 	FATE_LOST = 1 << 2,
 	/* It may be running yet, but nothing that it says counts. */
 	FATE_BANNED = 1 << 3,
+	/* The rest is known to the head alone. Its agent has dialled in. */
+	FATE_JOINED = 1 << 4,
+	/* Its tasks have ended, or its agent has. */
+	FATE_ENDED = 1 << 5,
+	/* Slurm will not report the end of its tasks. */
+	FATE_UNREPORTED = 1 << 6,
 };
 
 typedef void membership_news_f(void *arg, uint32_t node, enum fate fate);
@@ -44,6 +50,9 @@ void membership_mark(struct membership *membership, uint32_t node,
 /* Whether it has any of `fates`. */
 bool membership_has(const struct membership *membership, uint32_t node,
 		    unsigned fates);
+
+/* How many nodes have any of `fates`. */
+uint32_t membership_count(const struct membership *membership, unsigned fates);
 
 /* Whether any node has any fate. */
 bool membership_has_changed(const struct membership *membership);

@@ -52,13 +52,30 @@ bool fabric_device_listed(void);
 /* Whether a verbs device has an active port. Does not load libfabric. */
 bool fabric_device_present(void);
 
-/* Whether a step with these settings tries the fabric on this node. */
-static inline bool fabric_is_wanted(enum transport transport,
-				    const char *provider)
+enum fabric_need {
+	FABRIC_UNWANTED,
+	/* If a device is present; and a libfabric that is too old is no fault.
+	 */
+	FABRIC_OPTIONAL,
+	FABRIC_WANTED,
+};
+
+/* What a step with these settings asks of this node. Opens nothing. */
+static inline enum fabric_need fabric_need(enum transport transport,
+					   const char *provider)
 {
-	return transport == TRANSPORT_FABRIC ||
-	       (transport == TRANSPORT_AUTO &&
-		((provider && *provider) || fabric_device_present()));
+	if (transport == TRANSPORT_FABRIC ||
+	    (transport == TRANSPORT_AUTO && provider && *provider))
+		return FABRIC_WANTED;
+	return transport == TRANSPORT_AUTO && fabric_device_listed() ?
+		       FABRIC_OPTIONAL :
+		       FABRIC_UNWANTED;
+}
+
+static inline bool fabric_is_tried(enum fabric_need need)
+{
+	return need == FABRIC_WANTED ||
+	       (need == FABRIC_OPTIONAL && fabric_device_present());
 }
 
 void devices_find(struct devices *devices);

@@ -24,11 +24,13 @@ void absentees_name(struct absentees *absentees, struct absentee absentee)
 
 static enum absence absence_of_node(const struct view *view, uint32_t node)
 {
-	if (view->nodes[node].state == NODE_AWAITED)
+	if (view_node_state(view, node) == NODE_AWAITED)
 		return ABSENCE_NO_AGENT;
-	if (view->nodes[node].state == NODE_JOINED)
+	if (view_node_state(view, node) == NODE_JOINED)
 		return ABSENCE_NO_ANSWER;
-	return view->nodes[node].cut_short ? ABSENCE_CUT_SHORT : ABSENCE_EXITED;
+	return membership_has(view->members, node, FATE_VANISHED) ?
+		       ABSENCE_CUT_SHORT :
+		       ABSENCE_EXITED;
 }
 
 void absentees_add_node(struct absentees *absentees, const struct view *view,

@@ -3,20 +3,18 @@
  */
 #include "head/estate.h"
 
+#include "coll/result_store.h"
 #include "util/map.h"
 
-/* Past this, the oldest is forgotten. */
 #define ESTATE_BYTES_MAX (4 * BEQUEST_BYTES_MAX)
-#define ITEM_OVERHEAD 256
+#define TRANSFERS_MAX 65536
 
-struct item {
-	TAILQ_ENTRY(item) entry;
+/* A result that is on its way here. */
+struct transfer {
+	TAILQ_ENTRY(transfer) entry;
 	struct result_id id;
-	/* What was offered before a loss may not be what survivors have. */
-	uint32_t epoch;
-	struct blob *result;
-	/* Until then: the node that was asked, and those that wait. */
 	uint32_t sender;
+	/* Those that have offered it since. */
 	struct caller *waiting;
 	size_t waiting_count;
 };
@@ -24,9 +22,11 @@ struct item {
 struct estate {
 	struct rpc *rpc;
 	struct membership *members;
+	/* With their epochs: what was offered before a loss may not be what
+	 * survivors have. */
+	struct result_store *results;
 	struct map by_id;
-	TAILQ_HEAD(, item) items;
-	size_t bytes;
+	TAILQ_HEAD(, transfer) transfers;
 };
 
 static void answer(const struct estate *estate, const struct caller *caller,
@@ -36,128 +36,110 @@ static void answer(const struct estate *estate, const struct caller *caller,
 		  &(struct msg_flag){ is_wanted });
 }
 
-static void item_free(void *arg)
+static void transfer_free(void *transfer)
 {
-	struct item *item = arg;
-
-	blob_unref(item->result);
-	free(item->waiting);
-	free(item);
+	free(((struct transfer *) transfer)->waiting);
+	free(transfer);
 }
 
-static void release_waiting(const struct estate *estate, struct item *item)
+static void end_transfer(struct estate *estate, struct transfer *transfer)
 {
-	while (item->waiting_count)
-		answer(estate, &item->waiting[--item->waiting_count], false);
-}
-
-static void forget(struct estate *estate, struct item *item)
-{
-	release_waiting(estate, item);
-	estate->bytes -= ITEM_OVERHEAD + (item->result ? item->result->len : 0);
-	TAILQ_REMOVE(&estate->items, item, entry);
-	item_free(map_remove(&estate->by_id, &item->id, sizeof(item->id)));
-}
-
-static void take_room(struct estate *estate, size_t bytes)
-{
-	struct item *item, *next;
-
-	estate->bytes += bytes;
-	TAILQ_FOREACH_SAFE (item, &estate->items, entry, next) {
-		if (estate->bytes <= ESTATE_BYTES_MAX)
-			break;
-		forget(estate, item);
-	}
-}
-
-static struct item *find(const struct estate *estate,
-			 const struct result_id *id)
-{
-	return map_get(&estate->by_id, id, sizeof(*id));
+	while (transfer->waiting_count)
+		answer(estate, &transfer->waiting[--transfer->waiting_count],
+		       false);
+	TAILQ_REMOVE(&estate->transfers, transfer, entry);
+	transfer_free(map_remove(&estate->by_id, &transfer->id,
+				 sizeof(transfer->id)));
 }
 
 static void on_bequest(void *arg, const struct envelope *call)
 {
 	const struct msg_bequest *bequest = call->message;
+	const struct result_id *id = &bequest->id;
 	struct estate *estate = arg;
-	struct item *item = find(estate, &bequest->id);
+	const struct stored_result *kept =
+		result_store_find(estate->results, id, sizeof(*id));
+	struct transfer *transfer = map_get(&estate->by_id, id, sizeof(*id));
 
 	if (membership_has(estate->members, call->from.address.node,
 			   FATE_LOST) ||
-	    (item && item->epoch >= bequest->epoch && item->result)) {
+	    (kept && kept->version >= bequest->epoch) ||
+	    estate->by_id.count == TRANSFERS_MAX) {
 		answer(estate, &call->from, false);
-		return;
+	} else if (transfer) {
+		if (powerof2(transfer->waiting_count))
+			transfer->waiting =
+				mem_resize(transfer->waiting,
+					   2 * transfer->waiting_count + 1,
+					   sizeof(call->from));
+		transfer->waiting[transfer->waiting_count++] = call->from;
+	} else {
+		result_store_forget(estate->results, id, sizeof(*id));
+		transfer = mem_new(struct transfer);
+		transfer->id = *id;
+		transfer->sender = call->from.address.node;
+		map_put(&estate->by_id, id, sizeof(*id), transfer);
+		TAILQ_INSERT_TAIL(&estate->transfers, transfer, entry);
+		answer(estate, &call->from, true);
 	}
-	if (item && !item->result) {
-		if (powerof2(item->waiting_count))
-			item->waiting = mem_resize(item->waiting,
-						   2 * item->waiting_count + 1,
-						   sizeof(call->from));
-		item->waiting[item->waiting_count++] = call->from;
-		return;
-	}
-	if (item)
-		forget(estate, item);
-	take_room(estate, ITEM_OVERHEAD);
-	item = mem_new(struct item);
-	item->id = bequest->id;
-	item->sender = call->from.address.node;
-	map_put(&estate->by_id, &item->id, sizeof(item->id), item);
-	TAILQ_INSERT_TAIL(&estate->items, item, entry);
-	answer(estate, &call->from, true);
 }
 
 static void on_deposit(void *arg, const struct envelope *call)
 {
 	const struct msg_bequest *bequest = call->message;
 	struct estate *estate = arg;
-	struct item *item = find(estate, &bequest->id);
+	struct transfer *transfer =
+		map_get(&estate->by_id, &bequest->id, sizeof(bequest->id));
+	struct blob *result;
 
-	if (!item || item->result || item->sender != call->from.address.node)
+	if (!transfer || transfer->sender != call->from.address.node)
 		return;
-	item->epoch = bequest->epoch;
-	item->result = blob_copy(bequest->data, bequest->data_len);
-	release_waiting(estate, item);
-	take_room(estate, item->result->len);
+	result = blob_copy(bequest->data, bequest->data_len);
+	result_store_keep(estate->results, &bequest->id, sizeof(bequest->id),
+			  bequest->epoch, result);
+	blob_unref(result);
+	end_transfer(estate, transfer);
 }
 
 static void on_claim(void *arg, const struct envelope *call)
 {
 	const struct estate *estate = arg;
-	const struct item *item = find(estate, call->message);
+	const struct stored_result *kept = result_store_find(
+		estate->results, call->message, sizeof(struct result_id));
 
-	if (item && item->result)
+	if (kept)
 		rpc_reply(estate->rpc, &call->from, CALL_CLAIM,
-			  &(struct msg_bytes){ item->result->data,
-					       item->result->len });
+			  &(struct msg_bytes){ kept->data->data,
+					       kept->data->len });
 	else
 		rpc_refuse(estate->rpc, &call->from, STATUS_NOT_FOUND);
 }
 
-static void ask_another(struct estate *estate, struct item *item)
+static void ask_another(struct estate *estate, struct transfer *transfer)
 {
-	while (item->waiting_count) {
-		struct caller next = item->waiting[--item->waiting_count];
+	while (transfer->waiting_count) {
+		struct caller next =
+			transfer->waiting[--transfer->waiting_count];
 
 		if (membership_has(estate->members, next.address.node,
 				   FATE_LEFT | FATE_LOST))
 			continue;
-		item->sender = next.address.node;
+		transfer->sender = next.address.node;
 		answer(estate, &next, true);
 		return;
 	}
-	forget(estate, item);
+	end_transfer(estate, transfer);
 }
 
 static void on_membership(void *arg, uint32_t node, enum fate fate)
 {
 	struct estate *estate = arg;
-	struct item *item, *next;
+	struct transfer *transfer, *next;
 
-	TAILQ_FOREACH_SAFE (item, &estate->items, entry, next)
-		if (!item->result && item->sender == node)
-			ask_another(estate, item);
+	TAILQ_FOREACH_SAFE (transfer, &estate->transfers, entry, next)
+		if (transfer->sender == node &&
+		    fate & (FATE_LEFT | FATE_LOST | FATE_BANNED))
+			ask_another(estate, transfer);
 }
 
 struct estate *estate_create(struct rpc *rpc, struct membership *members)
@@ -166,7 +148,8 @@ struct estate *estate_create(struct rpc *rpc, struct membership *members)
 
 	estate->rpc = rpc;
 	estate->members = members;
-	TAILQ_INIT(&estate->items);
+	estate->results = result_store_create(ESTATE_BYTES_MAX);
+	TAILQ_INIT(&estate->transfers);
 	membership_subscribe(members, on_membership, estate);
 	rpc_serve(rpc, CALL_BEQUEATH, on_bequest, estate);
 	rpc_serve(rpc, CALL_DEPOSIT, on_deposit, estate);
@@ -176,7 +159,9 @@ struct estate *estate_create(struct rpc *rpc, struct membership *members)
 
 void estate_destroy(struct estate *estate)
 {
-	if (estate)
-		map_clear(&estate->by_id, item_free);
+	if (!estate)
+		return;
+	map_clear(&estate->by_id, transfer_free);
+	result_store_destroy(estate->results);
 	free(estate);
 }

@@ -71,9 +71,11 @@ static bool reports_are_in(const struct head *head)
 
 	if (wants_stats(head) && stats_are_due(head->stats) && head->link_count)
 		return false;
-	return all_needed && !verdict_is_made(head->verdict) ?
-		       view->ended_count == view->job->node_count :
-		       !view->joined_count;
+	return membership_count(view->members, FATE_ENDED) ==
+	       (all_needed && !verdict_is_made(head->verdict) ?
+			view->job->node_count :
+			membership_count(view->members,
+					 FATE_JOINED | FATE_ENDED));
 }
 
 /* Something that the head's own end may wait for has happened. */
@@ -160,7 +162,7 @@ static void on_srun_gone(void *arg)
 
 static void end_node(struct head *head, uint32_t node)
 {
-	if (head->view.nodes[node].state == NODE_ENDED)
+	if (view_node_state(&head->view, node) == NODE_ENDED)
 		return;
 	view_end_node(&head->view, node);
 	router_node_ended(head->router, node);
@@ -262,7 +264,7 @@ static void on_activity(void *arg, const struct envelope *call)
 	note_use(head);
 	view_set_idle(view, node,
 		      !may_wait->is_set ||
-			      view->nodes[node].state == NODE_ENDED);
+			      view_node_state(view, node) == NODE_ENDED);
 	verdict_note(head->verdict, EVENT_CHANGE);
 }
 
@@ -308,10 +310,9 @@ static void on_joined(void *arg, uint32_t node)
 	struct head *head = arg;
 
 	head->link_count++;
-	if (head->view.nodes[node].state != NODE_AWAITED)
+	if (view_node_state(&head->view, node) != NODE_AWAITED)
 		return;
-	head->view.nodes[node].state = NODE_JOINED;
-	head->view.joined_count++;
+	membership_mark(head->view.members, node, FATE_JOINED);
 	view_take_times(
 		&head->view, node,
 		&(struct start_times){ { clock_now() - head->view.began_at } });
@@ -337,8 +338,9 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 
 	head->link_count--;
 	membership_mark(head->view.members, node, FATE_LEFT);
-	ended->cut_short = end != LINK_END_LEFT;
-	if (ended->cut_short &&
+	if (end != LINK_END_LEFT)
+		membership_mark(head->view.members, node, FATE_VANISHED);
+	if (end != LINK_END_LEFT &&
 	    verdict_survives(
 		    head->verdict, node,
 		    end == LINK_END_SILENT ?
@@ -351,7 +353,8 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 		end == LINK_END_DIED && ended->in_use && !ended->idle;
 	if (ended->unexplained)
 		timer_start(head->reason_wait, REPORT_WAIT);
-	if (end == LINK_END_SILENT && ended->state != NODE_ENDED)
+	if (end == LINK_END_SILENT &&
+	    view_node_state(&head->view, node) != NODE_ENDED)
 		verdict_lose_node(head->verdict, node);
 	end_node(head, node);
 	check_end(head);

@@ -299,7 +299,7 @@ static void inquire(struct inquiries *inquiries, struct msg_stall *asked,
 				     .stall = *asked,
 				     .quiet = quiet };
 	for (uint32_t i = 0; i < count; i++) {
-		if (view->nodes[nodes[i]].state == NODE_JOINED) {
+		if (view_node_state(view, nodes[i]) == NODE_JOINED) {
 			nodes[joined++] = nodes[i];
 			continue;
 		}

@@ -71,8 +71,7 @@ static void sweep(void *arg)
 static void add_absent(const struct view *view, struct picture *picture)
 {
 	for (uint32_t rank = 0; rank < view->job->rank_count; rank++) {
-		const struct view_node *node =
-			&view->nodes[view->job->rank_node[rank]];
+		uint32_t node = view->job->rank_node[rank];
 		struct rank_sight *seen = picture_rank(picture, rank);
 
 		if (membership_is_dead(view->members, rank))
@@ -81,12 +80,13 @@ static void add_absent(const struct view *view, struct picture *picture)
 			continue;
 		seen->pid = view->processes[rank].pid;
 		seen->wait_status = view->processes[rank].wait_status;
-		if (view_is_banned(view, view->job->rank_node[rank]))
+		if (view_is_banned(view, node))
 			seen->sight = SIGHT_LOST;
-		else if (node->state == NODE_AWAITED)
+		else if (view_node_state(view, node) == NODE_AWAITED)
 			seen->sight = SIGHT_NOT_STARTED;
-		else if (node->state == NODE_ENDED && !node->cut_short &&
-			 !node->lost)
+		else if (view_node_state(view, node) == NODE_ENDED &&
+			 !membership_has(view->members, node,
+					 FATE_VANISHED | FATE_UNREPORTED))
 			seen->sight = SIGHT_EXITED;
 	}
 }
@@ -99,7 +99,7 @@ static enum step_phase phase_of(const struct looks *looks)
 		return PHASE_ENDING;
 	for (uint32_t node = 0; node < view->job->node_count; node++)
 		if (!view->nodes[node].started &&
-		    view->nodes[node].state != NODE_ENDED)
+		    view_node_state(view, node) != NODE_ENDED)
 			return PHASE_STARTING;
 	return PHASE_RUNNING;
 }
@@ -208,8 +208,7 @@ static void begin(void *arg)
 		 *nodes = mem_alloc(view->job->node_count, sizeof(*nodes));
 
 	for (uint32_t node = 0; node < view->job->node_count; node++)
-		if (view->nodes[node].state == NODE_JOINED &&
-		    !view->nodes[node].lost)
+		if (view_is_listening(view, node))
 			nodes[count++] = node;
 	looks->served_count = looks->asker_count;
 	for (uint32_t i = 0; i < looks->asker_count; i++)

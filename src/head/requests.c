@@ -34,7 +34,7 @@ static void on_node_signalled(void *arg, const struct envelope *reply)
 	struct signalling *signalling = arg;
 
 	if (reply->status &&
-	    signalling->view->nodes[reply->from.address.node].state !=
+	    view_node_state(signalling->view, reply->from.address.node) !=
 		    NODE_ENDED)
 		signalling->status = reply->status;
 }
@@ -70,7 +70,7 @@ static void on_signal(void *arg, const struct envelope *call)
 					       view->job->rank_count);
 	nodes = party_nodes(&whom, view->job, &count);
 	for (uint32_t i = 0; i < count; i++)
-		if (view->nodes[nodes[i]].state != NODE_ENDED)
+		if (view_node_state(view, nodes[i]) != NODE_ENDED)
 			nodes[running++] = nodes[i];
 
 	signalling = mem_new(struct signalling);

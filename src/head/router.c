@@ -76,7 +76,7 @@ static bool pass(const struct view *view, uint32_t node,
 		 const struct envelope *envelope)
 {
 	bool there = view->links && node < view->job->node_count &&
-		     (view->nodes[node].state != NODE_ENDED ||
+		     (view_node_state(view, node) != NODE_ENDED ||
 		      envelope->call == CALL_TRACE);
 
 	if (there)

@@ -40,9 +40,7 @@ static void check(void *arg)
 
 void silence_watch(struct silence *silence, uint32_t node, usec_t limit)
 {
-	const struct view_node *watched = &silence->view->nodes[node];
-
-	if (watched->state != NODE_JOINED || watched->lost)
+	if (!view_is_listening(silence->view, node))
 		return;
 	silence->limits[node] = limit;
 	timer_start(silence->checker, CHECK_INTERVAL);

@@ -101,7 +101,12 @@ void stats_log_start(const struct view *view, uint32_t node)
 	line = builder_finish(&out);
 	rpc_tell(view->rpc, node, CALL_LOG_START,
 		 &(struct msg_text){
-			 view->over_count + 1 >= job->node_count ? line : "" });
+			 membership_count(view->members,
+					  FATE_ENDED | FATE_UNREPORTED) +
+						 1 >=
+					 job->node_count ?
+				 line :
+				 "" });
 	free(line);
 }
 

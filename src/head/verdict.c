@@ -60,6 +60,7 @@ static struct step_facts gather_facts(const struct verdict *verdict)
 {
 	const struct view *view = verdict->view;
 	uint32_t node = verdict->held.node, count = view->job->node_count;
+	bool any_lost = membership_count(view->members, FATE_UNREPORTED);
 
 	return (struct step_facts){
 		.recovery = view->step->settings.number[SETTING_RECOVERY],
@@ -70,11 +71,14 @@ static struct step_facts gather_facts(const struct verdict *verdict)
 		.cancelled = view->cancelled ||
 			     (view->killed && !view_has_survivor(view)),
 		.wrapped = verdict->held.incident.flags & EXIT_WRAPPED,
-		.node_runs =
-			node < count && view->nodes[node].state != NODE_ENDED,
+		.node_runs = node < count &&
+			     view_node_state(view, node) != NODE_ENDED,
 		.code_hidden = verdict->code_hidden,
-		.any_lost = view->lost_count,
-		.only_lost_left = view->lost_count && view->over_count == count,
+		.any_lost = any_lost,
+		.only_lost_left =
+			any_lost &&
+			membership_count(view->members,
+					 FATE_ENDED | FATE_UNREPORTED) == count,
 	};
 }
 
@@ -205,7 +209,7 @@ static void terminate_behind_cause(struct verdict *verdict)
 	nodes = mem_alloc(view->job->node_count, sizeof(*nodes));
 	for (uint32_t node = 0; node < view->job->node_count; node++)
 		if (node != verdict->held.node &&
-		    view->nodes[node].state == NODE_JOINED)
+		    view_node_state(view, node) == NODE_JOINED)
 			nodes[count++] = node;
 	rpc_gather(view->rpc, nodes, count,
 		   &(struct rpc_request){
@@ -322,7 +326,7 @@ void verdict_note(struct verdict *verdict, enum step_event event)
 
 bool verdict_survives(struct verdict *verdict, uint32_t node, const char *why)
 {
-	if (verdict->view->nodes[node].state == NODE_JOINED)
+	if (view_node_state(verdict->view, node) == NODE_JOINED)
 		take(verdict,
 		     &(struct charge){ .incident.event = EVENT_NODE_GONE,
 				       .node = node },
@@ -332,7 +336,7 @@ bool verdict_survives(struct verdict *verdict, uint32_t node, const char *why)
 
 void verdict_lose_node(struct verdict *verdict, uint32_t node)
 {
-	view_lose_node(verdict->view, node);
+	membership_mark(verdict->view->members, node, FATE_UNREPORTED);
 	verdict_note(verdict, EVENT_CHANGE);
 }
 

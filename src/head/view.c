@@ -65,27 +65,14 @@ void view_set_idle(struct view *view, uint32_t node, bool idle)
 
 void view_end_node(struct view *view, uint32_t node)
 {
-	struct view_node *ended = &view->nodes[node];
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
 
-	view->joined_count -= ended->state == NODE_JOINED;
-	view->ended_count++;
-	view->over_count += !ended->lost;
-	ended->state = NODE_ENDED;
+	membership_mark(view->members, node, FATE_ENDED);
 	for (uint32_t i = 0; i < count; i++)
 		if (view->processes[ranks[i]].state != PROCESS_DIED)
 			view->processes[ranks[i]].state = PROCESS_ENDED;
 	view_set_idle(view, node, true);
-}
-
-void view_lose_node(struct view *view, uint32_t node)
-{
-	struct view_node *lost = &view->nodes[node];
-
-	view->lost_count += !lost->lost;
-	view->over_count += !lost->lost && lost->state != NODE_ENDED;
-	lost->lost = true;
 }
 
 void view_tell_kin(const struct view *view, const struct msg_kin_deaths *deaths)
@@ -95,11 +82,17 @@ void view_tell_kin(const struct view *view, const struct msg_kin_deaths *deaths)
 					REQUEST(CALL_KIN_DIED, deaths) });
 }
 
-static bool is_listening(const struct view *view, uint32_t node)
+enum node_state view_node_state(const struct view *view, uint32_t node)
 {
-	return node < view->job->node_count &&
-	       view->nodes[node].state == NODE_JOINED &&
-	       !view->nodes[node].lost;
+	return membership_has(view->members, node, FATE_ENDED)	? NODE_ENDED :
+	       membership_has(view->members, node, FATE_JOINED) ? NODE_JOINED :
+								  NODE_AWAITED;
+}
+
+bool view_is_listening(const struct view *view, uint32_t node)
+{
+	return view_node_state(view, node) == NODE_JOINED &&
+	       !membership_has(view->members, node, FATE_UNREPORTED);
 }
 
 void view_log_on_node(const struct view *view, uint32_t wanted,
@@ -107,9 +100,9 @@ void view_log_on_node(const struct view *view, uint32_t wanted,
 {
 	uint32_t count = view->job->node_count, node = wanted;
 
-	for (uint32_t next = 0; !is_listening(view, node) && next < count;
+	for (uint32_t next = 0; !view_is_listening(view, node) && next < count;
 	     next++)
-		node = is_listening(view, next) ? next : wanted;
+		node = view_is_listening(view, next) ? next : wanted;
 	if (node < count)
 		rpc_tell(view->rpc, node, CALL_TRACE,
 			 &(struct msg_text){ text });

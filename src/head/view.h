@@ -13,17 +13,13 @@ enum node_state {
 };
 
 struct view_node {
-	enum node_state state;
 	/* Its tasks have been started; no rank there can wait for another. */
 	bool started, idle;
 	/* A rank there has initialised. */
 	bool in_use;
-	/* Its link ended without a goodbye. */
-	bool cut_short;
-	/* That was while its ranks ran, and no reason has come yet. */
+	/* Its link ended without a goodbye while its ranks ran, and no reason
+	 * has come yet. */
 	bool unexplained;
-	/* Slurm will not report the end of its tasks. */
-	bool lost;
 	/* It has told how its tasks ended. */
 	bool done;
 	/* As in struct step. */
@@ -47,8 +43,7 @@ struct view {
 	struct links *links;
 
 	struct view_node *nodes;
-	/* Those that are over have ended, or are lost. */
-	uint32_t joined_count, idle_count, ended_count, lost_count, over_count;
+	uint32_t idle_count;
 	/* By rank. */
 	struct process_entry *processes;
 	usec_t began_at;
@@ -85,7 +80,11 @@ bool view_is_banned(const struct view *view, uint32_t node);
 
 void view_set_idle(struct view *view, uint32_t node, bool idle);
 void view_end_node(struct view *view, uint32_t node);
-void view_lose_node(struct view *view, uint32_t node);
+
+/* Both go by the membership. */
+enum node_state view_node_state(const struct view *view, uint32_t node);
+/* It has joined and not ended, and its machine has not fallen silent. */
+bool view_is_listening(const struct view *view, uint32_t node);
 
 /* In recovery: other jobs' ranks may share communicators with these. */
 void view_tell_kin(const struct view *view,

@@ -2,5 +2,4 @@ noinst_LIBRARIES += libhub.a
 libhub_a_SOURCES = \
 	src/hub/hub.c src/hub/hub.h \
 	src/hub/meet.c src/hub/meet.h \
-	src/hub/minutes.c src/hub/minutes.h \
 	src/hub/name_store.c src/hub/name_store.h

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "hub/meet.h"
 
+#include <stdio.h>
 #include <string.h>
 
-#include "hub/minutes.h"
+#include "coll/result_store.h"
+#include "proto/messages.h"
 #include "util/map.h"
 
 /* One job's part in a collective. */
@@ -28,7 +30,9 @@ struct meets {
 	void *arg;
 	TAILQ_HEAD(, share) shares;
 	struct map by_name, by_caller;
-	struct minutes *minutes;
+	/* In recovery, the node that gets a reply may be lost before its job
+	 * has it. */
+	struct result_store *replies;
 	size_t bytes;
 	uint32_t next_context;
 };
@@ -60,7 +64,7 @@ void meets_destroy(struct meets *meets)
 
 	TAILQ_FOREACH_SAFE (share, &meets->shares, entry, next)
 		share_destroy(meets, share);
-	minutes_destroy(meets->minutes);
+	result_store_destroy(meets->replies);
 	free(meets);
 }
 
@@ -68,6 +72,42 @@ static void fail(struct meets *meets, struct share *share)
 {
 	rpc_refuse(meets->rpc, &share->caller, STATUS_UNREACHABLE);
 	share_destroy(meets, share);
+}
+
+struct reply_key {
+	uint8_t name[PARTY_NAME_BYTES];
+	char nspace[NSPACE_BYTES];
+};
+
+static struct reply_key key_of(const char *nspace, const struct msg_meet *meet)
+{
+	struct reply_key key = { 0 };
+
+	memcpy(key.name, meet->name, sizeof(key.name));
+	(void) snprintf(key.nspace, sizeof(key.nspace), "%s", nspace);
+	return key;
+}
+
+static void keep_reply(struct meets *meets, const struct share *share,
+		       struct blob *reply)
+{
+	struct reply_key key =
+		key_of(share->caller.address.nspace, &share->brought);
+
+	if (share->brought.may_repeat && share->brought.other_count &&
+	    reply->len <= BEQUEST_BYTES_MAX)
+		result_store_keep(meets->replies, &key, sizeof(key),
+				  share->brought.generation, reply);
+}
+
+static struct blob *past_reply(const struct meets *meets, const char *nspace,
+			       const struct msg_meet *meet)
+{
+	struct reply_key key = key_of(nspace, meet);
+	const struct stored_result *kept =
+		result_store_find(meets->replies, &key, sizeof(key));
+
+	return kept && kept->version == meet->generation ? kept->data : NULL;
 }
 
 static void complete(struct meets *meets, struct meet *meet)
@@ -85,8 +125,7 @@ static void complete(struct meets *meets, struct meet *meet)
 	body = blob_from_record(TYPE_OF(msg_met), &met);
 	free(met.shares);
 	TAILQ_FOREACH_SAFE (share, &meet->shares, of_meet, next) {
-		minutes_keep(meets->minutes, share->caller.address.nspace,
-			     &share->brought, body);
+		keep_reply(meets, share, body);
 		rpc_answer(meets->rpc, &share->caller, STATUS_OK, body);
 		share_destroy(meets, share);
 	}
@@ -137,8 +176,8 @@ static void on_meet(void *arg, const struct envelope *call)
 	struct meets *meets = arg;
 	struct msg_meet *brought = call->message;
 	bool running = others_are_running(meets, brought);
-	struct blob *past = minutes_find(meets->minutes,
-					 call->from.address.nspace, brought);
+	struct blob *past =
+		past_reply(meets, call->from.address.nspace, brought);
 	struct share *share;
 
 	meets_withdraw(meets, &call->from);
@@ -198,7 +237,7 @@ struct meets *meets_create(struct rpc *rpc,
 	struct meets *meets = mem_new(struct meets);
 
 	meets->rpc = rpc;
-	meets->minutes = minutes_create();
+	meets->replies = result_store_create(BEQUEST_BYTES_MAX);
 	meets->arg = arg;
 	meets->is_running = is_running;
 	TAILQ_INIT(&meets->shares);

@@ -1,28 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* These travel in the normal lane, so an end trails all that was relayed. */
+#include "link/control.h"
+
 #include "link/directory.h"
-#include "link/peer.h"
 
 /* How long a question may wait for others when its answer is not needed. */
 #define QUESTION_DELAY MILLISECONDS(250)
 
-enum control_type {
-	/* To the head. */
-	CONTROL_CARD = LINK_TYPE_LIMIT,
-	CONTROL_WATCH,
-	/* From the head. */
-	CONTROL_NEWS,
-	/* Either way. */
-	CONTROL_GOODBYE,
-};
-
-enum news_item {
-	NEWS_CARD,
-	NEWS_END,
-	NEWS_RESEND,
-};
-
-static void send_written(struct peer *peer, enum control_type type,
+static void send_written(struct peer *peer, enum link_control type,
 			 struct writer *out)
 {
 	struct blob *message;
@@ -119,81 +103,4 @@ void control_send_goodbye(struct peer *peer)
 	peer_queue(peer, LANE_NORMAL, CONTROL_GOODBYE, NULL, 0);
 	peer->was_told_goodbye = true;
 	peer_touch(peer);
-}
-
-static bool take_card(struct peer *peer, struct blob *message)
-{
-	struct card card;
-
-	if (!card_decode(&card, message->data, message->len) ||
-	    card.node != peer->id)
-		return false;
-	directory_publish(peer->mesh->directory, peer->id, card.edition,
-			  message);
-	return true;
-}
-
-static bool take_watches(struct peer *peer, struct reader in)
-{
-	struct mesh *mesh = peer->mesh;
-
-	while (in.left) {
-		uint32_t node = get_below(&in, mesh->config.node_count);
-		uint8_t edition = get_u8(&in);
-
-		if (in.failed || node == peer->id)
-			return false;
-		directory_watch(mesh->directory, peer->id, node, edition);
-	}
-	return true;
-}
-
-static bool take_news_item(struct mesh *mesh, struct reader *in)
-{
-	uint8_t item = get_u8(in);
-	uint32_t node, end;
-
-	if (item == NEWS_CARD)
-		return reach_read_card(mesh, in);
-
-	node = get_u32(in);
-	end = item == NEWS_END ? get_below(in, LINK_END_SILENT + 1) : 0;
-	if (in->failed || item > NEWS_RESEND || !mesh_is_other_node(mesh, node))
-		return false;
-	if (item == NEWS_END) {
-		peer_end_as_told(mesh_peer(mesh, node), end);
-	} else {
-		outbound_recover(mesh_peer(mesh, node));
-		outbound_force_ack(mesh_peer(mesh, node), LINK_WAY_RELAY);
-	}
-	return true;
-}
-
-static bool take_news(struct mesh *mesh, struct reader in)
-{
-	while (in.left)
-		if (!take_news_item(mesh, &in))
-			return false;
-	return true;
-}
-
-bool control_receive(struct peer *peer, uint8_t type, struct blob *message)
-{
-	bool on_head = mesh_is_head(peer->mesh);
-
-	if (peer_is_fellow(peer))
-		return false;
-	switch (type) {
-	case CONTROL_CARD:
-		return on_head && take_card(peer, message);
-	case CONTROL_WATCH:
-		return on_head && take_watches(peer, blob_reader(message));
-	case CONTROL_NEWS:
-		return !on_head && take_news(peer->mesh, blob_reader(message));
-	case CONTROL_GOODBYE:
-		peer_end(peer, LINK_END_LEFT, "it has finished");
-		return true;
-	default:
-		return false;
-	}
 }

@@ -4,30 +4,19 @@
  * both got that far, the higher one's connection stays. The lower one closes
  * its own and sends again, so nobody sees the connection that it uses refused.
  */
+#include "link/dial.h"
+
 #include <errno.h>
 #include <string.h>
 
 #include "io/tcp.h"
-#include "link/mesh.h"
-#include "link/peer.h"
+#include "link/control.h"
 
 /* A listener that strangers crowd may drop a connection before its hello. */
 #define UNANSWERED_DIALS_MAX 3
 /* Unanswered dials are tried again for this long, while the head relays. */
 #define REDIAL_SPAN SECONDS(8)
 #define REDIAL_PAUSE MILLISECONDS(500)
-
-struct conn *dial_conn(const struct peer *peer)
-{
-	return peer->dial_is_ready ? peer->dialled : peer->accepted;
-}
-
-const struct conn *mesh_conn_to(const struct mesh *mesh, uint32_t id)
-{
-	const struct peer *peer = mesh_find_peer(mesh, id);
-
-	return peer ? dial_conn(peer) : NULL;
-}
 
 bool dial_is_possible(const struct peer *peer)
 {
@@ -71,21 +60,6 @@ void dial_expire(struct peer *peer)
 	dial_ensure(peer);
 }
 
-static void close_conn(struct peer *peer, struct conn **slot)
-{
-	if (*slot)
-		peer->mesh->io->close(*slot);
-	*slot = NULL;
-	if (!peer->dialled)
-		peer->dial_is_ready = false;
-}
-
-void dial_hang_up(struct peer *peer)
-{
-	close_conn(peer, &peer->dialled);
-	close_conn(peer, &peer->accepted);
-}
-
 /* Acknowledgements too may have gone down with an earlier connection. */
 static void start_using_conn(struct peer *peer)
 {
@@ -94,16 +68,16 @@ static void start_using_conn(struct peer *peer)
 	peer->dial_error = 0;
 	peer->unreached_since = 0;
 	if (channel_has_received(&peer->channel))
-		outbound_force_ack(peer, LINK_WAY_TCP);
+		peer_force_ack(peer, LINK_WAY_TCP);
 	peer_touch(peer);
 }
 
-void mesh_conn_ready(struct mesh *mesh, struct conn *conn)
+void dial_note_ready(struct peer *peer)
 {
-	struct peer *peer = conn->peer, *other;
+	struct mesh *mesh = peer->mesh;
+	struct peer *other;
 
 	peer->dial_is_ready = true;
-	outbound_hello(peer, conn);
 	start_using_conn(peer);
 	if (peer != mesh->head)
 		return;
@@ -114,24 +88,24 @@ void mesh_conn_ready(struct mesh *mesh, struct conn *conn)
 void dial_accept(struct peer *peer, struct conn *conn)
 {
 	struct mesh *mesh = peer->mesh;
-	bool had_conn = dial_conn(peer);
+	bool had_conn = peer_conn(peer);
 
 	/* It dials again only when it has lost the connection before. */
-	close_conn(peer, &peer->accepted);
+	peer_close_conn(peer, &peer->accepted);
 	if (!peer->dial_is_ready || mesh->config.self < peer->id)
-		close_conn(peer, &peer->dialled);
+		peer_close_conn(peer, &peer->dialled);
 	peer->accepted = conn;
 	conn->peer = peer;
 	if (peer->dial_is_ready)
 		return;
 
 	if (had_conn)
-		outbound_recover(peer);
+		peer_resend(peer);
 	start_using_conn(peer);
 	if (mesh_is_head(mesh)) {
 		peer->has_joined = true;
 		mesh->connected_nodes++;
-		outbound_force_ack(peer, LINK_WAY_TCP);
+		peer_force_ack(peer, LINK_WAY_TCP);
 		mesh->ops->joined(mesh->arg, peer->id);
 	}
 }
@@ -167,7 +141,7 @@ static void lose_head_link(struct peer *peer, bool was_ready, int error)
 
 	if (!peer->has_joined && was_ready && !is_silence(error) &&
 	    peer->unanswered_dials < UNANSWERED_DIALS_MAX) {
-		outbound_recover(peer);
+		peer_resend(peer);
 		dial_ensure(peer);
 		return;
 	}
@@ -232,7 +206,7 @@ void dial_note_relay_pong(struct peer *peer)
 	struct sockaddr_storage address = address_of(peer);
 	usec_t now = mesh_now(peer->mesh);
 
-	if (!peer->dial_error || dial_conn(peer))
+	if (!peer->dial_error || peer_conn(peer))
 		return;
 	suspect_firewall(peer->mesh);
 	if (!peer->unreached_since)
@@ -259,21 +233,21 @@ void mesh_conn_closed(struct mesh *mesh, struct conn *conn, int error)
 		mesh->io->close(conn);
 		return;
 	}
-	was_in_use = conn == dial_conn(peer);
+	was_in_use = conn == peer_conn(peer);
 	was_dialled = conn == peer->dialled;
-	close_conn(peer, was_dialled ? &peer->dialled : &peer->accepted);
+	peer_close_conn(peer, was_dialled ? &peer->dialled : &peer->accepted);
 	if (!peer_is_fellow(peer)) {
 		lose_head_link(peer, was_in_use, error);
 		return;
 	}
 
-	if (peer->end_at && !dial_conn(peer) && !peer->has_fabric_address) {
+	if (peer->end_at && !peer_conn(peer) && !peer->has_fabric_address) {
 		peer_end_as_told(peer, peer->coming_end);
 		return;
 	}
 	if (was_in_use)
-		outbound_recover(peer);
-	if (dial_conn(peer)) {
+		peer_resend(peer);
+	if (peer_conn(peer)) {
 		if (was_in_use)
 			start_using_conn(peer);
 		return;
@@ -285,10 +259,4 @@ void mesh_conn_closed(struct mesh *mesh, struct conn *conn, int error)
 	if (peer->watch == WATCH_QUEUED)
 		control_watch(peer, true);
 	mesh_defer(mesh);
-}
-
-void mesh_conn_drained(struct mesh *mesh, struct conn *conn)
-{
-	if (conn->peer)
-		relay_resume(conn->peer);
 }

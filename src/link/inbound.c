@@ -3,10 +3,15 @@
  * Nothing is changed or kept for a frame until its tag has been checked, and
  * it has proved new: by its sequence number if it is data, else by its nonce.
  */
+#include "link/inbound.h"
+
 #include <errno.h>
 
-#include "link/mesh.h"
-#include "link/peer.h"
+#include "link/control_receive.h"
+#include "link/dial.h"
+#include "link/outbound.h"
+#include "link/reach.h"
+#include "link/relay.h"
 #include "util/log.h"
 
 /* An acknowledgement waits this long for a message to ride on... */

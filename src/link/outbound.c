@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "link/outbound.h"
+
 #include <errno.h>
 #include <string.h>
 
-#include "link/mesh.h"
-#include "link/peer.h"
+#include "link/dial.h"
+#include "link/reach.h"
 
 /* Bytes of one lane in flight. The head holds those that it relays. */
 #define WINDOW_BYTES ((size_t) 4 << 20)
@@ -21,14 +23,14 @@ static struct conn *conn_of_way(const struct peer *peer, enum link_way way)
 	const struct peer *head = peer->mesh->head;
 
 	if (way == LINK_WAY_TCP)
-		return dial_conn(peer);
-	return way == LINK_WAY_RELAY && head ? dial_conn(head) : NULL;
+		return peer_conn(peer);
+	return way == LINK_WAY_RELAY && head ? peer_conn(head) : NULL;
 }
 
 /* The best way other than the fabric. */
 static enum link_way plain_way(const struct peer *peer)
 {
-	if (dial_conn(peer))
+	if (peer_conn(peer))
 		return LINK_WAY_TCP;
 	if (!peer_is_fellow(peer) || !conn_of_way(peer, LINK_WAY_RELAY))
 		return LINK_WAY_NONE;
@@ -308,7 +310,7 @@ static void dial_if_needed(struct peer *peer)
 	const struct mesh *mesh = peer->mesh;
 
 	if (!peer_is_fellow(peer) || is_fabric_only(peer) || !peer->card ||
-	    dial_conn(peer))
+	    peer_conn(peer))
 		return;
 	if (peer->probe.witness_due ||
 	    (!takes_fabric(peer) && !channel_is_settled(&peer->channel))) {
@@ -372,21 +374,5 @@ void outbound_pong(struct peer *peer, const struct frame *ping)
 				 ping->sequence)) {
 		flush(peer, ping->way);
 	}
-	peer_touch(peer);
-}
-
-void outbound_recover(struct peer *peer)
-{
-	channel_rewind(&peer->channel);
-	probe_repeat_witness(&peer->probe);
-	/* The peer may never have known the connection that our answer took. */
-	peer->witness_pong_due = peer->witness_epoch;
-	peer_touch(peer);
-}
-
-void outbound_force_ack(struct peer *peer, enum link_way way)
-{
-	peer->acks_owed |= WAY_BIT(way);
-	peer->ack_now = true;
 	peer_touch(peer);
 }

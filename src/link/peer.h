@@ -1,14 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The state that the files behind mesh.h share:
- *
- *   mesh.c      the caller's requests, timers, ends and leaving
- *   outbound.c  the choice of way, and frames going out
- *   inbound.c   frames coming in
- *   dial.c      which connection a peer has
- *   reach.c     cards, and whether the fabric reaches a peer
- *   control.c   the links' own messages between a node and the head
- *   relay.c     frames that the head passes on
+ * A mesh's peers, on which its other parts stand. From the bottom up, those are
+ * control, then reach, relay and dial, then outbound, inbound and mesh itself.
  *
  * A peer lasts as long as its mesh, so a pointer to one never dangles, and an
  * ended peer's old frames stay refused.
@@ -19,7 +12,9 @@
 #include "link/card.h"
 #include "link/channel.h"
 #include "link/mesh_io.h"
+#include "link/notices.h"
 #include "link/probe.h"
+#include "link/spare_cards.h"
 #include "util/map.h"
 
 #define WAYS (LINK_WAY_FABRIC + 1)
@@ -122,7 +117,7 @@ struct mesh {
 	struct peer_list timed, blocked;
 	/* Those that may have something to send. */
 	STAILQ_HEAD(, peer) dirty;
-	STAILQ_HEAD(, notice) notices;
+	struct notices *notices;
 	bool is_deferred;
 	usec_t timer_at;
 	unsigned troubles_told;
@@ -139,7 +134,7 @@ struct mesh {
 	char *provider;
 	bool fabric_is_polled, avoids_fabric;
 	struct map peers_by_address;
-	struct map spare_cards;
+	struct spare_cards spare_cards;
 	/* Some dial has failed, so the head relays while others are pending. */
 	bool suspects_firewall;
 	struct writer questions;
@@ -168,7 +163,6 @@ static inline bool peer_is_fellow(const struct peer *peer)
 	return peer->id != LINK_HEAD && !mesh_is_head(peer->mesh);
 }
 
-/* mesh.c */
 bool mesh_is_other_node(const struct mesh *mesh, uint32_t id);
 struct peer *mesh_find_peer(const struct mesh *mesh, uint32_t id);
 struct peer *mesh_peer(struct mesh *mesh, uint32_t id);
@@ -189,60 +183,20 @@ void peer_end(struct peer *peer, enum link_end end, const char *why);
 /* The head says that it has ended. */
 void peer_end_as_told(struct peer *peer, enum link_end end);
 
-/* outbound.c */
-enum link_way outbound_way(const struct peer *peer);
-/* Send all that is due and can be sent. */
-void outbound_pump(struct peer *peer);
-void outbound_hello(struct peer *peer, struct conn *conn);
-void outbound_pong(struct peer *peer, const struct frame *ping);
-/* Frames may have been lost: send again all that is unanswered. */
-void outbound_recover(struct peer *peer);
-/* Acknowledge by `way` at once, whether or not data came by it. */
-void outbound_force_ack(struct peer *peer, enum link_way way);
+void peer_destroy(void *peer);
 
-/* dial.c */
+/* Takes over `bytes`, which are that card in wire form. */
+void peer_take_card(struct peer *peer, const struct card *card,
+		    struct blob *bytes);
+
 /* The connection to send on, or NULL. */
-struct conn *dial_conn(const struct peer *peer);
-bool dial_is_possible(const struct peer *peer);
-/* Dial, unless there is a connection, a dial or no hope. */
-void dial_ensure(struct peer *peer);
-/* Its `dial_at` has come. */
-void dial_expire(struct peer *peer);
-void dial_accept(struct peer *peer, struct conn *conn);
-void dial_note_relay_pong(struct peer *peer);
-/* The peer has had the head pass data on to us. */
-void dial_note_relayed_data(struct peer *peer);
-void dial_hang_up(struct peer *peer);
+struct conn *peer_conn(const struct peer *peer);
+void peer_close_conn(struct peer *peer, struct conn **slot);
+void peer_hang_up(struct peer *peer);
 
-/* reach.c */
-void reach_publish(struct mesh *mesh, enum card_fabric fabric, const void *name,
-		   size_t len);
-/* Returns the card's peer; NULL for our own card, and with `in` failed. */
-struct peer *reach_read_card(struct mesh *mesh, struct reader *in);
-void reach_use_spare_card(struct peer *peer);
-/* Open the fabric to the peer, or give it up, as the cards now allow. */
-void reach_review(struct peer *peer);
-void reach_note_pong(struct peer *peer, uint64_t epoch);
-void reach_note_error(struct peer *peer, const char *why);
-void reach_expire(struct peer *peer, usec_t now);
-
-/* control.c */
-void control_init(struct mesh *mesh);
-void control_send_card(struct mesh *mesh);
-/* Ask the head to keep us posted on the peer, at once or with the next. */
-void control_watch(struct peer *peer, bool at_once);
-void control_ask(struct mesh *mesh);
-void control_tell_resend(struct peer *sender, uint32_t target);
-void control_send_news(struct peer *peer);
-void control_send_goodbye(struct peer *peer);
-/* Returns false for a message that no sound peer sends. */
-bool control_receive(struct peer *peer, uint8_t type, struct blob *message);
-
-/* relay.c */
-void relay_forward(struct peer *sender, const struct frame *frame,
-		   const uint8_t *header, struct blob *payload);
-/* Let some of the senders that `target` has held up try again. */
-void relay_resume(struct peer *target);
-void relay_forget(struct peer *target);
+/* Frames may have been lost: send again all that is unanswered. */
+void peer_resend(struct peer *peer);
+/* Acknowledge by `way` at once, whether or not data came by it. */
+void peer_force_ack(struct peer *peer, enum link_way way);
 
 #endif

@@ -1,18 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "link/reach.h"
+
 #include <string.h>
 
-#include "link/mesh.h"
-#include "link/peer.h"
+#include "link/control.h"
 #include "util/log.h"
 
 #define RELAPSES_TO_BLAME 3
-
-/* A fence brings every node's card, and few of those nodes become peers. */
-struct spare_card {
-	uint8_t edition;
-	uint16_t len;
-	uint8_t bytes[];
-};
 
 void reach_publish(struct mesh *mesh, enum card_fabric fabric, const void *name,
 		   size_t len)
@@ -54,10 +48,7 @@ static void take_card(struct peer *peer, const struct card *card,
 {
 	if (card->edition <= peer->edition || peer->has_ended)
 		return;
-	blob_unref(peer->card);
-	peer->card = blob_copy(bytes, len);
-	peer->edition = card->edition;
-	peer->listens = card->address.ss_family != AF_UNSPEC;
+	peer_take_card(peer, card, blob_copy(bytes, len));
 	reach_review(peer);
 }
 
@@ -74,21 +65,6 @@ struct peer *reach_read_card(struct mesh *mesh, struct reader *in)
 	return peer;
 }
 
-static void keep_spare(struct mesh *mesh, const struct card *card,
-		       const void *bytes, size_t len)
-{
-	struct spare_card *spare =
-		map_get(&mesh->spare_cards, &card->node, sizeof(card->node));
-
-	if (spare && spare->edition >= card->edition)
-		return;
-	spare = mem_resize(spare, 1, sizeof(*spare) + len);
-	spare->edition = card->edition;
-	spare->len = (uint16_t) len;
-	memcpy(spare->bytes, bytes, len);
-	map_put(&mesh->spare_cards, &card->node, sizeof(card->node), spare);
-}
-
 void mesh_get_card(struct mesh *mesh, struct reader *in)
 {
 	struct reader bytes = { 0 };
@@ -101,18 +77,7 @@ void mesh_get_card(struct mesh *mesh, struct reader *in)
 	if (peer)
 		take_card(peer, &card, bytes.next, bytes.left);
 	else
-		keep_spare(mesh, &card, bytes.next, bytes.left);
-}
-
-void reach_use_spare_card(struct peer *peer)
-{
-	struct spare_card *spare = map_remove(&peer->mesh->spare_cards,
-					      &peer->id, sizeof(peer->id));
-	struct card card;
-
-	if (spare && card_decode(&card, spare->bytes, spare->len))
-		take_card(peer, &card, spare->bytes, spare->len);
-	free(spare);
+		spare_cards_keep(&mesh->spare_cards, &card, bytes);
 }
 
 static bool is_fabric_only(const struct mesh *mesh)
@@ -125,7 +90,7 @@ static void follow_probe(struct peer *peer, enum probe_state before)
 {
 	if (before == PROBE_UP && peer->probe.state != PROBE_UP) {
 		log_debug("link to %u: leaving the fabric", peer->id);
-		outbound_recover(peer);
+		peer_resend(peer);
 	}
 	peer_touch(peer);
 }
@@ -286,7 +251,7 @@ void mesh_avoid_fabric(struct mesh *mesh, bool avoid)
 	mesh->avoids_fabric = avoid;
 	SLIST_FOREACH(peer, &mesh->all, all_entry)
 	if (peer->probe.state == PROBE_UP)
-		outbound_recover(peer);
+		peer_resend(peer);
 }
 
 void mesh_fabric_writable(struct mesh *mesh)

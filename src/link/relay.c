@@ -6,7 +6,9 @@
  * tells the senders to send again, a few at a time. Not reading from them
  * instead would also hold up what they have to say to the head.
  */
-#include "link/peer.h"
+#include "link/relay.h"
+
+#include "link/control.h"
 
 #define BACKLOG_PER_NODE ((size_t) 4 << 20)
 #define BACKLOG_IN_ALL ((size_t) 64 << 20)
@@ -54,7 +56,7 @@ void relay_forward(struct peer *sender, const struct frame *frame,
 {
 	struct mesh *mesh = sender->mesh;
 	struct peer *target = mesh_find_peer(mesh, frame->target);
-	struct conn *conn = target ? dial_conn(target) : NULL;
+	struct conn *conn = target ? peer_conn(target) : NULL;
 	struct span span = { payload, payload ? payload->data : NULL,
 			     frame->len };
 	struct engine_message message = {
@@ -82,7 +84,7 @@ void relay_resume(struct peer *target)
 	struct held_sender *held;
 
 	/* With a backlog, we are called again once it has gone. */
-	if (!target->held_up.count || backlog_of(mesh, dial_conn(target)))
+	if (!target->held_up.count || backlog_of(mesh, peer_conn(target)))
 		return;
 	for (int i = 0; i < SENDERS_PER_TURN; i++) {
 		held = STAILQ_FIRST(&target->held_order);
@@ -97,10 +99,4 @@ void relay_resume(struct peer *target)
 	}
 	target->resume_at = mesh_now(mesh) + TURN_WAIT;
 	peer_schedule(target);
-}
-
-void relay_forget(struct peer *target)
-{
-	map_clear(&target->held_up, free);
-	STAILQ_INIT(&target->held_order);
 }

@@ -9,10 +9,42 @@
 #include <string.h>
 
 #include "node/legacy.h"
-#include "node/meeting_private.h"
 
 /* In smaller steps, nodes are each other's neighbours or ask the head. */
 #define CARD_EXCHANGE_NODES_MIN 33
+
+_Static_assert(PARTY_NAME_BYTES == COLL_NAME_BYTES,
+	       "a party's name names its collectives");
+
+struct meeting {
+	TAILQ_ENTRY(meeting) entry;
+	struct meetings *meetings;
+	struct meeting_state state;
+	/* NULL if nobody waits for it here. */
+	void (*done)(void *arg, const struct meeting_result *result);
+	usec_t entered_at;
+	/* If this node mediates: its call to the hub, and what it gathered. */
+	uint32_t hub_call;
+	struct blob *gathered;
+	struct deadline watch;
+	struct stall stall;
+};
+
+struct meetings {
+	struct node *node;
+	struct colls *colls;
+	struct stalls *stalls;
+	TAILQ_HEAD(, meeting) open;
+
+	bool cards_sent;
+	/* By another job: a writer of the names of the parties with it. */
+	struct map names_by_job;
+	/* NULL without recovery. */
+	struct legacy *legacy;
+
+	uint64_t fences;
+	usec_t waited;
+};
 
 static const uint8_t card_exchange_name[COLL_NAME_BYTES] = "card exchange";
 
@@ -61,27 +93,64 @@ void meetings_forget_job(struct meetings *meetings, const char *nspace)
 	free_names(names);
 }
 
+const struct meeting_state *meeting_state(struct meeting *meeting)
+{
+	struct meeting_state *state = &meeting->state;
+
+	if (!state->entered)
+		state->id = colls_next_id(meeting->meetings->colls,
+					  state->party.name);
+	return state;
+}
+
+static void report_stall(struct meeting *meeting, enum stall_reason reason)
+{
+	stall_report(meeting->meetings->stalls, &meeting->stall,
+		     meeting_state(meeting), reason);
+}
+
+void meeting_give_up(struct meeting *meeting)
+{
+	if (!meeting->stall.failure)
+		report_stall(meeting, STALL_GONE);
+}
+
+static void check(void *arg)
+{
+	struct meeting *meeting = arg;
+	struct meetings *meetings = meeting->meetings;
+
+	if (stall_check(meetings->stalls, &meeting->stall,
+			meeting_state(meeting)))
+		meeting_fail(meeting, meeting->stall.failure);
+	else
+		deadline_start(meetings->node->deadlines, &meeting->watch, 0,
+			       check, meeting);
+}
+
 struct meeting *meeting_open(struct meetings *meetings, struct party *party,
 			     uint32_t timeout, const struct meeting_ops *ops,
 			     void *arg)
 {
 	struct meeting *meeting = mem_new(struct meeting);
+	struct node *node = meetings->node;
 
-	*meeting = (struct meeting){
-		.meetings = meetings,
+	meeting->meetings = meetings;
+	meeting->done = ops ? ops->done : NULL;
+	meeting->state = (struct meeting_state){
 		.party = *party,
-		.ops = ops,
-		.arg = arg,
-		.opened_at = deadlines_now(meetings->node->deadlines),
-		.timeout = node_timeout(meetings->node, timeout),
+		.opened_at = deadlines_now(node->deadlines),
+		.timeout = node_timeout(node, timeout),
 		.timeout_is_callers = timeout,
+		.has_arrived = ops ? ops->has_arrived : NULL,
+		.arg = arg,
 	};
-	meeting->probed_at = meeting->opened_at;
 	*party = (struct party){ 0 };
 	TAILQ_INSERT_TAIL(&meetings->open, meeting, entry);
-	if (meeting->party.other_count)
-		remember_with_job(meetings, &meeting->party);
-	stall_watch(meeting);
+	if (meeting->state.party.other_count)
+		remember_with_job(meetings, &meeting->state.party);
+	deadline_start(node->deadlines, &meeting->watch, STALL_AFTER, check,
+		       meeting);
 	return meeting;
 }
 
@@ -93,49 +162,43 @@ void meeting_drop(struct meeting *meeting)
 		rpc_cancel(meetings->node->rpc, meeting->hub_call);
 	deadline_stop(&meeting->watch);
 	TAILQ_REMOVE(&meetings->open, meeting, entry);
-	meetings->node->entered_count -= meeting->entered;
+	meetings->node->entered_count -= meeting->state.entered;
 	blob_unref(meeting->gathered);
-	party_free(&meeting->party);
+	party_free(&meeting->state.party);
 	free(meeting);
 	node_update_busy(meetings->node);
 }
 
 void meeting_disown(struct meeting *meeting)
 {
-	if (meeting->entered)
-		meeting->ops = NULL;
-	else
+	meeting->done = NULL;
+	meeting->state.has_arrived = NULL;
+	if (!meeting->state.entered)
 		meeting_drop(meeting);
 }
 
 const struct party *meeting_party(const struct meeting *meeting)
 {
-	return &meeting->party;
-}
-
-struct coll_id meeting_id(const struct meeting *meeting)
-{
-	return meeting->entered ? meeting->id :
-				  colls_next_id(meeting->meetings->colls,
-						meeting->party.name);
+	return &meeting->state.party;
 }
 
 static void finish(struct meeting *meeting, const struct meeting_result *result)
 {
-	const struct meeting_ops *ops = meeting->ops;
-	void *arg = meeting->arg;
+	void (*done)(void *arg, const struct meeting_result *result) =
+		meeting->done;
+	void *arg = meeting->state.arg;
 
 	meeting_drop(meeting);
-	if (ops)
-		ops->done(arg, result);
+	if (done)
+		done(arg, result);
 }
 
 void meeting_fail(struct meeting *meeting, enum status status)
 {
-	struct coll_id id = meeting_id(meeting);
-	bool in_progress = meeting->entered;
+	struct coll_id id = meeting_state(meeting)->id;
+	bool in_progress = meeting->state.entered;
 
-	meeting->failure = status;
+	meeting->stall.failure = status;
 	/* If it is in progress, this completes it. */
 	colls_cancel(meeting->meetings->colls, &id);
 	if (!in_progress)
@@ -145,7 +208,7 @@ void meeting_fail(struct meeting *meeting, enum status status)
 static void count_success(const struct meeting *meeting)
 {
 	struct meetings *meetings = meeting->meetings;
-	const struct party *party = &meeting->party;
+	const struct party *party = &meeting->state.party;
 	const struct node *node = meetings->node;
 
 	/* One node counts each, so that the head can add them up. */
@@ -165,7 +228,7 @@ static void succeed(struct meeting *meeting, struct blob *all)
 	struct meeting_result result = { .status = STATUS_OK };
 	struct reader in = blob_reader(all);
 
-	if (is_mediated(&meeting->party)) {
+	if (is_mediated(&meeting->state.party)) {
 		result.status = get_below(&in, STATUS_COUNT);
 		result.context = get_u32(&in);
 	}
@@ -198,11 +261,12 @@ static void on_complete(void *arg, void *cookie, enum coll_status status,
 		return;
 	}
 	if (status != COLL_CANCELLED)
-		stall_report(meeting, status == COLL_TOO_BIG ? STALL_TOO_BIG :
+		report_stall(meeting, status == COLL_TOO_BIG ? STALL_TOO_BIG :
 							       STALL_GONE);
 	finish(meeting, &(struct meeting_result){
-				.status = meeting->failure ? meeting->failure :
-							     STATUS_UNREACHABLE,
+				.status = meeting->stall.failure ?
+						  meeting->stall.failure :
+						  STATUS_UNREACHABLE,
 			});
 }
 
@@ -210,7 +274,7 @@ static void on_hub_reply(void *arg, const struct envelope *reply)
 {
 	const struct msg_met *met = reply->message;
 	struct meeting *meeting = arg;
-	struct coll_id id = meeting->id;
+	struct coll_id id = meeting->state.id;
 	struct writer out = { 0 };
 	struct blob *result;
 
@@ -230,7 +294,7 @@ static void on_hub_reply(void *arg, const struct envelope *reply)
 static void on_gathered(void *arg, void *cookie, struct blob *all)
 {
 	struct meeting *meeting = cookie;
-	const struct party *party = &meeting->party;
+	const struct party *party = &meeting->state.party;
 	struct meetings *meetings = arg;
 	/* Only other jobs need the data to go through the hub. */
 	struct msg_meet meet = { .others = party->others,
@@ -241,7 +305,7 @@ static void on_gathered(void *arg, void *cookie, struct blob *all)
 
 	memcpy(meet.name, party->name, sizeof(meet.name));
 	meet.may_repeat = node_recovers(meetings->node);
-	meet.generation = meeting->id.generation;
+	meet.generation = meeting->state.id.generation;
 	blob_unref(meeting->gathered);
 	meeting->gathered = party->other_count ? NULL : blob_ref(all);
 
@@ -290,7 +354,7 @@ static void exchange_cards(struct meetings *meetings)
 void meeting_enter(struct meeting *meeting, struct blob *data)
 {
 	struct meetings *meetings = meeting->meetings;
-	const struct party *party = &meeting->party;
+	const struct party *party = &meeting->state.party;
 	struct node *node = meetings->node;
 	struct coll_request request = {
 		.node_count = node->job->node_count,
@@ -312,11 +376,11 @@ void meeting_enter(struct meeting *meeting, struct blob *data)
 	} else {
 		if (is_whole_job(party))
 			exchange_cards(meetings);
-		meeting->entered = true;
+		meeting->state.entered = true;
 		node->entered_count++;
 		meeting->entered_at = deadlines_now(node->deadlines);
 		node_update_busy(node);
-		colls_enter(meetings->colls, &request, &meeting->id);
+		colls_enter(meetings->colls, &request, &meeting->state.id);
 	}
 	free(nodes);
 }
@@ -326,7 +390,7 @@ static struct meeting *first_entered(const struct meetings *meetings)
 	struct meeting *meeting;
 
 	TAILQ_FOREACH (meeting, &meetings->open, entry)
-		if (meeting->entered)
+		if (meeting->state.entered)
 			return meeting;
 	return NULL;
 }
@@ -362,7 +426,7 @@ struct meetings *meetings_create(struct node *node)
 		meetings->legacy = legacy_create(node, meetings->colls);
 	TAILQ_INIT(&meetings->open);
 	membership_subscribe(node->members, on_membership, meetings);
-	stall_serve(meetings);
+	meetings->stalls = stalls_create(node, meetings->colls);
 	return meetings;
 }
 
@@ -376,10 +440,59 @@ void meetings_destroy(struct meetings *meetings)
 	TAILQ_FOREACH_SAFE (meeting, &meetings->open, entry, next)
 		meeting_disown(meeting);
 	colls_destroy(meetings->colls);
-	map_clear(&meetings->told_slow, NULL);
+	stalls_destroy(meetings->stalls);
 	map_clear(&meetings->names_by_job, free_names);
 	legacy_destroy(meetings->legacy);
 	free(meetings);
+}
+
+struct meeting *meetings_next(const struct meetings *meetings,
+			      const struct meeting *last)
+{
+	return last ? TAILQ_NEXT(last, entry) : TAILQ_FIRST(&meetings->open);
+}
+
+struct meeting *meetings_find(const struct meetings *meetings,
+			      const struct coll_id *id)
+{
+	struct meeting *meeting;
+
+	TAILQ_FOREACH (meeting, &meetings->open, entry)
+		if (!memcmp(meeting->state.party.name, id->name,
+			    COLL_NAME_BYTES) &&
+		    meeting_state(meeting)->id.generation == id->generation)
+			break;
+	return meeting;
+}
+
+bool meetings_have_entered(const struct meetings *meetings,
+			   const struct coll_id *id)
+{
+	const struct meeting *meeting = meetings_find(meetings, id);
+
+	return colls_entered(meetings->colls, id) ||
+	       (meeting && meeting->state.entered);
+}
+
+void meetings_cancel(struct meetings *meetings, const struct coll_id *id,
+		     enum status status)
+{
+	struct meeting *meeting = meetings_find(meetings, id);
+
+	stalls_forget(meetings->stalls, id->name);
+	if (meeting)
+		meeting_fail(meeting, status);
+	else
+		colls_cancel(meetings->colls, id);
+}
+
+void meetings_stand_in(struct meetings *meetings, struct party *party,
+		       uint32_t generation)
+{
+	if (colls_next_id(meetings->colls, party->name).generation ==
+	    generation)
+		meeting_enter(meeting_open(meetings, party, 0, NULL, NULL),
+			      NULL);
 }
 
 void meetings_prepare(struct meetings *meetings)

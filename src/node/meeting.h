@@ -9,8 +9,7 @@
 #ifndef PMIX_FAB_NODE_MEETING_H
 #define PMIX_FAB_NODE_MEETING_H
 
-#include "job/party.h"
-#include "node/node.h"
+#include "node/stall.h"
 
 struct meeting;
 
@@ -48,11 +47,29 @@ void meeting_disown(struct meeting *meeting);
 
 const struct party *meeting_party(const struct meeting *meeting);
 
+const struct meeting_state *meeting_state(struct meeting *meeting);
+
 /* The rest is for the agent. */
 
 struct meetings *meetings_create(struct node *node);
 /* Makes no callback. */
 void meetings_destroy(struct meetings *meetings);
+
+/* Those that are open: after `last`, or for NULL the first. NULL at the end. */
+struct meeting *meetings_next(const struct meetings *meetings,
+			      const struct meeting *last);
+struct meeting *meetings_find(const struct meetings *meetings,
+			      const struct coll_id *id);
+
+/* These two also hold for one that is not open here. */
+bool meetings_have_entered(const struct meetings *meetings,
+			   const struct coll_id *id);
+void meetings_cancel(struct meetings *meetings, const struct coll_id *id,
+		     enum status status);
+
+/* Enter it for members that have died, if it is the next. May take `party`. */
+void meetings_stand_in(struct meetings *meetings, struct party *party,
+		       uint32_t generation);
 
 /* Open links to the nodes that collectives of the whole job will need. */
 void meetings_prepare(struct meetings *meetings);

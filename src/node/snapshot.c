@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include "node/meeting.h"
-#include "node/meeting_private.h"
 #include "node/names.h"
 #include "util/process_state.h"
 #include "util/timer.h"
@@ -92,10 +91,9 @@ static struct node_wait *add_wait(struct msg_snapshot *shot,
 	return &shot->waits[shot->wait_count++];
 }
 
-static void add_meeting(struct msg_snapshot *shot,
-			const struct meeting *meeting)
+static void add_meeting(struct msg_snapshot *shot, const struct node *node,
+			const struct meeting_state *meeting)
 {
-	const struct node *node = meeting->meetings->node;
 	const struct party *party = &meeting->party;
 	struct node_wait *wait = add_wait(shot, node, meeting->opened_at);
 
@@ -103,10 +101,9 @@ static void add_meeting(struct msg_snapshot *shot,
 		uint32_t rank = node->ranks[i].rank;
 
 		if (!party_has(party, rank) ||
-		    membership_is_dead(meeting->meetings->node->members,
-				       rank) ||
+		    membership_is_dead(node->members, rank) ||
 		    !(meeting->entered ||
-		      meeting->ops->has_arrived(meeting->arg, rank)))
+		      meeting->has_arrived(meeting->arg, rank)))
 			continue;
 		if (shot->ranks[i].sight == SIGHT_INITIALISED ||
 		    shot->ranks[i].sight == SIGHT_STARTED)
@@ -117,7 +114,7 @@ static void add_meeting(struct msg_snapshot *shot,
 	if (!wait)
 		return;
 	memcpy(wait->name, party->name, sizeof(wait->name));
-	wait->generation = meeting_id(meeting).generation;
+	wait->generation = meeting->id.generation;
 	wait->kind = party->kind;
 	wait->is_whole_job = !party->ranks;
 	wait->subject = party->other_count ? party->others[0] : "";
@@ -148,12 +145,12 @@ static void finish(void *arg)
 		.waits = mem_alloc(WAITS_SHOWN_MAX, sizeof(*shot.waits)),
 		.times = node_start_times(node),
 	};
-	const struct meeting *meeting;
+	struct meeting *meeting = NULL;
 	const struct lookup *lookup;
 
 	add_ranks(&shot, snapshot);
-	TAILQ_FOREACH (meeting, &meetings->open, entry)
-		add_meeting(&shot, meeting);
+	while ((meeting = meetings_next(meetings, meeting)))
+		add_meeting(&shot, node, meeting_state(meeting));
 	LIST_FOREACH (lookup, &node->lookups, entry)
 		add_lookup(&shot, node, lookup);
 	meetings_get_stats(meetings, &shot.stats);
@@ -183,13 +180,13 @@ static void on_members_wanted(void *arg, const struct envelope *call)
 {
 	const struct msg_party_name *wanted = call->message;
 	const struct node *node = arg;
-	const struct meeting *meeting;
+	const struct meeting *meeting = NULL;
 
-	TAILQ_FOREACH (meeting, &node->meetings->open, entry) {
-		if (!memcmp(meeting->party.name, wanted->name,
+	while ((meeting = meetings_next(node->meetings, meeting))) {
+		if (!memcmp(meeting_party(meeting)->name, wanted->name,
 			    sizeof(wanted->name))) {
 			rpc_reply(node->rpc, &call->from, CALL_MEMBERS,
-				  &meeting->party);
+				  meeting_party(meeting));
 			return;
 		}
 	}

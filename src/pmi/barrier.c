@@ -1,23 +1,65 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * The barrier, which carries each node's new pairs to all. Every node applies
- * them in the same order, so all agree on a key that was put twice.
- */
+#include "pmi/barrier.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "pmi/pmi_server.h"
-#include "pmi/state.h"
-
 #define RING_KEY_SIZE sizeof("PMI_ring_right_4294967295")
+
+struct barrier_member {
+	bool has_entered, is_excused;
+	struct caller caller;
+};
+
+struct barrier {
+	struct pmi_server *server;
+	/* By local rank. */
+	struct barrier_member *members;
+	uint32_t entered_count, missing_count;
+	bool fencing;
+	/* The pairs put here since the last barrier that succeeded. */
+	struct writer fresh;
+	/* How many of those bytes the open fence carries. */
+	size_t fresh_fenced;
+};
+
+struct barrier *barrier_create(struct pmi_server *server)
+{
+	struct barrier *barrier = mem_new(struct barrier);
+
+	barrier->server = server;
+	barrier->members =
+		mem_alloc(server->client_count, sizeof(*barrier->members));
+	barrier->missing_count = server->client_count;
+	return barrier;
+}
+
+void barrier_destroy(struct barrier *barrier)
+{
+	free(barrier->fresh.data);
+	free(barrier->members);
+	free(barrier);
+}
+
+void barrier_reset(struct barrier *barrier)
+{
+	free(barrier->fresh.data);
+	*barrier = (struct barrier){ .server = barrier->server,
+				     .members = barrier->members };
+	for (uint32_t i = 0; i < barrier->server->client_count; i++) {
+		barrier->members[i].has_entered = false;
+		barrier->missing_count += !barrier->members[i].is_excused;
+	}
+}
 
 bool barrier_put(const struct caller *caller, const char *key,
 		 const char *value)
 {
 	struct pmi_server *server = caller->client->server;
+	struct barrier *barrier = server->barrier;
 
-	if (server->fresh.len > PMI_NODE_BYTES_MAX) {
+	if (barrier->fresh.len > PMI_NODE_BYTES_MAX) {
 		caller_fail(caller,
 			    "this node put more than %zu MiB without a barrier",
 			    PMI_NODE_BYTES_MAX >> 20);
@@ -28,53 +70,54 @@ bool barrier_put(const struct caller *caller, const char *key,
 			    server->values.bytes_max);
 		return false;
 	}
-	put_text(&server->fresh, key);
-	put_text(&server->fresh, value);
-	if (server->fresh.failed)
+	put_text(&barrier->fresh, key);
+	put_text(&barrier->fresh, value);
+	if (barrier->fresh.failed)
 		mem_exhausted();
 	return true;
 }
 
-static void fence_if_all_entered(struct pmi_server *server)
+static void fence_if_all_entered(struct barrier *barrier)
 {
 	struct blob *pairs;
 
-	if (!server->barrier_entered || server->barrier_missing ||
-	    server->fencing)
+	if (!barrier->entered_count || barrier->missing_count ||
+	    barrier->fencing)
 		return;
-	server->fencing = true;
-	server->fresh_fenced = server->fresh.len;
-	pairs = blob_copy(server->fresh.data, server->fresh.len);
-	server->ops.fence(server->arg, pairs);
+	barrier->fencing = true;
+	barrier->fresh_fenced = barrier->fresh.len;
+	pairs = blob_copy(barrier->fresh.data, barrier->fresh.len);
+	barrier->server->ops.fence(barrier->server->arg, pairs);
 	blob_unref(pairs);
 }
 
 void barrier_enter(const struct caller *caller)
 {
-	struct client *client = caller->client;
-	struct pmi_server *server = client->server;
+	struct pmi_server *server = caller->client->server;
+	struct barrier *barrier = server->barrier;
+	struct barrier_member *member =
+		&barrier->members[caller->client->local];
 
-	if (client->in_barrier) {
+	if (member->has_entered) {
 		caller_fail(caller, "it entered a barrier that it was in");
 		return;
 	}
-	client->in_barrier = true;
-	client->barrier_caller = *caller;
-	server->barrier_missing--;
-	if (!server->barrier_entered++)
+	member->has_entered = true;
+	member->caller = *caller;
+	barrier->missing_count--;
+	if (!barrier->entered_count++)
 		server->ops.barrier_opened(server->arg);
-	fence_if_all_entered(server);
+	fence_if_all_entered(barrier);
 }
 
-void pmi_server_excuse(struct pmi_server *server, uint32_t local)
+void barrier_excuse(struct barrier *barrier, uint32_t local)
 {
-	struct client *client = &server->clients[local];
+	struct barrier_member *member = &barrier->members[local];
 
-	pmi_server_close(server, local);
-	if (!client->excused && !client->in_barrier)
-		server->barrier_missing--;
-	client->excused = true;
-	fence_if_all_entered(server);
+	if (!member->is_excused && !member->has_entered)
+		barrier->missing_count--;
+	member->is_excused = true;
+	fence_if_all_entered(barrier);
 }
 
 static const char *ring_key(char key[RING_KEY_SIZE], const char *side,
@@ -118,24 +161,24 @@ static void answer_ring(const struct caller *caller)
 	caller_send(caller, &reply);
 }
 
-static void release(struct pmi_server *server, const char *why)
+static void release(struct barrier *barrier, const char *why)
 {
-	for (uint32_t i = 0; i < server->client_count; i++) {
-		struct client *client = &server->clients[i];
+	for (uint32_t i = 0; i < barrier->server->client_count; i++) {
+		struct barrier_member *member = &barrier->members[i];
 
-		if (!client->in_barrier)
+		if (!member->has_entered)
 			continue;
-		client->in_barrier = false;
-		server->barrier_missing += !client->excused;
+		member->has_entered = false;
+		barrier->missing_count += !member->is_excused;
 		if (why)
-			caller_refuse(&client->barrier_caller, why);
-		else if (client->barrier_caller.kind == ANSWER_RING)
-			answer_ring(&client->barrier_caller);
+			caller_refuse(&member->caller, why);
+		else if (member->caller.kind == ANSWER_RING)
+			answer_ring(&member->caller);
 		else
-			caller_answer(&client->barrier_caller, NULL);
+			caller_answer(&member->caller, NULL);
 	}
-	server->barrier_entered = 0;
-	server->fencing = false;
+	barrier->entered_count = 0;
+	barrier->fencing = false;
 }
 
 static int apply(struct pmi_server *server, struct reader in)
@@ -154,41 +197,46 @@ static int apply(struct pmi_server *server, struct reader in)
 }
 
 /* What other threads put during the fence goes with the next one. */
-static void forget_fenced(struct pmi_server *server)
+static void forget_fenced(struct barrier *barrier)
 {
-	struct writer old = server->fresh;
+	struct writer old = barrier->fresh;
 
-	server->fresh = (struct writer){ 0 };
-	if (old.len > server->fresh_fenced)
-		put_raw(&server->fresh, old.data + server->fresh_fenced,
-			old.len - server->fresh_fenced);
+	barrier->fresh = (struct writer){ 0 };
+	if (old.len > barrier->fresh_fenced)
+		put_raw(&barrier->fresh, old.data + barrier->fresh_fenced,
+			old.len - barrier->fresh_fenced);
 	free(old.data);
 }
 
-int pmi_server_fence_done(struct pmi_server *server, const struct blob *all)
+int barrier_fence_done(struct barrier *barrier, const struct blob *all)
 {
 	int rc;
 
-	if (!server->fencing)
+	if (!barrier->fencing)
 		return 0;
-	rc = apply(server, blob_reader(all));
+	rc = apply(barrier->server, blob_reader(all));
 	if (rc) {
-		release(server, rc == -ENOSPC ?
-					"the key-value space is full" :
-					"another node sent unsound pairs");
+		release(barrier, rc == -ENOSPC ?
+					 "the key-value space is full" :
+					 "another node sent unsound pairs");
 		return rc;
 	}
-	forget_fenced(server);
-	release(server, NULL);
+	forget_fenced(barrier);
+	release(barrier, NULL);
 	return 0;
 }
 
-void pmi_server_fence_failed(struct pmi_server *server, const char *why)
+void barrier_fence_failed(struct barrier *barrier, const char *why)
 {
-	release(server, why ? why : "");
+	release(barrier, why ? why : "");
 }
 
-bool pmi_server_in_barrier(const struct pmi_server *server, uint32_t local)
+bool barrier_has(const struct barrier *barrier, uint32_t local)
 {
-	return server->clients[local].in_barrier;
+	return barrier->members[local].has_entered;
+}
+
+bool barrier_is_excused(const struct barrier *barrier, uint32_t local)
+{
+	return barrier->members[local].is_excused;
 }

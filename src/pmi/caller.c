@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Answers to requests, and the tickets of those that must wait. */
-#include <string.h>
+#include "pmi/caller.h"
 
-#include "pmi/pmi_server.h"
-#include "pmi/state.h"
+#include <string.h>
 
 struct reply caller_begin(const struct caller *caller, const char *why)
 {
@@ -79,7 +77,7 @@ void caller_fail(const struct caller *caller, const char *format, ...)
 	why = mem_vprintf(format, args);
 	va_end(args);
 	caller_refuse(caller, why);
-	pmi_server_close(server, client->local);
+	pmi_client_close(client);
 	server->ops.failed(server->arg, client->local, why);
 	free(why);
 }
@@ -124,8 +122,8 @@ static struct ticket *ticket_find(const struct pmi_server *server,
 	return NULL;
 }
 
-bool pmi_server_answer(struct pmi_server *server, uint64_t ticket,
-		       const char *value)
+bool tickets_answer(struct pmi_server *server, uint64_t ticket,
+		    const char *value)
 {
 	struct ticket *open = ticket_find(server, ticket);
 
@@ -136,8 +134,7 @@ bool pmi_server_answer(struct pmi_server *server, uint64_t ticket,
 	return true;
 }
 
-bool pmi_server_refuse(struct pmi_server *server, uint64_t ticket,
-		       const char *why)
+bool tickets_refuse(struct pmi_server *server, uint64_t ticket, const char *why)
 {
 	struct ticket *open = ticket_find(server, ticket);
 
@@ -160,10 +157,12 @@ void tickets_answer_attribute(struct pmi_server *server, const char *key,
 		}
 }
 
-void tickets_drop(struct client *client)
+void pmi_client_close(struct client *client)
 {
 	struct ticket *ticket, *next;
 
+	client->closed = true;
+	framer_clear(&client->framer);
 	TAILQ_FOREACH_SAFE (ticket, &client->server->tickets, link, next)
 		if (ticket->caller.client == client)
 			ticket_destroy(ticket);

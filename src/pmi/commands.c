@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The commands of both protocols. One that both have is one function. */
+#include "pmi/commands.h"
+
 #include <stdio.h>
 #include <string.h>
 
+#include "pmi/barrier.h"
 #include "pmi/mapping.h"
-#include "pmi/pmi_server.h"
 #include "pmi/spawn.h"
-#include "pmi/state.h"
 
 /* What clients are told to keep their keys within, with the NUL. */
 #define KEY_SIZE_ADVERTISED 64
@@ -194,7 +194,7 @@ static void serve_abort(struct request *request)
 		digits = fields_get(&request->fields, "exitcode");
 	code = digits ? (int) strtol(digits, NULL, 10) : 0;
 
-	pmi_server_close(request->server, request->client->local);
+	pmi_client_close(request->client);
 	request->server->ops.aborted(request->server->arg,
 				     request->client->local,
 				     digits ? &code : NULL, text ? text : "");

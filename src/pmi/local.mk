@@ -1,8 +1,8 @@
 noinst_LIBRARIES += libpmiwire.a
 libpmiwire_a_SOURCES = \
-	src/pmi/barrier.c \
-	src/pmi/caller.c \
-	src/pmi/commands.c \
+	src/pmi/barrier.c src/pmi/barrier.h \
+	src/pmi/caller.c src/pmi/caller.h \
+	src/pmi/commands.c src/pmi/commands.h \
 	src/pmi/fields.c src/pmi/fields.h \
 	src/pmi/framer.c src/pmi/framer.h \
 	src/pmi/greeting.c src/pmi/greeting.h \

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-#include "pmi/state.h"
+#include "pmi/barrier.h"
+#include "pmi/commands.h"
 
 static char *name_copy(const char *name)
 {
@@ -28,10 +29,10 @@ struct pmi_server *pmi_server_create(const struct pmi_config *config,
 		.client_count = config->local_count,
 		.values.bytes_max =
 			config->store_max ? config->store_max : PMI_STORE_MAX,
-		.barrier_missing = config->local_count,
 	};
 	server->attributes.bytes_max =
 		MIN(server->values.bytes_max, PMI_NODE_BYTES_MAX);
+	server->barrier = barrier_create(server);
 	TAILQ_INIT(&server->tickets);
 	for (uint32_t i = 0; i < config->local_count; i++)
 		server->clients[i] = (struct client){
@@ -51,7 +52,6 @@ static void forget_job(struct pmi_server *server)
 		pmi_server_close(server, i);
 	store_clear(&server->values);
 	store_clear(&server->attributes);
-	free(server->fresh.data);
 	free(server->job_name);
 }
 
@@ -60,6 +60,7 @@ void pmi_server_destroy(struct pmi_server *server)
 	if (!server)
 		return;
 	forget_job(server);
+	barrier_destroy(server->barrier);
 	free(server->clients);
 	free(server->parent_name);
 	free(server);
@@ -69,15 +70,12 @@ void pmi_server_restart(struct pmi_server *server, const char *job_name)
 {
 	forget_job(server);
 	server->job_name = name_copy(job_name);
-	server->fresh = (struct writer){ 0 };
-	server->described = server->fencing = false;
-	server->barrier_entered = server->barrier_missing = 0;
+	server->described = false;
+	barrier_reset(server->barrier);
 	for (uint32_t i = 0; i < server->client_count; i++) {
-		struct client *client = &server->clients[i];
-
-		client->initialised = client->in_barrier = false;
-		client->closed = client->excused;
-		server->barrier_missing += !client->excused;
+		server->clients[i].initialised = false;
+		server->clients[i].closed =
+			barrier_is_excused(server->barrier, i);
 	}
 }
 
@@ -112,9 +110,38 @@ void pmi_server_receive(struct pmi_server *server, uint32_t local,
 
 void pmi_server_close(struct pmi_server *server, uint32_t local)
 {
-	struct client *client = &server->clients[local];
+	pmi_client_close(&server->clients[local]);
+}
 
-	client->closed = true;
-	framer_clear(&client->framer);
-	tickets_drop(client);
+void pmi_server_excuse(struct pmi_server *server, uint32_t local)
+{
+	pmi_server_close(server, local);
+	barrier_excuse(server->barrier, local);
+}
+
+int pmi_server_fence_done(struct pmi_server *server, const struct blob *all)
+{
+	return barrier_fence_done(server->barrier, all);
+}
+
+void pmi_server_fence_failed(struct pmi_server *server, const char *why)
+{
+	barrier_fence_failed(server->barrier, why);
+}
+
+bool pmi_server_in_barrier(const struct pmi_server *server, uint32_t local)
+{
+	return barrier_has(server->barrier, local);
+}
+
+bool pmi_server_answer(struct pmi_server *server, uint64_t ticket,
+		       const char *value)
+{
+	return tickets_answer(server, ticket, value);
+}
+
+bool pmi_server_refuse(struct pmi_server *server, uint64_t ticket,
+		       const char *why)
+{
+	return tickets_refuse(server, ticket, why);
 }

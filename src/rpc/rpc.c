@@ -195,7 +195,7 @@ static void on_membership(void *arg, uint32_t peer, enum fate fate)
 	struct rpc *rpc = arg;
 	struct pending *pending, *next;
 
-	if (!has_ended(rpc, peer))
+	if (!has_ended(rpc, peer) || fate >= FATE_JOINED)
 		return;
 	TAILQ_FOREACH_SAFE (pending, &rpc->waiting, entry, next) {
 		if (!pending->fates &&

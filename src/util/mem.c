@@ -3,29 +3,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
-
-#include "util/log.h"
-
-static const char *exhaustion = "out of memory";
-
-void mem_explain_exhaustion(const char *text)
-{
-	exhaustion = text;
-}
-
-void mem_exhausted(void)
-{
-	log_error("%s", exhaustion);
-	_exit(EXIT_OUT_OF_MEMORY);
-}
-
-void *mem_check(void *allocated)
-{
-	if (!allocated)
-		mem_exhausted();
-	return allocated;
-}
 
 void *mem_alloc(size_t count, size_t size)
 {

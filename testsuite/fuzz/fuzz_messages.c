@@ -9,6 +9,7 @@
 
 #include "fuzz.h"
 #include "head/head.h"
+#include "node/inquiry_answers.h"
 #include "node/meeting.h"
 #include "proto/control.h"
 #include "sample.h"
@@ -170,6 +171,7 @@ static void drive_node(struct event_base *base, struct reader *in)
 
 	node_init(&node, base, sample_step(), job, &node_ops, NULL);
 	node.meetings = meetings_create(&node);
+	inquiry_answers_serve(&node);
 	node.links = links_create(base, &config, &no_links_ops, NULL);
 	while (in->left && !in->failed) {
 		struct move move = get_move(in);

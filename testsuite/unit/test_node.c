@@ -5,6 +5,7 @@
 
 #include "head/estate.h"
 #include "io/listen.h"
+#include "node/inquiry_answers.h"
 #include "node/meeting.h"
 #include "unit.h"
 #include "util/descriptor.h"
@@ -179,6 +180,7 @@ static void start(uint32_t count)
 		site->step = step;
 		node_init(node, base, &site->step, job, &node_ops, NULL);
 		node->meetings = meetings_create(node);
+		inquiry_answers_serve(node);
 		node->links = open_links(base, &config, node);
 		rpc_serve(node->rpc, CALL_PING, on_ping, node->rpc);
 	}
