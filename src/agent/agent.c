@@ -11,6 +11,7 @@
 #include "agent/ending.h"
 #include "agent/obituary.h"
 #include "agent/pmi_front.h"
+#include "agent/spool.h"
 #include "agent/stacks.h"
 #include "agent/tasks.h"
 #include "agent/visits.h"
@@ -35,7 +36,7 @@ struct agent {
 	struct obituary *obituary;
 	uint32_t exited_count;
 
-	bool any_initialized, any_died, node_failed;
+	bool any_initialized, any_died, any_died_unbidden, node_failed;
 };
 
 static void report(struct agent *agent, enum failure_kind kind,
@@ -153,6 +154,7 @@ static void on_rank_died(void *arg, struct rank *rank, struct rank_end end)
 	rank->state = RANK_FINALIZED;
 	rank->connection_count = 0;
 	rank->left = agent->any_died = true;
+	agent->any_died_unbidden |= !(end.flags & EXIT_SIGNALLED);
 	rank->abort_text = NULL;
 	if (rank->dismissed)
 		end = (struct rank_end){ 0, end.flags | EXIT_DISMISSED };
@@ -193,8 +195,9 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 
 	tasks_forget_stderr(agent->tasks);
 	bulletin_flush(agent->bulletin);
-	departure_start(agent->departure, agent->any_initialized,
-			agent->any_died && node_recovers(&agent->node));
+	departure_start(agent->departure,
+			agent->any_died && node_recovers(&agent->node),
+			!agent->any_died_unbidden);
 }
 
 static void on_tasks_started(void *arg, const char *problem)
@@ -445,9 +448,11 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	rpc_serve(node->rpc, CALL_SIGNAL_TASKS, on_signal, agent);
 	rpc_serve(node->rpc, CALL_MATCH_SIGNAL, on_match_signal, agent);
 	rpc_serve(node->rpc, CALL_TRACE, on_trace, NULL);
-	host_attach(node);
+	node->server = host_create(node, config->topology,
+				   spool_server_dir(config->step),
+				   config->pmix_listener);
 	tasks_serve(agent->tasks,
-		    (int[]){ host_listener(), config->pmi_listener });
+		    (int[]){ config->pmix_listener, config->pmi_listener });
 	if (node->links)
 		links_open_fabric(node->links);
 }

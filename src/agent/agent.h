@@ -3,6 +3,7 @@
 #ifndef PMIX_FAB_AGENT_AGENT_H
 #define PMIX_FAB_AGENT_AGENT_H
 
+#include "host/topology.h"
 #include "job/spawn_plan.h"
 #include "node/node.h"
 
@@ -16,13 +17,14 @@ struct agent_config {
 	const struct links_config *links;
 	/* From spool_create() and share_elect(); the latter may be -1. */
 	int spool_lock, share_listener;
-	/* -1 if PMI is turned off. */
-	int pmi_listener;
+	struct topology *topology;
+	/* The latter is -1 if PMI is turned off. */
+	int pmix_listener, pmi_listener;
 	/* From spool_listen_for_status(). */
 	int status_listener;
 };
 
-/* Call it on the event loop. The process exits from there when all is done. */
+/* The process exits from the event loop when all is done. */
 void agent_start(struct event_base *base, const struct agent_config *config);
 
 #endif

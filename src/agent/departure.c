@@ -34,9 +34,8 @@ struct departure {
 	int spool_lock;
 	struct timer *linger_timer, *exit_timer;
 	usec_t started_at;
-	bool any_initialized;
 	/* CALL_ALL_DEAD has yet to be sent. */
-	bool loss_due;
+	bool loss_due, lost_by_slurm;
 	enum departure_state state;
 	bool stats_told;
 	/* Unacknowledged bytes, as the current stay began. */
@@ -170,15 +169,14 @@ static void linger(void *arg)
 	if (departure->loss_due && (!may_linger || !node->succeeded_at ||
 				    !links_backlog(node->links))) {
 		departure->loss_due = false;
-		rpc_tell(node->rpc, NODE_HEAD, CALL_ALL_DEAD, NULL);
+		rpc_tell(node->rpc, NODE_HEAD, CALL_ALL_DEAD,
+			 &(struct msg_flag){ departure->lost_by_slurm });
 	}
 	if (may_linger && (departure->loss_due || !is_wound_up(departure) ||
 			   node->verdict_due || stats_unasked))
 		timer_start(departure->linger_timer, LINGER_CHECK_INTERVAL);
-	else if (departure->any_initialized)
-		host_finish(announce, departure);
 	else
-		announce(departure);
+		host_finish(node->server, announce, departure);
 }
 
 struct departure *departure_create(struct node *node, struct tasks *tasks,
@@ -198,12 +196,12 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 	return departure;
 }
 
-void departure_start(struct departure *departure, bool any_initialized,
-		     bool counts_as_lost)
+void departure_start(struct departure *departure, bool counts_as_lost,
+		     bool by_slurm)
 {
 	enter(departure, DEPARTURE_LINGERING);
 	departure->loss_due = counts_as_lost;
-	departure->any_initialized = any_initialized;
+	departure->lost_by_slurm = by_slurm;
 	departure->started_at = clock_now();
 	links_end_service(departure->node->links);
 	timer_start(departure->linger_timer, 0);

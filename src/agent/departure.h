@@ -15,8 +15,8 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 				   int spool_lock);
 
 /* All tasks have ended. */
-void departure_start(struct departure *departure, bool any_initialized,
-		     bool counts_as_lost);
+void departure_start(struct departure *departure, bool counts_as_lost,
+		     bool by_slurm);
 
 /* Whether the head has been told, after which no message is served. */
 bool departure_is_announced(const struct departure *departure);

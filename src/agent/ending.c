@@ -110,7 +110,7 @@ void ending_note(struct ending *ending, enum agent_event event, const char *why)
 	if (decision.actions & AGENT_KILL)
 		exits_signal(exits, SIGKILL);
 	if (decision.actions & AGENT_RELEASE)
-		host_release_aborters();
+		host_release_aborters(node->server);
 	if (ending->state != AGENT_SERVING)
 		return;
 	if (decision.actions & AGENT_RELEASE)

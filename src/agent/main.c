@@ -19,8 +19,7 @@
 #include "agent/share.h"
 #include "agent/spool.h"
 #include "conf/names.h"
-#include "host/host.h"
-#include "host/openpmix/guard.h"
+#include "io/user_listener.h"
 #include "proto/control.h"
 #include "proto/pmi_port.h"
 #include "util/descriptor.h"
@@ -32,9 +31,9 @@ static struct topology topology;
 static struct links_config links;
 static struct carrier *carrier;
 static struct agent_config config = { .step = &step,
+				      .topology = &topology,
 				      .share_listener = -1,
 				      .pmi_listener = -1 };
-static struct event_base *base;
 
 /* A line is dropped rather than wait for a slurmstepd that is held up. */
 static void log_to_stepd(enum log_level level, const char *line)
@@ -75,7 +74,6 @@ static bool prepare_carrier(struct fabric_config *fabric)
 	    !network_choose_address(&step, &fabric->source))
 		return false;
 	address_set_port(&fabric->source, 0);
-	guard_lift();
 	return true;
 }
 
@@ -135,21 +133,25 @@ static bool describe_job(void)
 	return true;
 }
 
-static bool start_as_user(void)
+static bool open_pmix_port(void)
 {
-	host_prepare_environment();
-	return describe_job() && spool_create_client_dir(&step) &&
-	       topology_load(&topology) &&
-	       (base = host_start(&step, spool_server_dir(&step), &topology));
+	if ((config.pmix_listener = user_listener_open()) >= 0)
+		return true;
+	log_error("the agent cannot listen on loopback for PMIx: %s",
+		  strerror(-config.pmix_listener));
+	return false;
 }
 
-static void on_loop(evutil_socket_t fd, short events, void *arg)
+static bool start_as_user(void)
 {
-	agent_start(base, &config);
+	return describe_job() && spool_create_client_dir(&step) &&
+	       open_pmix_port();
 }
 
 int main(int argc, char **argv)
 {
+	struct event_base *base;
+
 	if (argc > 1 && !strcmp(argv[1], ABOUT_OPTION))
 		return about_print();
 	config.started_at = clock_now();
@@ -173,9 +175,10 @@ int main(int argc, char **argv)
 			spool_clean(step.server_dir, step.client_dir);
 		_exit(EXIT_SUCCESS);
 	}
-	if (!start_as_root() || !become_user() || !start_as_user() ||
-	    event_base_once(base, -1, EV_TIMEOUT, on_loop, NULL, NULL))
+	if (!start_as_root() || !become_user() || !start_as_user())
 		_exit(EXIT_FAILURE);
-	for (;;)
-		pause();
+	base = mem_check(event_base_new());
+	agent_start(base, &config);
+	event_base_loop(base, EVLOOP_NO_EXIT_ON_EMPTY);
+	_exit(EXIT_FAILURE);
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "host/host.h"
 #include "host/notify.h"
 #include "util/timer.h"
 
@@ -15,13 +16,20 @@ struct obituary {
 	struct timer *verdict_wait;
 };
 
+static void tell_of_death(const struct node *node, const char *nspace,
+			  uint32_t rank, int wait_status)
+{
+	if (host_need_openpmix(node->server))
+		notify_death(node->server, nspace, rank, wait_status);
+}
+
 static void on_death(void *arg, const struct envelope *call)
 {
 	const struct node *node = ((struct obituary *) arg)->node;
 	const struct msg_death *death = call->message;
 
 	membership_mark_dead(node->members, death->rank);
-	notify_death(node->job->nspace, death->rank, death->wait_status);
+	tell_of_death(node, node->job->nspace, death->rank, death->wait_status);
 }
 
 static void on_kin_deaths(void *arg, const struct envelope *call)
@@ -33,7 +41,8 @@ static void on_kin_deaths(void *arg, const struct envelope *call)
 	if (!node_recovers(node) || !strcmp(nspace, node->job->nspace))
 		return;
 	for (uint32_t i = 0; i < deaths->count; i++)
-		notify_death(nspace, deaths->ranks[i], deaths->wait_status);
+		tell_of_death(node, nspace, deaths->ranks[i],
+			      deaths->wait_status);
 }
 
 /* The ranks hear of each death before a collective ends without the node. */
@@ -42,11 +51,10 @@ static void ban(struct node *node, uint32_t lost)
 	uint32_t count;
 	const uint32_t *ranks = job_node_ranks(node->job, lost, &count);
 
-	if (!membership_has(node->members, lost, FATE_BANNED))
-		notify_node_down(lost);
 	for (uint32_t i = 0; i < count; i++)
 		if (membership_mark_dead(node->members, ranks[i]))
-			notify_death(node->job->nspace, ranks[i], SIGKILL);
+			tell_of_death(node, node->job->nspace, ranks[i],
+				      SIGKILL);
 	links_ban(node->links, lost);
 	membership_mark(node->members, lost, FATE_BANNED);
 }
@@ -62,6 +70,9 @@ static void on_loss(void *arg, const struct envelope *call)
 		rpc_reject(node->rpc, call);
 		return;
 	}
+	if (loss->is_down && is_news && loss->node != node->self &&
+	    host_need_openpmix(node->server))
+		notify_node_down(node->server, loss->node);
 	if (loss->is_banned && loss->node != node->self)
 		ban(node, loss->node);
 	membership_mark(node->members, loss->node, FATE_LOST);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "conf/names.h"
-#include "io/owner.h"
+#include "io/user_listener.h"
 #include "node/lineage.h"
 #include "pmi/greeting.h"
 #include "proto/control.h"
@@ -20,7 +20,7 @@
 
 struct pmi_door {
 	struct node *node;
-	struct event *listener;
+	struct user_listener *listener;
 	struct tcp_address_text address;
 	pmi_door_admit_f *admit;
 	void *arg;
@@ -141,38 +141,31 @@ static void on_greeting(evutil_socket_t fd, short events, void *arg)
 	}
 }
 
-static void on_connection(evutil_socket_t listener, short events, void *arg)
+static void on_accepted(void *arg, int fd, uint32_t inode)
 {
 	struct pmi_door *door = arg;
-	struct node *node = door->node;
-	struct timeval wait = clock_timeval(SECONDS(node_timeout(node, 0)));
-	int fd = tcp_accept(listener);
-	struct tcp_owner owner = { 0 };
-	int error = fd < 0 ? fd : tcp_owner_of(fd, &owner);
-	struct visitor *visitor;
+	struct timeval wait =
+		clock_timeval(SECONDS(node_timeout(door->node, 0)));
+	struct visitor *visitor = mem_new(struct visitor);
 
-	if (error == -EMFILE || error == -ENFILE) {
-		/* The listener would stay readable. */
-		event_del(door->listener);
-		node_refused(node, "PMI", -EMFILE);
-	} else if (fd >= 0 && error != -ENOTCONN &&
-		   (error || owner.uid != geteuid())) {
-		node_refused(node, "PMI", error ? error : (int64_t) owner.uid);
-	} else if (!error) {
-		visitor = mem_new(struct visitor);
-		*visitor = (struct visitor){
-			door, watch_open(node->base, fd, on_greeting, visitor),
-			owner.inode
-		};
-		event_add(visitor->input, &wait);
-		return;
-	}
-	fd_close(&fd);
+	*visitor = (struct visitor){
+		door, watch_open(door->node->base, fd, on_greeting, visitor),
+		inode
+	};
+	event_add(visitor->input, &wait);
+}
+
+static void on_refused(void *arg, int64_t owner)
+{
+	const struct pmi_door *door = arg;
+
+	node_refused(door->node, "PMI", owner);
 }
 
 struct pmi_door *pmi_door_create(struct node *node, int listener,
 				 pmi_door_admit_f *admit, void *arg)
 {
+	static const struct user_listener_ops ops = { on_accepted, on_refused };
 	struct pmi_door *door = mem_new(struct pmi_door);
 	struct sockaddr_storage address = { 0 };
 	socklen_t len = sizeof(address);
@@ -181,7 +174,7 @@ struct pmi_door *pmi_door_create(struct node *node, int listener,
 	*door = (struct pmi_door){
 		.node = node,
 		.listener =
-			watch_open(node->base, listener, on_connection, door),
+			user_listener_create(node->base, listener, &ops, door),
 		.address = tcp_address_format(&address),
 		.admit = admit,
 		.arg = arg,

@@ -57,12 +57,11 @@ static void answer(const struct tasks *tasks, struct rank *rank, int stream)
 	struct writer out = { 0 };
 
 	pmi_front_put_environment(tasks->pmi, rank, &out);
-	if (host_put_environment(rank, &out)) {
-		if (tasks->execs)
-			execs_order(tasks->execs, rank, &out);
-		hook_send_answer(stream, &(struct hook_answer){
-						 true, "", out.data, out.len });
-	}
+	host_put_environment(tasks->node->server, rank, &out);
+	if (tasks->execs)
+		execs_order(tasks->execs, rank, &out);
+	hook_send_answer(stream,
+			 &(struct hook_answer){ true, "", out.data, out.len });
 	free(out.data);
 }
 
@@ -75,7 +74,7 @@ static void count_reports(struct tasks *tasks)
 		tasks->all_reported = true;
 		stepds_tell(tasks->stepds, CONTROL_EXPECT_EXITS);
 		node_reach(tasks->node, START_TASKS);
-		locality_all_reported();
+		locality_all_reported(tasks->node->server->locality);
 	}
 	tell_start(tasks, NULL);
 }
@@ -86,7 +85,7 @@ static void on_gone(void *arg, struct rank *rank)
 
 	if (tasks->pmi)
 		pmi_front_drain(tasks->pmi, rank);
-	modex_rank_changed(rank->rank);
+	modex_rank_changed(tasks->node->server->modex, rank->rank);
 }
 
 static void on_died(void *arg, struct rank *rank, struct rank_end end)
@@ -140,7 +139,7 @@ static void take_report(struct tasks *tasks, struct rank *rank,
 	exits_watch(tasks->exits, rank);
 	if (tasks->execs) {
 		execs_watch(tasks->execs, rank, fds[HOOK_FD_EXEC]);
-		binding_apply(rank);
+		binding_apply(tasks->node->server, rank);
 	}
 	if (tasks->stderr_wanted && tasks->stderr_fd < 0)
 		tasks->stderr_fd = fds[HOOK_FD_STDERR];

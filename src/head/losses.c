@@ -22,17 +22,20 @@ struct losses {
 	bool any_banned;
 };
 
-static void declare(const struct view *view, uint32_t node, bool is_banned)
+static void declare(const struct view *view, uint32_t node, bool is_banned,
+		    bool is_down)
 {
 	membership_mark(view->members, node, FATE_LOST);
 	rpc_tell(view->rpc, NODE_ALL, CALL_NODE_LOST,
 		 &(struct msg_loss){ node, membership_epoch(view->members),
-				     is_banned });
+				     is_banned, is_down });
 }
 
 static void on_all_dead(void *view, const struct envelope *call)
 {
-	declare(view, call->from.address.node, false);
+	const struct msg_flag *by_slurm = call->message;
+
+	declare(view, call->from.address.node, false, by_slurm->is_set);
 }
 
 static void bury(struct losses *losses, uint32_t rank)
@@ -59,7 +62,7 @@ void losses_ban(struct losses *losses, uint32_t node, const char *why)
 					 SIGKILL };
 
 	membership_mark(view->members, node, FATE_BANNED);
-	declare(view, node, true);
+	declare(view, node, true, true);
 	if (view->links)
 		links_ban(view->links, node);
 	for (uint32_t i = 0; i < count; i++)

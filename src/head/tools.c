@@ -12,6 +12,7 @@
 #include "conf/names.h"
 #include "head/verdict.h"
 #include "io/listen.h"
+#include "io/user_listener.h"
 #include "proto/control.h"
 #include "proto/tool_file.h"
 #include "rpc/pipe.h"
@@ -99,19 +100,12 @@ static void on_first_tool(evutil_socket_t listener, short events, void *arg)
 
 static void open_door(struct tools *tools)
 {
-	struct sockaddr_in loopback = { .sin_family = AF_INET,
-					.sin_addr.s_addr =
-						htonl(INADDR_LOOPBACK) };
-	int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int fd = user_listener_open();
 	pid_t srun = getppid();
 	char *text;
 
-	if (fd < 0 ||
-	    bind(fd, (struct sockaddr *) &loopback, sizeof(loopback)) ||
-	    listen(fd, SOMAXCONN)) {
-		fd_close(&fd);
+	if (fd < 0)
 		return;
-	}
 	tools->listener =
 		watch_open(tools->view->base, fd, on_first_tool, tools);
 	text = mem_printf("%s" TOOLS_NSPACE_END

@@ -30,6 +30,7 @@
 #define VAIN_KEYS_MAX 1024
 
 struct read {
+	struct answers *answers;
 	struct response *response;
 	uint32_t rank;
 	/* What a local rank has put for other nodes is meant. */
@@ -40,41 +41,50 @@ struct read {
 	bool has_hoped;
 };
 
-static struct dstore *shared;
-static bool any_changed;
-/* Those that were waited for in vain, as a program may probe every rank. */
-static struct map vain_keys;
+struct answers {
+	struct server *server;
+	struct clients *clients;
+	/* NULL unless ranks can read it. */
+	struct dstore *shared;
+	bool any_changed;
+	/* Those that were waited for in vain, as a program may probe every
+	 * rank. */
+	struct map vain_keys;
+};
 
-static const struct blob *values_for(const struct read *read)
+static const struct blob *values_for(struct answers *answers,
+				     const struct read *read)
 {
-	return read->as_others ? values_for_others(read->rank) :
-				 values_of(read->rank);
+	return read->as_others ?
+		       values_for_others(answers->server->values, read->rank) :
+		       values_of(answers->server->values, read->rank);
 }
 
-static void answer(const struct read *read)
+static void answer(struct answers *answers, const struct read *read)
 {
-	const struct node *node = server.node;
+	const struct node *node = answers->server->node;
 	/* Clients never ask where a rank is, so it goes with any answer. */
-	bool unplaced = !description_is_full() &&
+	bool unplaced = !description_is_full(answers->server) &&
 			!node_rank(node, read->rank) && !read->is_refresh;
 
 	if (read->with_description)
 		response_take(read->response, read->rank,
-			      description_of_rank(read->rank));
+			      description_of_rank(answers->server, read->rank));
 	else if (unplaced)
-		response_take(read->response, read->rank,
-			      description_of_place(read->rank));
+		response_take(
+			read->response, read->rank,
+			description_of_place(answers->server, read->rank));
 	if (unplaced)
 		response_take(
 			read->response, PMIX_RANK_WILDCARD,
 			description_of_node(node->job,
 					    node->job->rank_node[read->rank]));
-	response_add(read->response, read->rank, values_for(read));
+	response_add(read->response, read->rank, values_for(answers, read));
 	response_send(read->response, PMIX_SUCCESS);
 }
 
 /* Open MPI reads its components' keys to learn whether a peer has them. */
-static bool is_worth_hoping_for(const char *key)
+static bool is_worth_hoping_for(struct answers *answers, const char *key)
 {
 	static const char *const probed[] = { "btl.", "mtl.",  "pml.",
 					      "osc.", "coll.", "pmix" };
@@ -82,44 +92,49 @@ static bool is_worth_hoping_for(const char *key)
 	for (size_t i = 0; i < ARRAY_SIZE(probed); i++)
 		if (text_starts_with(key, probed[i]))
 			return false;
-	return vain_keys.count < VAIN_KEYS_MAX &&
-	       !map_get(&vain_keys, key, strlen(key));
+	return answers->vain_keys.count < VAIN_KEYS_MAX &&
+	       !map_get(&answers->vain_keys, key, strlen(key));
 }
 
 static void on_awaited(void *arg, enum status status)
 {
 	struct read *read = arg;
+	struct answers *answers = read->answers;
 	char *key = read->hoped_for;
 
 	if (status == STATUS_OK && key && !read->has_hoped &&
-	    !pairs_have(values_of(read->rank), key, false) &&
-	    is_worth_hoping_for(key)) {
+	    !pairs_have(values_of(answers->server->values, read->rank), key,
+			false) &&
+	    is_worth_hoping_for(answers, key)) {
 		read->has_hoped = true;
-		modex_await(&(struct modex_request){
-			read->rank, key, .timeout = LATER_WAIT,
-			.done = on_awaited, .arg = read });
+		modex_await(answers->server->modex,
+			    &(struct modex_request){
+				    read->rank, key, .timeout = LATER_WAIT,
+				    .done = on_awaited, .arg = read });
 		return;
 	}
 	if (status == STATUS_TIMEOUT && read->has_hoped)
-		map_put(&vain_keys, key, strlen(key), &vain_keys);
+		map_put(&answers->vain_keys, key, strlen(key),
+			&answers->vain_keys);
 	/* What we have is the last word of a rank that has gone. */
 	if (status == STATUS_OK || read->has_hoped ||
 	    (read->is_refresh && status != STATUS_TIMEOUT))
-		answer(read);
+		answer(answers, read);
 	else
 		response_send(read->response, status_to_pmix(status));
 	free(key);
 	free(read);
 }
 
-static bool is_described(uint32_t rank, const char *key)
+static bool is_described(struct answers *answers, uint32_t rank,
+			 const char *key)
 {
 	struct blob *pairs;
 	bool found;
 
 	if (!text_starts_with(key, "pmix"))
 		return false;
-	pairs = description_of_rank(rank);
+	pairs = description_of_rank(answers->server, rank);
 	found = pairs_have(pairs, key, false);
 	blob_unref(pairs);
 	return found;
@@ -134,63 +149,73 @@ static bool has_qualifier(const struct question *question)
 }
 
 /* Without a timeout, the readers of a remote rank share one call at first. */
-static void await_values(const struct question *question, struct read *read)
+static void await_values(struct answers *answers,
+			 const struct question *question, struct read *read)
 {
-	const struct rank *local = node_rank(server.node, read->rank);
+	const struct rank *local = node_rank(answers->server->node, read->rank);
 	uint32_t timeout =
 		info_timeout(question->directives, question->directive_count);
 
 	if (!local && !timeout && !read->is_refresh && question->key &&
 	    !has_qualifier(question))
 		read->hoped_for = mem_strdup(question->key);
-	modex_await(&(struct modex_request){
-		.rank = read->rank,
-		.key = !read->is_refresh && (local || timeout) ? question->key :
-								 NULL,
-		.at_once = read->is_refresh,
-		.timeout =
-			!timeout && local && local->state >= RANK_INITIALIZED ?
-				LATER_WAIT :
-				timeout,
-		.done = on_awaited,
-		.arg = mem_copy(read, sizeof(*read)),
-	});
+	modex_await(
+		answers->server->modex,
+		&(struct modex_request){
+			.rank = read->rank,
+			.key = !read->is_refresh && (local || timeout) ?
+				       question->key :
+				       NULL,
+			.at_once = read->is_refresh,
+			.timeout = !timeout && local &&
+						   local->state >=
+							   RANK_INITIALIZED ?
+					   LATER_WAIT :
+					   timeout,
+			.done = on_awaited,
+			.arg = mem_copy(read, sizeof(*read)),
+		});
 }
 
-static void answer_for_rank(const struct question *question,
+static void answer_for_rank(struct answers *answers,
+			    const struct question *question,
 			    struct response *response)
 {
 	const pmix_info_t *info = question->directives;
 	size_t count = question->directive_count;
 	const char *key = question->key;
 	int64_t scope = info_number(info, count, PMIX_DATA_SCOPE, PMIX_GLOBAL);
-	struct read read = { .response = response,
+	struct read read = { .answers = answers,
+			     .response = response,
 			     .rank = question->proc.rank };
-	bool local = node_rank(server.node, read.rank);
+	bool local = node_rank(answers->server->node, read.rank);
 	bool qualified = has_qualifier(question), found, hidden;
 
 	read.as_others = local && scope == PMIX_REMOTE;
 	read.is_refresh = question->is_refresh ||
 			  info_flag(info, count, PMIX_GET_REFRESH_CACHE);
 	read.with_description =
-		key ? is_described(read.rank, key) : !read.is_refresh;
-	found = key ? pairs_have(values_for(&read), key, qualified) :
-		      values_for(&read) != NULL;
+		key ? is_described(answers, read.rank, key) : !read.is_refresh;
+	found = key ? pairs_have(values_for(answers, &read), key, qualified) :
+		      values_for(answers, &read) != NULL;
 	hidden = local ? !found && key &&
-				 (pairs_have(values_of(read.rank), key,
-					     qualified) ||
-				  pairs_have(values_for_others(read.rank), key,
-					     qualified)) :
+				 (pairs_have(values_of(answers->server->values,
+						       read.rank),
+					     key, qualified) ||
+				  pairs_have(values_for_others(
+						     answers->server->values,
+						     read.rank),
+					     key, qualified)) :
 			 scope == PMIX_LOCAL;
 
 	if ((key && read.with_description) ||
 	    (found && !hidden && !read.is_refresh))
-		answer(&read);
+		answer(answers, &read);
 	else if (hidden ||
 		 (info_flag(info, count, PMIX_IMMEDIATE) && !read.is_refresh))
 		response_send(response, PMIX_ERR_NOT_FOUND);
 	else
-		await_values(question, &read);
+		await_values(answers, question, &read);
 }
 
 /* The node that the directives name, or else the number of nodes. */
@@ -209,44 +234,53 @@ static uint32_t named_node(const struct question *question,
 }
 
 /* A client finds it only among the ranks that it knows the job to have. */
-static void on_owner_found(void *response, enum status status, uint32_t rank)
+static void on_owner_found(void *arg, enum status status, uint32_t rank)
 {
+	struct read *read = arg;
+	struct answers *answers = read->answers;
 	struct infos size = { 0 };
 
-	if (status != STATUS_OK) {
-		response_send(response, status_to_pmix(status));
-		return;
+	if (status == STATUS_OK) {
+		infos_add_u32(&size, PMIX_JOB_SIZE,
+			      answers->server->node->job->rank_count);
+		response_take(read->response, PMIX_RANK_WILDCARD,
+			      openpmix_pack(size.items, size.count));
+		infos_free(&size);
+		read->rank = rank;
+		answer(answers, read);
+	} else {
+		response_send(read->response, status_to_pmix(status));
 	}
-	infos_add_u32(&size, PMIX_JOB_SIZE, server.node->job->rank_count);
-	response_take(response, PMIX_RANK_WILDCARD,
-		      openpmix_pack(size.items, size.count));
-	infos_free(&size);
-	answer(&(struct read){ .response = response, .rank = rank });
+	free(read);
 }
 
-static bool answer_for_any_rank(const struct question *question,
+static bool answer_for_any_rank(struct answers *answers,
+				const struct question *question,
 				struct response *response)
 {
 	const pmix_info_t *info = question->directives;
 	size_t count = question->directive_count;
-	uint32_t rank = any_rank_known(question->key);
+	uint32_t rank = any_rank_known(answers->server, question->key);
+	struct read read = { .answers = answers, .response = response };
 
 	if (rank != RANK_ALL)
-		on_owner_found(response, STATUS_OK, rank);
+		on_owner_found(mem_copy(&read, sizeof(read)), STATUS_OK, rank);
 	else if (text_starts_with(question->key, "pmix") ||
 		 info_flag(info, count, PMIX_IMMEDIATE) ||
-		 server.node->headless)
+		 answers->server->node->headless)
 		return false;
 	else
-		any_rank_find(question->key, info_timeout(info, count),
-			      on_owner_found, response);
+		any_rank_find(answers->server, question->key,
+			      info_timeout(info, count), on_owner_found,
+			      mem_copy(&read, sizeof(read)));
 	return true;
 }
 
-static bool answer_for_job(const struct question *question,
+static bool answer_for_job(struct answers *answers,
+			   const struct question *question,
 			   struct response *response)
 {
-	const struct job *job = server.node->job;
+	const struct job *job = answers->server->node->job;
 	const char *key = question->key;
 	uint32_t node = named_node(question, job);
 	bool found = true;
@@ -259,29 +293,33 @@ static bool answer_for_job(const struct question *question,
 		if ((found = app >= 0 && app < job->app_count &&
 			     *job->apps[app].pset))
 			response_take(response, PMIX_RANK_WILDCARD,
-				      description_of_pset((uint32_t) app));
+				      description_of_pset(answers->server,
+							  (uint32_t) app));
 	} else if (node == job->node_count && key &&
 		   !strcmp(key, PMIX_NODE_LIST)) {
 		response_take(response, PMIX_RANK_WILDCARD,
-			      description_of_node_list());
-	} else if (node < job->node_count && node != server.node->self) {
+			      description_of_node_list(answers->server));
+	} else if (node < job->node_count &&
+		   node != answers->server->node->self) {
 		/* OpenPMIx 4.2 deadlocks on a success without the key. */
 		found = !key || job_info_is_of_any_node(key);
 		response_take(response, PMIX_RANK_WILDCARD,
 			      description_of_node(job, node));
 	} else {
 		return question->proc.rank == PMIX_RANK_UNDEF && key &&
-		       answer_for_any_rank(question, response);
+		       answer_for_any_rank(answers, question, response);
 	}
 	response_send(response, found ? PMIX_SUCCESS : PMIX_ERR_NOT_FOUND);
 	return true;
 }
 
 /* So PMIx_Resolve_peers asks, before OpenPMIx 5.0.7. */
-static bool answer_for_other_job(const struct question *question,
+static bool answer_for_other_job(struct answers *answers,
+				 const struct question *question,
 				 struct response *response)
 {
-	const struct job *job = registry_peek(question->proc.nspace);
+	const struct job *job =
+		registry_peek(answers->server->registry, question->proc.nspace);
 	uint32_t node;
 
 	if (!job || question->proc.rank <= PMIX_RANK_VALID || !question->key ||
@@ -296,7 +334,8 @@ static bool answer_for_other_job(const struct question *question,
 }
 
 /* What a member has told its group. False if it has told nothing. */
-static bool answer_for_member(const struct question *question,
+static bool answer_for_member(struct answers *answers,
+			      const struct question *question,
 			      struct response *response)
 {
 	int64_t context =
@@ -304,8 +343,8 @@ static bool answer_for_member(const struct question *question,
 			    PMIX_GROUP_CONTEXT_ID, -1);
 	struct blob *pairs =
 		context < 0 ? NULL :
-			      groups_info_of(server.groups, (size_t) context,
-					     &question->proc);
+			      groups_info_of(answers->server->groups,
+					     (size_t) context, &question->proc);
 	bool found = pairs &&
 		     (!question->key || pairs_have(pairs, question->key, true));
 
@@ -318,104 +357,143 @@ static bool answer_for_member(const struct question *question,
 	return found;
 }
 
-static bool on_question(const struct question *question,
+static bool on_question(void *arg, const struct question *question,
 			struct response *response)
 {
-	const struct job *job = server.node->job;
+	struct answers *answers = arg;
+	const struct job *job = answers->server->node->job;
 	pmix_rank_t rank = question->proc.rank;
 
-	if (answer_for_member(question, response))
+	if (answer_for_member(answers, question, response))
 		return true;
 	if (strcmp(question->proc.nspace, job->nspace) != 0)
-		return answer_for_other_job(question, response);
+		return answer_for_other_job(answers, question, response);
 	if (rank == PMIX_RANK_WILDCARD || rank == PMIX_RANK_UNDEF)
 		return !question->is_refresh &&
-		       answer_for_job(question, response);
+		       answer_for_job(answers, question, response);
 	if (rank < job->rank_count)
-		answer_for_rank(question, response);
+		answer_for_rank(answers, question, response);
 	else
 		response_send(response, PMIX_ERR_NOT_FOUND);
 	return true;
 }
 
-static void on_changed(uint32_t rank)
+static void on_changed(void *arg, uint32_t rank)
 {
-	any_changed = true;
-	if (shared)
-		dstore_set(shared, rank, values_of(rank));
+	struct answers *answers = arg;
+
+	answers->any_changed = true;
+	if (answers->shared)
+		dstore_set(answers->shared, rank,
+			   values_of(answers->server->values, rank));
 }
 
-static void on_commit(uint32_t rank, uint32_t connection, struct blob *local,
-		      struct blob *remote)
+static void on_commit(void *arg, uint32_t rank, uint32_t connection,
+		      struct blob *local, struct blob *remote)
 {
-	programs_note_commit(server.programs, connection, local, remote);
-	values_commit(rank, local, remote);
-	modex_rank_changed(rank);
+	struct answers *answers = arg;
+
+	programs_note_commit(answers->server->programs, connection, local,
+			     remote);
+	values_commit(answers->server->values, rank, local, remote);
+	modex_rank_changed(answers->server->modex, rank);
 }
 
-static void on_collective(const struct collective_request *request,
+static void on_collective(void *arg, const struct collective_request *request,
 			  struct response *response)
 {
-	collectives_enter(server.collectives, request, response);
+	struct answers *answers = arg;
+
+	collectives_enter(answers->server->collectives, request, response);
 }
 
-static void fill_shared(void)
+static void fill_shared(struct answers *answers)
 {
-	struct node *node = server.node;
+	struct node *node = answers->server->node;
 
-	if (!description_share(shared)) {
+	if (!description_share(answers->server, answers->shared)) {
 		node->ops->failure(
 			node->arg, FAILURE_NODE, NULL, 0,
 			"the job's description does not fit in /dev/shm: make room there, or set PMIX_MCA_gds=hash");
 		return;
 	}
-	for (uint32_t rank = 0; any_changed && rank < node->job->rank_count;
-	     rank++)
-		if (values_of(rank))
-			on_changed(rank);
+	for (uint32_t rank = 0;
+	     answers->any_changed && rank < node->job->rank_count; rank++)
+		if (values_of(answers->server->values, rank))
+			on_changed(answers, rank);
 }
 
-static bool may_initialise(void)
+static bool may_initialise(void *arg)
 {
-	return locality_await(clients_resume);
+	struct answers *answers = arg;
+
+	return locality_await(answers->server->locality, clients_resume,
+			      answers->clients);
 }
 
-static void on_initialising(struct response *response, uint32_t rank)
+static void on_initialising(void *arg, struct response *response, uint32_t rank)
 {
+	struct answers *answers = arg;
+
 	if (!response_reader_shares(response))
-		response_take(response, rank, description_of_rank(rank));
-	else if (shared && dstore_admit(shared, response))
-		fill_shared();
-	hold_admit(rank, response);
+		response_take(response, rank,
+			      description_of_rank(answers->server, rank));
+	else if (answers->shared && dstore_admit(answers->shared, response))
+		fill_shared(answers);
+	hold_admit(answers->server->holds, rank, response);
 }
 
-void answers_attach(void)
+static void on_describing(void *arg, struct response *response)
 {
-	static const struct clients_ops ops = {
-		.may_initialise = may_initialise,
-		.describe_job = description_add_common,
-		.describe_rank = on_initialising,
-		.committed = on_commit,
-		.heartbeat = heartbeat_note,
-		.collective = on_collective,
-		.asked = on_question,
-	};
-	const struct node *node = server.node;
+	struct answers *answers = arg;
+
+	description_add_common(answers->server, response);
+}
+
+static void on_heartbeat(void *arg, uint32_t rank)
+{
+	struct answers *answers = arg;
+
+	heartbeat_note(answers->server->heartbeats, rank);
+}
+
+struct answers *answers_create(struct server *server)
+{
+	struct answers *answers = mem_new(struct answers);
+	const struct node *node = server->node;
 	size_t limit =
 		(size_t) node->step->settings.number[SETTING_MEMORY_LIMIT]
 		<< 20;
 	char *directory = step_store_dir(node->step->client_dir);
 
-	values_attach(node, on_changed);
-	clients_attach(node->job->nspace, &ops);
+	answers->server = server;
+	server->values = values_create(node, on_changed, answers);
 	if (openpmix_release()->has_dstore && directory)
-		shared = dstore_create(directory, node->job->nspace,
-				       node->job->rank_count, node->rank_count,
-				       limit);
+		answers->shared = dstore_create(directory, node->job->nspace,
+						node->job->rank_count,
+						node->rank_count, limit);
 	free(directory);
+	return answers;
 }
 
-bool answers_are_shared(void)
+struct clients *answers_start(struct answers *answers)
 {
-	return shared;
+	static const struct clients_ops ops = {
+		.may_initialise = may_initialise,
+		.describe_job = on_describing,
+		.describe_rank = on_initialising,
+		.committed = on_commit,
+		.heartbeat = on_heartbeat,
+		.collective = on_collective,
+		.asked = on_question,
+	};
+
+	answers->clients = clients_create(answers->server->node->job->nspace,
+					  &ops, answers);
+	return answers->clients;
+}
+
+bool answers_are_shared(const struct answers *answers)
+{
+	return answers->shared;
 }

@@ -6,11 +6,15 @@
 #ifndef PMIX_FAB_HOST_ANSWERS_H
 #define PMIX_FAB_HOST_ANSWERS_H
 
-#include <stdbool.h>
+#include "host/server.h"
 
-void answers_attach(void);
+/* It creates the server's `values` too. */
+struct answers *answers_create(struct server *server) NEVER_NULL;
+
+/* Take the ranks' requests from OpenPMIx, once that runs. */
+struct clients *answers_start(struct answers *answers) NEVER_NULL;
 
 /* Whether ranks can read step_store_dir(). */
-bool answers_are_shared(void);
+bool answers_are_shared(const struct answers *answers);
 
 #endif

@@ -9,9 +9,9 @@
 #include "host/cpus.h"
 #include "host/server.h"
 
-void binding_apply(struct rank *rank)
+void binding_apply(struct server *server, struct rank *rank)
 {
-	const struct node *node = server.node;
+	const struct node *node = server->node;
 	const struct spawn_plan *plan = node->plan;
 	const struct layout *layout =
 		&plan->apps[node->job->rank_app[rank->rank]].layout;
@@ -21,9 +21,14 @@ void binding_apply(struct rank *rank)
 
 	if (layout->binding <= LEVEL_NONE)
 		return;
+	if (!topology_load(server->topology)) {
+		node->ops->failure(node->arg, FAILURE_NODE, NULL, 0,
+				   TOPOLOGY_UNREADABLE_TEXT);
+		return;
+	}
 	cpus = mem_check(hwloc_bitmap_alloc());
 	hwloc_bitmap_from_ulongs(cpus, words, rank->cpus);
-	cpus_of_slot(server.topology->loaded, layout,
+	cpus_of_slot(server->topology->loaded, layout,
 		     rank->rank < plan->slot_count ?
 			     plan->slots[rank->rank] :
 			     node->job->local_rank[rank->rank],

@@ -6,9 +6,9 @@
 #ifndef PMIX_FAB_HOST_BINDING_H
 #define PMIX_FAB_HOST_BINDING_H
 
-#include "node/node.h"
+#include "host/server.h"
 
 /* Binds its task, and corrects its `cpus`, if the plan asks for that. */
-void binding_apply(struct rank *rank);
+void binding_apply(struct server *server, struct rank *rank);
 
 #endif

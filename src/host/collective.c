@@ -51,9 +51,8 @@ struct collective {
 };
 
 struct collectives {
+	struct server *server;
 	struct node *node;
-	struct groups *groups;
-	struct programs *programs;
 	TAILQ_HEAD(, collective) open;
 	struct timer *loss_timer;
 };
@@ -111,7 +110,8 @@ static struct blob *make_share(const struct collective *collective)
 	/* Its length comes first, but it is too large to copy twice. */
 	put_u32(&out, 0);
 	if (collective->collects)
-		values_put_party(&out, meeting_party(collective->meeting));
+		values_put_party(collective->all->server->values, &out,
+				 meeting_party(collective->meeting));
 	if (out.failed)
 		mem_exhausted();
 	len = htonl((uint32_t) (out.len - sizeof(len)));
@@ -163,7 +163,8 @@ static void enter(struct collective *collective)
 	/* Ranks will ask about the other jobs as soon as they are released. */
 	collective->jobs_awaited = party->other_count + 1;
 	for (uint32_t i = 0; i < party->other_count; i++)
-		registry_find(party->others[i], on_job_found, collective);
+		registry_find(collective->all->server->registry,
+			      party->others[i], on_job_found, collective);
 	on_job_found(collective, STATUS_OK, NULL);
 }
 
@@ -181,7 +182,8 @@ static bool take_shares(const struct collective *collective, struct blob *all,
 			all, bytes ? (size_t) (bytes - all->data) : 0, len);
 
 		with_values += len > 0;
-		values_take(blob_reader(values),
+		values_take(collective->all->server->values,
+			    blob_reader(values),
 			    collective->is_whole_job ? values : NULL);
 		blob_unref(values);
 		if ((bytes = get_bytes(&in, &len)))
@@ -229,7 +231,7 @@ static void answer_construct(struct collective *collective,
 			     const struct meeting_result *result,
 			     struct writer *group_infos)
 {
-	struct groups *groups = collective->all->groups;
+	struct groups *groups = collective->all->server->groups;
 	struct blob *packed = blob_from_writer(group_infos);
 	struct infos infos = { 0 };
 
@@ -253,7 +255,7 @@ static void note_fence_over(const struct collective *collective,
 {
 	for (uint32_t i = 0; i < collective->all->node->rank_count; i++)
 		if (collective->members[i].response)
-			programs_leave_fence(collective->all->programs,
+			programs_leave_fence(collective->all->server->programs,
 					     collective->members[i].connection,
 					     status);
 }
@@ -274,7 +276,8 @@ static void on_done(void *arg, const struct meeting_result *result)
 	if (collective->kind == PARTY_FENCE && collective->is_whole_job)
 		note_fence_over(collective, result->status);
 	if (collective->kind == PARTY_GROUP_DESTRUCT)
-		groups_remove(collective->all->groups, collective->group);
+		groups_remove(collective->all->server->groups,
+			      collective->group);
 	if (collective->kind == PARTY_GROUP_CONSTRUCT) {
 		answer_construct(collective, result, &group_infos);
 	} else {
@@ -406,7 +409,7 @@ static void arrive(struct collective *collective,
 		(struct member_state){ response, request->connection,
 				       .is_member = true };
 	if (request->kind == PARTY_FENCE && collective->is_whole_job)
-		programs_enter_fence(collective->all->programs,
+		programs_enter_fence(collective->all->server->programs,
 				     request->connection);
 	if (request->kind == PARTY_FENCE)
 		collective->collects |=
@@ -480,7 +483,7 @@ void collectives_enter(struct collectives *all,
 		response_send(response, PMIX_ERR_NOT_SUPPORTED);
 		return;
 	}
-	procs = groups_resolve(all->groups, request, &count);
+	procs = groups_resolve(all->server->groups, request, &count);
 	if (!procs ||
 	    !make_party(&party, all->node->job, request->kind, request->group,
 			procs, count) ||
@@ -497,15 +500,13 @@ void collectives_enter(struct collectives *all,
 		arrive(collective, request, response);
 }
 
-struct collectives *collectives_create(struct node *node, struct groups *groups,
-				       struct programs *programs)
+struct collectives *collectives_create(struct server *server)
 {
 	struct collectives *all = mem_new(struct collectives);
 
-	all->node = node;
-	all->groups = groups;
-	all->programs = programs;
-	all->loss_timer = timer_new(node->base, on_loss_timer, all);
+	all->server = server;
+	all->node = server->node;
+	all->loss_timer = timer_new(all->node->base, on_loss_timer, all);
 	TAILQ_INIT(&all->open);
 	return all;
 }

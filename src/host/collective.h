@@ -5,13 +5,11 @@
 #define PMIX_FAB_HOST_COLLECTIVE_H
 
 #include "host/group.h"
-#include "host/programs.h"
-#include "node/node.h"
+#include "host/server.h"
 
 struct collectives;
 
-struct collectives *collectives_create(struct node *node, struct groups *groups,
-				       struct programs *programs) NEVER_NULL;
+struct collectives *collectives_create(struct server *server) NEVER_NULL;
 
 /* A local rank enters one. It gets its answer when that is over. */
 void collectives_enter(struct collectives *all,

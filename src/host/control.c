@@ -66,8 +66,8 @@ static void on_reply(void *arg, const struct envelope *answer)
 }
 
 /* One call to each job's head. */
-static void call_heads(struct msg_signal *asked, pmix_proc_t *procs,
-		       size_t count, struct reply *reply)
+static void call_heads(struct server *server, struct msg_signal *asked,
+		       pmix_proc_t *procs, size_t count, struct reply *reply)
 {
 	qsort(procs, count, sizeof(*procs), compare_procs);
 	asked->ranks = mem_alloc(count, sizeof(*asked->ranks));
@@ -81,7 +81,7 @@ static void call_heads(struct msg_signal *asked, pmix_proc_t *procs,
 		if (procs[i].rank == PMIX_RANK_WILDCARD)
 			asked->count = 0;
 		reply->pending++;
-		rpc_call(server.node->rpc,
+		rpc_call(server->node->rpc,
 			 &(struct rpc_request){ procs[i].nspace, NODE_HEAD,
 						REQUEST(CALL_SIGNAL, asked),
 						.reply = on_reply,
@@ -98,7 +98,8 @@ static pmix_status_t on_job_control(const pmix_proc_t *proc,
 				    const pmix_info_t info[], size_t count,
 				    pmix_info_cbfunc_t done, void *done_arg)
 {
-	const struct job *job = server.node->job;
+	struct server *server = server_of_upcalls();
+	const struct job *job = server->node->job;
 	pmix_proc_t all = proc_of(job->nspace, PMIX_RANK_WILDCARD), *procs;
 	struct msg_signal asked = { .family = job->family };
 	pmix_status_t status = read_action(&asked, info, count);
@@ -106,14 +107,14 @@ static pmix_status_t on_job_control(const pmix_proc_t *proc,
 
 	if (status != PMIX_SUCCESS)
 		return status;
-	if (!server_rank(proc))
+	if (!server_rank(server, proc))
 		return PMIX_ERR_NO_PERMISSIONS;
-	if (server_is_flooded())
+	if (server_is_flooded(server))
 		return PMIX_ERR_OUT_OF_RESOURCE;
 	procs = target_count ?
 			mem_copy(targets, target_count * sizeof(*targets)) :
 			mem_copy(&all, sizeof(all));
-	call_heads(&asked, procs, MAX(target_count, 1),
+	call_heads(server, &asked, procs, MAX(target_count, 1),
 		   mem_copy(&reply, sizeof(reply)));
 	free(procs);
 	return PMIX_SUCCESS;

@@ -7,9 +7,9 @@
 #include "host/openpmix/pairs.h"
 #include "host/server.h"
 
-bool description_is_full(void)
+bool description_is_full(struct server *server)
 {
-	const struct node *node = server.node;
+	const struct node *node = server->node;
 
 	return node->job->rank_count <=
 	       node->step->settings.number[SETTING_DESCRIBE_MAX];
@@ -23,10 +23,11 @@ static struct blob *pack(struct infos *infos)
 	return pairs;
 }
 
-static struct blob *describe_rank(uint32_t rank, bool in_full)
+static struct blob *describe_rank(struct server *server, uint32_t rank,
+				  bool in_full)
 {
-	const struct job *job = server.node->job;
-	const struct rank *local = node_rank(server.node, rank);
+	const struct job *job = server->node->job;
+	const struct rank *local = node_rank(server->node, rank);
 	struct infos infos = { 0 };
 
 	job_info_add_place(&infos, job, rank);
@@ -34,20 +35,20 @@ static struct blob *describe_rank(uint32_t rank, bool in_full)
 	if (local)
 		job_info_add_local_rank(&infos, job, rank);
 	if (local)
-		locality_add(&infos, local, in_full);
+		locality_add(server->locality, &infos, local, in_full);
 	return pack(&infos);
 }
 
-struct blob *description_of_rank(uint32_t rank)
+struct blob *description_of_rank(struct server *server, uint32_t rank)
 {
-	return describe_rank(rank, true);
+	return describe_rank(server, rank, true);
 }
 
-struct blob *description_of_place(uint32_t rank)
+struct blob *description_of_place(struct server *server, uint32_t rank)
 {
 	struct infos infos = { 0 };
 
-	job_info_add_place(&infos, server.node->job, rank);
+	job_info_add_place(&infos, server->node->job, rank);
 	return pack(&infos);
 }
 
@@ -59,18 +60,18 @@ struct blob *description_of_node(const struct job *job, uint32_t node)
 	return pack(&infos);
 }
 
-struct blob *description_of_node_list(void)
+struct blob *description_of_node_list(struct server *server)
 {
 	struct infos infos = { 0 };
 
 	infos_take_text(&infos, PMIX_NODE_LIST,
-			job_info_list_nodes(server.node->job));
+			job_info_list_nodes(server->node->job));
 	return pack(&infos);
 }
 
-struct blob *description_of_pset(uint32_t app)
+struct blob *description_of_pset(struct server *server, uint32_t app)
 {
-	const struct job *job = server.node->job;
+	const struct job *job = server->node->job;
 	struct infos infos = { 0 }, data = { 0 };
 
 	infos_add_u32(&data, PMIX_APPNUM, app);
@@ -80,29 +81,32 @@ struct blob *description_of_pset(uint32_t app)
 	return pack(&infos);
 }
 
-static void add_ranks(struct response *response)
+static void add_ranks(struct server *server, struct response *response)
 {
-	const struct node *node = server.node;
+	const struct node *node = server->node;
 
 	for (uint32_t i = 0; i < node->rank_count; i++)
-		response_take(response, node->ranks[i].rank,
-			      describe_rank(node->ranks[i].rank, false));
+		response_take(
+			response, node->ranks[i].rank,
+			describe_rank(server, node->ranks[i].rank, false));
 	for (uint32_t rank = 0;
-	     description_is_full() && rank < node->job->rank_count; rank++)
+	     description_is_full(server) && rank < node->job->rank_count;
+	     rank++)
 		if (!node_rank(node, rank))
 			response_take(response, rank,
-				      description_of_place(rank));
+				      description_of_place(server, rank));
 }
 
-void description_add_common(struct response *response)
+void description_add_common(struct server *server, struct response *response)
 {
-	const struct node *node = server.node;
+	const struct node *node = server->node;
 
 	if (!response_reader_shares(response))
-		add_ranks(response);
-	if (!description_is_full())
+		add_ranks(server, response);
+	if (!description_is_full(server))
 		return;
-	response_take(response, PMIX_RANK_WILDCARD, description_of_node_list());
+	response_take(response, PMIX_RANK_WILDCARD,
+		      description_of_node_list(server));
 	for (uint32_t other = 0; other < node->job->node_count; other++)
 		if (other != node->self)
 			response_take(response, PMIX_RANK_WILDCARD,
@@ -117,10 +121,10 @@ static struct dstore_record share(struct dstore *store, struct blob *pairs)
 	return record;
 }
 
-static struct blob *describe_whole(void)
+static struct blob *describe_whole(struct server *server)
 {
-	struct blob *held = openpmix_job_pairs(server.node->job->nspace);
-	struct blob *nodes = description_of_node_list();
+	struct blob *held = openpmix_job_pairs(server->node->job->nspace);
+	struct blob *nodes = description_of_node_list(server);
 	struct blob *both = pairs_merge(held, nodes);
 
 	blob_unref(held);
@@ -129,10 +133,10 @@ static struct blob *describe_whole(void)
 }
 
 /* The ranks of one application on another node have one record in common. */
-bool description_share(struct dstore *store)
+bool description_share(struct server *server, struct dstore *store)
 {
-	const struct job *job = server.node->job;
-	struct dstore_record record = share(store, describe_whole());
+	const struct job *job = server->node->job;
+	struct dstore_record record = share(store, describe_whole(server));
 	struct {
 		uint32_t app;
 		struct dstore_record record;
@@ -144,13 +148,13 @@ bool description_share(struct dstore *store)
 	     rank++) {
 		uint32_t node = job->rank_node[rank];
 
-		if (node == server.node->self)
+		if (node == server->node->self)
 			last[node].record =
-				share(store, description_of_rank(rank));
+				share(store, description_of_rank(server, rank));
 		else if (!last[node].record.offset ||
 			 last[node].app != job->rank_app[rank])
-			last[node].record =
-				share(store, description_of_place(rank));
+			last[node].record = share(
+				store, description_of_place(server, rank));
 		last[node].app = job->rank_app[rank];
 		dstore_describe(store, rank, record = last[node].record);
 	}

@@ -15,14 +15,18 @@ struct group {
 };
 
 struct groups {
+	struct registry *registry;
 	struct map by_name;
 	/* By context id and member. Open MPI reads them after the destruct. */
 	struct map infos;
 };
 
-struct groups *groups_create(void)
+struct groups *groups_create(struct registry *registry)
 {
-	return mem_new(struct groups);
+	struct groups *groups = mem_new(struct groups);
+
+	groups->registry = registry;
+	return groups;
 }
 
 void groups_add(struct groups *groups, const char *name,
@@ -43,14 +47,14 @@ void groups_remove(struct groups *groups, const char *name)
 
 /* A group's ranks count through its members, of which one may be a whole job.
  */
-static bool put_member(struct writer *out, const struct group *group,
-		       pmix_rank_t rank)
+static bool put_member(struct registry *registry, struct writer *out,
+		       const struct group *group, pmix_rank_t rank)
 {
 	for (size_t i = 0; i < group->count; i++) {
 		pmix_proc_t member = group->members[i];
 		bool is_job = member.rank == PMIX_RANK_WILDCARD;
 		const struct job *job =
-			is_job ? registry_peek(member.nspace) : NULL;
+			is_job ? registry_peek(registry, member.nspace) : NULL;
 		uint32_t size = job ? job->rank_count : 1;
 
 		if (is_job && !job)
@@ -72,7 +76,7 @@ static bool put_resolved(struct writer *out, const struct groups *groups,
 		map_get(&groups->by_name, name, strlen(name));
 
 	if (group && proc && proc->rank != PMIX_RANK_WILDCARD)
-		return put_member(out, group, proc->rank);
+		return put_member(groups->registry, out, group, proc->rank);
 	if (group)
 		put_raw(out, group->members, group->count * sizeof(*proc));
 	else if (proc)

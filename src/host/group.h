@@ -7,8 +7,9 @@
 #include "host/openpmix/collective_wire.h"
 
 struct groups;
+struct registry;
 
-struct groups *groups_create(void) NEVER_NULL;
+struct groups *groups_create(struct registry *registry) NEVER_NULL;
 
 /* Copies the members. They replace those of an earlier group of that name. */
 void groups_add(struct groups *groups, const char *name,

@@ -14,6 +14,7 @@
 #define PERIOD_SECONDS_MAX (7 * 24 * 3600)
 
 struct promise {
+	struct heartbeats *heartbeats;
 	struct rank *rank;
 	/* The program that made it. */
 	pid_t program;
@@ -26,26 +27,32 @@ struct promise {
 	struct deadline next_check;
 };
 
-/* By local rank; NULL until the first. */
-static struct promise *promises;
+struct heartbeats {
+	struct server *server;
+	/* By local rank; NULL until the first. */
+	struct promise *promises;
+};
 
-static void raise_alarm(const struct promise *promise)
+static void raise_alarm(struct heartbeats *heartbeats,
+			const struct promise *promise)
 {
-	const struct node *node = server.node;
+	const struct node *node = heartbeats->server->node;
 
 	log_note("rank %u has sent no heartbeat for %u s", promise->rank->rank,
 		 promise->seconds);
 	rpc_tell(node->rpc, NODE_HEAD, CALL_NO_HEARTBEAT,
 		 &(struct msg_no_heartbeat){ promise->rank->rank,
 					     promise->seconds });
-	notify_about(promise->rank, promise->code, promise->range);
+	notify_about(heartbeats->server, promise->rank, promise->code,
+		     promise->range);
 }
 
 static void check(void *arg)
 {
 	struct promise *promise = arg;
+	struct heartbeats *heartbeats = promise->heartbeats;
 	const struct rank *rank = promise->rank;
-	struct deadlines *deadlines = server.node->deadlines;
+	struct deadlines *deadlines = heartbeats->server->node->deadlines;
 	usec_t now = deadlines_now(deadlines);
 
 	if (rank->state != RANK_INITIALIZED ||
@@ -60,17 +67,19 @@ static void check(void *arg)
 	    promise->silence > SECONDS(promise->seconds) + CHECK_INTERVAL +
 				       DEADLINE_TICK) {
 		promise->is_raised = true;
-		raise_alarm(promise);
+		raise_alarm(heartbeats, promise);
 	}
 	deadline_start(deadlines, &promise->next_check, CHECK_INTERVAL, check,
 		       promise);
 }
 
-void heartbeat_note(uint32_t rank)
+void heartbeat_note(struct heartbeats *heartbeats, uint32_t rank)
 {
-	const struct node *node = server.node;
+	const struct node *node = heartbeats->server->node;
 	struct promise *promise =
-		promises ? &promises[node->job->local_rank[rank]] : NULL;
+		heartbeats->promises ?
+			&heartbeats->promises[node->job->local_rank[rank]] :
+			NULL;
 
 	if (!promise)
 		return;
@@ -95,20 +104,22 @@ static pmix_status_t on_monitor(const pmix_proc_t *proc,
 				const pmix_info_t info[], size_t count,
 				pmix_info_cbfunc_t done, void *done_arg)
 {
+	struct heartbeats *heartbeats = server_of_upcalls()->heartbeats;
 	int64_t period =
 		info_number(info, count, PMIX_MONITOR_HEARTBEAT_TIME, 0);
 	int64_t drops =
 		info_number(info, count, PMIX_MONITOR_HEARTBEAT_DROPS, 0);
 	const char *id = info_text(info, count, PMIX_MONITOR_ID);
-	struct rank *rank = server_rank(proc);
+	struct rank *rank = server_rank(heartbeats->server, proc);
 	struct promise *promise;
 
 	if (!rank)
 		return PMIX_ERR_NO_PERMISSIONS;
-	if (!promises)
-		promises =
-			mem_alloc(server.node->rank_count, sizeof(*promises));
-	promise = &promises[rank - server.node->ranks];
+	if (!heartbeats->promises)
+		heartbeats->promises =
+			mem_alloc(heartbeats->server->node->rank_count,
+				  sizeof(*heartbeats->promises));
+	promise = &heartbeats->promises[rank - heartbeats->server->node->ranks];
 	if (info_is(monitor, PMIX_MONITOR_CANCEL))
 		return cancel(promise,
 			      info_text(monitor, 1, PMIX_MONITOR_CANCEL));
@@ -120,6 +131,7 @@ static pmix_status_t on_monitor(const pmix_proc_t *proc,
 
 	cancel(promise, NULL);
 	*promise = (struct promise){
+		.heartbeats = heartbeats,
 		.rank = rank,
 		.program = rank->program,
 		.id = id ? mem_strdup(id) : NULL,
@@ -127,10 +139,19 @@ static pmix_status_t on_monitor(const pmix_proc_t *proc,
 		.range = (pmix_data_range_t) info_number(
 			info, count, PMIX_RANGE, PMIX_RANGE_NAMESPACE),
 		.seconds = (uint32_t) (period * (drops + 1)),
-		.checked_at = deadlines_now(server.node->deadlines),
+		.checked_at =
+			deadlines_now(heartbeats->server->node->deadlines),
 	};
 	check(promise);
 	return PMIX_OPERATION_SUCCEEDED;
+}
+
+struct heartbeats *heartbeats_create(struct server *server)
+{
+	struct heartbeats *heartbeats = mem_new(struct heartbeats);
+
+	heartbeats->server = server;
+	return heartbeats;
 }
 
 void heartbeat_install(pmix_server_module_t *module)

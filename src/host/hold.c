@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "host/infos.h"
-#include "host/server.h"
 #include "util/timer.h"
 
 struct hold {
@@ -12,55 +11,71 @@ struct hold {
 	bool released;
 };
 
-/* By local rank; NULL until the first is held or released. */
-static struct hold *holds;
-static uint32_t held_count;
+struct holds {
+	struct node *node;
+	/* By local rank; NULL until the first is held or released. */
+	struct hold *ranks;
+	uint32_t held_count;
+	struct timer *limit;
+};
 
-static void release(uint32_t local)
+struct holds *holds_create(struct node *node)
 {
-	if (holds[local].response)
-		response_send(holds[local].response, PMIX_SUCCESS);
-	holds[local] = (struct hold){ .released = true };
-	server.node->ranks[local].held = false;
+	struct holds *holds = mem_new(struct holds);
+
+	holds->node = node;
+	return holds;
+}
+
+static void release(struct holds *holds, uint32_t local)
+{
+	if (holds->ranks[local].response)
+		response_send(holds->ranks[local].response, PMIX_SUCCESS);
+	holds->ranks[local] = (struct hold){ .released = true };
+	holds->node->ranks[local].held = false;
 }
 
 static void on_overdue(void *arg)
 {
-	hold_release(NULL, 0);
+	struct holds *holds = arg;
+
+	hold_release(holds, NULL, 0);
 }
 
 /* A debugger's daemons inherit the setting, as all spawned ranks do. */
-static bool prepare(void)
+static bool prepare(struct holds *holds)
 {
-	static struct timer *limit;
-	const struct node *node = server.node;
+	const struct node *node = holds->node;
 	uint32_t seconds =
 		node->plan ? 0 : node->step->settings.number[SETTING_HOLD];
 
-	if (seconds && !holds) {
-		holds = mem_alloc(node->rank_count, sizeof(*holds));
-		limit = timer_new(node->base, on_overdue, NULL);
-		timer_start(limit, SECONDS(seconds));
+	if (seconds && !holds->ranks) {
+		holds->ranks =
+			mem_alloc(node->rank_count, sizeof(*holds->ranks));
+		holds->limit = timer_new(node->base, on_overdue, holds);
+		timer_start(holds->limit, SECONDS(seconds));
 	}
 	return seconds;
 }
 
-void hold_admit(uint32_t rank, struct response *response)
+void hold_admit(struct holds *holds, uint32_t rank, struct response *response)
 {
-	struct node *node = server.node;
+	struct node *node = holds->node;
 	uint32_t local = node->job->local_rank[rank];
 
-	if (!prepare() || holds[local].released || holds[local].response) {
+	if (!prepare(holds) || holds->ranks[local].released ||
+	    holds->ranks[local].response) {
 		response_send(response, PMIX_SUCCESS);
 		return;
 	}
-	holds[local].response = response;
+	holds->ranks[local].response = response;
 	node->ranks[local].held = true;
-	if (++held_count == node->rank_count)
+	if (++holds->held_count == node->rank_count)
 		rpc_tell(node->rpc, NODE_HEAD, CALL_HELD, NULL);
 }
 
-static bool is_among(uint32_t rank, const pmix_value_t *whom)
+static bool is_among(struct holds *holds, uint32_t rank,
+		     const pmix_value_t *whom)
 {
 	bool is_array = whom->type == PMIX_DATA_ARRAY && whom->data.darray &&
 			whom->data.darray->type == PMIX_PROC;
@@ -70,19 +85,19 @@ static bool is_among(uint32_t rank, const pmix_value_t *whom)
 		is_array ? whom->data.darray->size : whom->type == PMIX_PROC;
 
 	for (size_t i = 0; procs && i < count; i++)
-		if (!strcmp(procs[i].nspace, server.node->job->nspace) &&
+		if (!strcmp(procs[i].nspace, holds->node->job->nspace) &&
 		    (procs[i].rank == rank ||
 		     procs[i].rank == PMIX_RANK_WILDCARD))
 			return true;
 	return false;
 }
 
-void hold_release(const pmix_info_t *info, size_t count)
+void hold_release(struct holds *holds, const pmix_info_t *info, size_t count)
 {
 	const pmix_value_t *whom =
 		info_find(info, count, PMIX_EVENT_CUSTOM_RANGE);
 
-	for (uint32_t i = 0; prepare() && i < server.node->rank_count; i++)
-		if (!whom || is_among(server.node->ranks[i].rank, whom))
-			release(i);
+	for (uint32_t i = 0; prepare(holds) && i < holds->node->rank_count; i++)
+		if (!whom || is_among(holds, holds->node->ranks[i].rank, whom))
+			release(holds, i);
 }

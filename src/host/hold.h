@@ -4,11 +4,14 @@
 #define PMIX_FAB_HOST_HOLD_H
 
 #include "host/openpmix/response.h"
+#include "node/node.h"
+
+struct holds *holds_create(struct node *node) NEVER_NULL;
 
 /* Sends the answer to a rank's init, now or once it is released. */
-void hold_admit(uint32_t rank, struct response *response);
+void hold_admit(struct holds *holds, uint32_t rank, struct response *response);
 
 /* For PMIX_DEBUGGER_RELEASE, whose infos may say whom it is for. */
-void hold_release(const pmix_info_t *info, size_t count);
+void hold_release(struct holds *holds, const pmix_info_t *info, size_t count);
 
 #endif

@@ -4,66 +4,51 @@
 
 #include <string.h>
 
-#include "conf/names.h"
-#include "conf/own_openpmix.h"
 #include "host/answers.h"
 #include "host/any_rank.h"
 #include "host/collective.h"
-#include "host/description.h"
+#include "host/environment.h"
 #include "host/heartbeat.h"
+#include "host/hold.h"
+#include "host/locality.h"
 #include "host/modex.h"
-#include "host/openpmix/guard.h"
+#include "host/notify.h"
+#include "host/openpmix/clients.h"
+#include "host/openpmix/embed.h"
 #include "host/openpmix/openpmix.h"
 #include "host/ping.h"
+#include "host/programs.h"
 #include "host/registry.h"
 #include "host/server.h"
+#include "io/listen.h"
 #include "io/owner.h"
+#include "io/user_listener.h"
 #include "node/lineage.h"
-#include "proto/hook.h"
 #include "util/log.h"
-#include "util/text.h"
 
-static struct aborter {
+struct aborter {
 	struct aborter *next;
 	pmix_op_cbfunc_t done;
 	void *arg;
-} * aborters;
-
-/* From 6.1 on, OpenPMIx hangs up on a message of more than 32 MiB. */
-#define MESSAGE_MIB_MAX "4096"
-
-/* For OpenPMIx in the agent, unless PMIxEnv says otherwise. */
-static const char *const server_variables[][2] = {
-	/* Else it loads the user's parameters and components from ~/.pmix. */
-	{ "HOME", "/nonexistent" },
-	/* guard.c has the kernel vouch for a client. Old scripts ask for
-	   native. */
-	{ "PMIX_MCA_psec", "native,none" },
-	/* Logs come to us. The component for that has no lasting name. */
-	{ "PMIX_MCA_plog", "^stdfd,syslog,smtp" },
-	/* Its own count paused time, and keep every request from us. */
-	{ "PMIX_MCA_psensor", "^heartbeat,file" },
-	/* That one is for a server within a step, such as mpirun's. */
-	{ "PMIX_MCA_prm", "^slurm" },
-	/* Else a client's death is kept from us for a second. */
-	{ "PMIX_MCA_pmix_event_caching_window", "0" },
-	{ "PMIX_MCA_ptl_base_max_msg_size", MESSAGE_MIB_MAX },
 };
 
-/* For OpenPMIx in the ranks, unless the job says otherwise. */
-static const char *const client_variables[] = {
-	("PMIX_MCA_psec=" CLIENT_SECURITY_MODULES),
-	("PMIX_MCA_ptl_base_max_msg_size=" MESSAGE_MIB_MAX),
+enum openpmix_state {
+	OPENPMIX_NOT_NEEDED,
+	OPENPMIX_RUNS,
+	OPENPMIX_FAILED,
 };
 
-void host_prepare_environment(void)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(server_variables); i++)
-		setenv(server_variables[i][0], server_variables[i][1], false);
-	own_openpmix_use();
-	/* What ranks share, we write ourselves. */
-	setenv("PMIX_MCA_gds", "hash", true);
-}
+struct host {
+	enum openpmix_state state;
+	const char *directory;
+	int socket;
+	/* NULL until a first connection has come. */
+	struct user_listener *listener;
+	struct clients *clients;
+	struct aborter *aborters;
+	void (*finished)(void *arg);
+	void *finished_arg;
+};
 
 /* Looking takes longer than the rest of a connection, so only if need be. */
 static pid_t find_program(const struct rank *rank, int fd)
@@ -89,33 +74,29 @@ static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 				  pmix_info_t info[], size_t count,
 				  pmix_op_cbfunc_t done, void *done_arg)
 {
-	struct rank *rank = server_rank(proc);
+	struct server *server = server_of_upcalls();
+	struct rank *rank = server_rank(server, proc);
 	uint32_t connection = 0;
-	int fd = rank ? clients_connected(rank->rank, &connection) : -1;
+	int fd = rank ? clients_connected(server->host->clients, rank->rank,
+					  &connection) :
+			-1;
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
-	if (!guard_has_vetted(fd)) {
-		/* Some releases ignore what we return. */
-		shutdown(fd, SHUT_RDWR);
-		node_fail_caller(
-			server.node,
-			"this OpenPMIx takes connections past the check of their user, so none is let in: use one that calls accept()");
-		return PMIX_ERR_NO_PERMISSIONS;
-	}
-	programs_add(server.programs, connection, rank, is_heir(rank, fd));
-	node_rank_joined(server.node, rank, find_program(rank, fd), false);
+	programs_add(server->programs, connection, rank, is_heir(rank, fd));
+	node_rank_joined(server->node, rank, find_program(rank, fd), false);
 	return PMIX_OPERATION_SUCCEEDED;
 }
 
 static pmix_status_t on_finalized(const pmix_proc_t *proc, void *object,
 				  pmix_op_cbfunc_t done, void *done_arg)
 {
-	struct rank *rank = server_rank(proc);
+	struct server *server = server_of_upcalls();
+	struct rank *rank = server_rank(server, proc);
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
-	node_rank_parted(server.node, rank, true);
+	node_rank_parted(server->node, rank, true);
 	return PMIX_OPERATION_SUCCEEDED;
 }
 
@@ -125,25 +106,26 @@ static pmix_status_t on_abort(const pmix_proc_t *proc, void *object, int code,
 			      size_t target_count, pmix_op_cbfunc_t done,
 			      void *done_arg)
 {
-	struct rank *rank = server_rank(proc);
+	struct server *server = server_of_upcalls();
+	struct rank *rank = server_rank(server, proc);
 	struct aborter *aborter;
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
 	aborter = mem_new(struct aborter);
-	*aborter = (struct aborter){ aborters, done, done_arg };
-	aborters = aborter;
-	server.node->ops->failure(server.node->arg, FAILURE_ABORT, rank, code,
-				  text ? text : "");
+	*aborter = (struct aborter){ server->host->aborters, done, done_arg };
+	server->host->aborters = aborter;
+	server->node->ops->failure(server->node->arg, FAILURE_ABORT, rank, code,
+				   text ? text : "");
 	return PMIX_SUCCESS;
 }
 
-void host_release_aborters(void)
+void host_release_aborters(struct server *server)
 {
 	struct aborter *aborter;
 
-	while ((aborter = aborters)) {
-		aborters = aborter->next;
+	while ((aborter = server->host->aborters)) {
+		server->host->aborters = aborter->next;
 		aborter->done(PMIX_SUCCESS, aborter->arg);
 		free(aborter);
 	}
@@ -158,8 +140,13 @@ static void on_tool(pmix_info_t *info, size_t count,
 	done(PMIX_ERR_NOT_SUPPORTED, &nobody, done_arg);
 }
 
-struct event_base *host_start(const struct step *step, const char *directory,
-			      const struct topology *topology)
+static void on_client_registered(pmix_status_t status, void *arg)
+{
+	server_check(arg, status, "register a rank");
+}
+
+/* Returns NULL, or why not. */
+static const char *start_openpmix(struct server *server)
 {
 	static pmix_server_module_t module = {
 		.client_connected2 = on_connected,
@@ -169,8 +156,9 @@ struct event_base *host_start(const struct step *step, const char *directory,
 	};
 	/* OpenPMIx borrows it, and a copy would cost as much as loading it. */
 	static pmix_topology_t borrowed = { .source = (char *) "hwloc" };
+	const struct step *step = server->node->step;
 	struct infos infos = { 0 };
-	pmix_status_t status;
+	const char *problem;
 
 	modex_install(&module);
 	publish_install(&module);
@@ -179,12 +167,15 @@ struct event_base *host_start(const struct step *step, const char *directory,
 	query_install(&module);
 	control_install(&module);
 	heartbeat_install(&module);
+	server_take_upcalls(server);
+	environment_set_for_server();
 
-	server.topology = topology;
-	borrowed.topology = topology->loaded;
-	infos_add_text(&infos, PMIX_SERVER_TMPDIR, directory);
+	borrowed.topology = server->topology->loaded;
+	infos_add_text(&infos, PMIX_SERVER_NSPACE, SERVER_NSPACE);
+	infos_add_rank(&infos, PMIX_SERVER_RANK, 0);
+	infos_add_text(&infos, PMIX_SERVER_TMPDIR, server->host->directory);
 	infos_add_text(&infos, PMIX_SYSTEM_TMPDIR, step->tmp_base);
-	infos_add_text(&infos, PMIX_HOSTNAME, step->node_names[step->node]);
+	infos_add_text(&infos, PMIX_HOSTNAME, node_name(server->node));
 	infos_add_bool(&infos, PMIX_HOSTNAME_KEEP_FQDN, true);
 	infos_add_bool(&infos, PMIX_SERVER_SHARE_TOPOLOGY,
 		       step->settings.number[SETTING_SHARE_TOPOLOGY]);
@@ -192,154 +183,175 @@ struct event_base *host_start(const struct step *step, const char *directory,
 	infos.items[infos.count - 1].value =
 		(pmix_value_t){ .type = PMIX_TOPO, .data.topo = &borrowed };
 
-	status = PMIx_server_init(&module, infos.items, infos.count);
+	problem = embed_start(server->node->base, &module, infos.items,
+			      infos.count);
 	infos.count--;
 	infos_free(&infos);
-	if (status == PMIX_SUCCESS)
-		return openpmix_event_base();
-	log_error(
-		"OpenPMIx could not start its server in %s: %s; set PMIxDebug=1 and see slurmd's log",
-		directory, PMIx_Error_string(status));
-	return NULL;
+	return problem;
 }
 
-/* NULL after failing the step. The caller frees it with free_variables(). */
-static char **rank_variables(uint32_t rank)
+static void register_job(struct server *server)
 {
-	pmix_proc_t proc = proc_of(server.node->job->nspace, rank);
-	char **env = NULL;
+	const struct node *node = server->node;
 
-	server_check(PMIx_server_setup_fork(&proc, &env),
-		     "set a rank's environment");
-	return env;
-}
-
-static void free_variables(char **env)
-{
-	for (char **variable = env; variable && *variable; variable++)
-		free(*variable);
-	free(env);
-}
-
-static void put_store_variables(struct writer *out)
-{
-	char *directory = step_store_dir(server.node->step->client_dir);
-	char *variable =
-		mem_printf(STORE_VARIABLE "=%s", (char *) mem_check(directory));
-
-	if (answers_are_shared()) {
-		hook_put_variable(out, HOOK_SET, variable);
-		/* enroot copies it to PMIX_MCA_gds, where a name must exist. */
-		hook_put_variable(out, HOOK_SET, "PMIX_GDS_MODULE=^ds12");
-	} else {
-		hook_put_variable(out, HOOK_UNSET, STORE_VARIABLE);
-	}
-	/* Each store that a client has takes time to start. */
-	hook_put_variable(out, HOOK_SET_IF_UNSET,
-			  answers_are_shared() ?
-				  "PMIX_MCA_gds=^ds12,shmem,shmem2" :
-				  "PMIX_MCA_gds=hash");
-	/* It reads where every rank is, which clients do not ask the server. */
-	if (!description_is_full())
-		hook_put_variable(out, HOOK_SET_IF_UNSET,
-				  "OMPI_MCA_topo=^treematch");
-	free(variable);
-	free(directory);
-}
-
-bool host_put_environment(const struct rank *rank, struct writer *out)
-{
-	char **env = rank_variables(rank->rank);
-	bool any = env;
-
-	for (char **variable = env; variable && *variable; variable++)
-		hook_put_variable(out, HOOK_SET, *variable);
-	for (size_t i = 0; i < ARRAY_SIZE(client_variables); i++)
-		hook_put_variable(out, HOOK_SET_IF_UNSET, client_variables[i]);
-	put_store_variables(out);
-	free_variables(env);
-	return any;
-}
-
-static void on_refused(int64_t owner)
-{
-	node_refused(server.node, "PMIx", owner);
-}
-
-/* OpenPMIx names its port only in the ranks' environment. */
-static void narrow_guard(void)
-{
-	char **env = rank_variables(server.node->ranks[0].rank);
-
-	for (char **variable = env; variable && *variable; variable++) {
-		const char *port = strrchr(*variable, ':');
-
-		if (port && text_starts_with(*variable, "PMIX_SERVER_URI")) {
-			guard_narrow((uint16_t) strtoul(port + 1, NULL, 10),
-				     server.node->base, on_refused);
-			break;
-		}
-	}
-	free_variables(env);
-}
-
-int host_listener(void)
-{
-	return guard_listener();
-}
-
-static void on_client_registered(pmix_status_t status, void *arg)
-{
-	server_check(status, "register a rank");
-}
-
-void host_attach(struct node *node)
-{
-	server.node = node;
-	narrow_guard();
-	guard_take_any_credential();
-	server.groups = groups_create();
-	server.programs = programs_create(node);
-	server.collectives =
-		collectives_create(node, server.groups, server.programs);
-	modex_attach();
-	notify_attach();
-	ping_attach();
-	any_rank_attach();
-	answers_attach();
-	registry_attach();
+	embed_take_any_credential();
+	notify_start();
+	server->host->clients = answers_start(server->answers);
+	registry_start(server->registry);
 	for (uint32_t i = 0; i < node->rank_count; i++) {
 		pmix_proc_t proc =
 			proc_of(node->job->nspace, node->ranks[i].rank);
 
-		on_client_registered(
-			PMIx_server_register_client(&proc, node->step->uid,
-						    node->step->gid, NULL,
-						    on_client_registered, NULL),
-			NULL);
+		on_client_registered(PMIx_server_register_client(
+					     &proc, node->step->uid,
+					     node->step->gid, NULL,
+					     on_client_registered, server),
+				     server);
 	}
 }
 
-static struct {
-	void (*done)(void *arg);
-	void *arg;
-} finishing;
+static bool need_openpmix(struct server *server, bool task_waits)
+{
+	struct host *host = server->host;
+	struct node *node = server->node;
+	const char *problem;
+	char *text;
+
+	if (host->state != OPENPMIX_NOT_NEEDED)
+		return host->state == OPENPMIX_RUNS;
+	host->state = OPENPMIX_FAILED;
+	log_debug("starting OpenPMIx");
+	problem = topology_load(server->topology) ? start_openpmix(server) :
+						    TOPOLOGY_UNREADABLE_TEXT;
+	if (!problem) {
+		host->state = OPENPMIX_RUNS;
+		register_job(server);
+		return true;
+	}
+	text = mem_printf(
+		"OpenPMIx could not start its server in %s: %s; set PMIxDebug=1 and see slurmd's log",
+		host->directory, problem);
+	node->is_needed |= task_waits;
+	node->ops->failure(node->arg, FAILURE_NODE, NULL, 0, text);
+	free(text);
+	return false;
+}
+
+bool host_need_openpmix(struct server *server)
+{
+	return need_openpmix(server, false);
+}
+
+static void on_accepted(void *arg, int fd, uint32_t inode)
+{
+	embed_take_connection(fd);
+}
+
+static void on_refused(void *arg, int64_t owner)
+{
+	const struct server *server = arg;
+
+	node_refused(server->node, "PMIx", owner);
+}
+
+/*
+ * If the start fails or crashes, the connection stays queued. So the task is
+ * ended before it can take itself for a whole job.
+ */
+static void on_first_connection(evutil_socket_t fd, short events, void *arg)
+{
+	static const struct user_listener_ops ops = { on_accepted, on_refused };
+	struct server *server = arg;
+
+	if (need_openpmix(server, true))
+		server->host->listener = user_listener_create(
+			server->node->base, fd, &ops, server);
+}
+
+/* A rank that initialises later must still learn of these. */
+static void on_event(void *arg, const struct envelope *call)
+{
+	if (host_need_openpmix(arg))
+		notify_deliver(arg, call);
+}
+
+static void on_introduction(void *arg, const struct envelope *call)
+{
+	struct server *server = arg;
+
+	if (host_need_openpmix(server))
+		registry_introduce(server->registry, call->message);
+}
+
+static void on_job_ended(void *arg, const struct envelope *call)
+{
+	const struct msg_job_end *end = call->message;
+	struct server *server = arg;
+
+	if (end->notifies && host_need_openpmix(server))
+		notify_job_end(server, end->nspace, end->exit_code);
+	registry_job_ended(server->registry, end->nspace);
+}
+
+struct server *host_create(struct node *node, struct topology *topology,
+			   const char *directory, int listener)
+{
+	struct server *server = mem_new(struct server);
+
+	server->node = node;
+	server->topology = topology;
+	server->host = mem_new(struct host);
+	server->host->socket = listener;
+	server->host->directory = directory;
+	server->answers = answers_create(server);
+	server->collectives = collectives_create(server);
+	server->heartbeats = heartbeats_create(server);
+	server->holds = holds_create(node);
+	server->locality = locality_create(server);
+	server->modex = modex_create(server);
+	server->programs = programs_create(node);
+	server->registry = registry_create(server);
+	server->groups = groups_create(server->registry);
+	ping_attach(server);
+	any_rank_attach(server);
+	rpc_serve(node->rpc, CALL_EVENT, on_event, server);
+	rpc_serve(node->rpc, CALL_INTRODUCE, on_introduction, server);
+	rpc_serve(node->rpc, CALL_JOB_ENDED, on_job_ended, server);
+	if (event_base_once(node->base, listener, EV_READ, on_first_connection,
+			    server, NULL))
+		mem_exhausted();
+	return server;
+}
+
+void host_put_environment(struct server *server, const struct rank *rank,
+			  struct writer *out)
+{
+	environment_put_for_rank(server, rank, tcp_port(server->host->socket),
+				 out);
+}
 
 static void on_job_deregistered(pmix_status_t status, void *arg)
 {
-	finishing.done(finishing.arg);
+	const struct host *host = arg;
+
+	host->finished(host->finished_arg);
 }
 
-void host_finish(void (*done)(void *arg), void *arg)
+void host_finish(struct server *server, void (*done)(void *arg), void *arg)
 {
-	const struct node *node = server.node;
+	const struct node *node = server->node;
+	struct host *host = server->host;
 
-	finishing.done = done;
-	finishing.arg = arg;
+	if (host->state != OPENPMIX_RUNS) {
+		done(arg);
+		return;
+	}
+	host->finished = done;
+	host->finished_arg = arg;
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if (node->ranks[i].state == RANK_INITIALIZED)
-			server_deregister(&node->ranks[i]);
+			server_deregister(server, &node->ranks[i]);
 	clients_clean_up();
 	PMIx_server_deregister_nspace(node->job->nspace, on_job_deregistered,
-				      NULL);
+				      host);
 }

@@ -7,6 +7,7 @@ libhost_a_SOURCES = \
 	src/host/control.c \
 	src/host/cpus.c src/host/cpus.h \
 	src/host/description.c src/host/description.h \
+	src/host/environment.c src/host/environment.h \
 	src/host/group.c src/host/group.h \
 	src/host/heartbeat.c src/host/heartbeat.h \
 	src/host/hold.c src/host/hold.h \
@@ -21,7 +22,7 @@ libhost_a_SOURCES = \
 	src/host/openpmix/collective_wire.c src/host/openpmix/collective_wire.h \
 	src/host/openpmix/collective_wire_private.h \
 	src/host/openpmix/dstore.c src/host/openpmix/dstore.h \
-	src/host/openpmix/guard.c src/host/openpmix/guard.h \
+	src/host/openpmix/embed.c src/host/openpmix/embed.h \
 	src/host/openpmix/openpmix.h \
 	src/host/openpmix/pairs.c src/host/openpmix/pairs.h \
 	src/host/openpmix/private_api.h \

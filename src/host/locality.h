@@ -8,16 +8,19 @@
 #define PMIX_FAB_HOST_LOCALITY_H
 
 #include "host/infos.h"
-#include "node/node.h"
+#include "host/server.h"
+
+struct locality *locality_create(struct server *server) NEVER_NULL;
 
 /* Each task has reported its CPUs, or has exited. */
-void locality_all_reported(void);
+void locality_all_reported(struct locality *locality);
 
 /* Whether the ranks are placed. If not, `ready` is called once they are. */
-bool locality_await(void (*ready)(void));
+bool locality_await(struct locality *locality, void (*ready)(void *arg),
+		    void *arg);
 
 /* Adds nothing before that, or if its CPUs are unknown. */
-void locality_add(struct infos *infos, const struct rank *rank,
-		  bool with_distances);
+void locality_add(struct locality *locality, struct infos *infos,
+		  const struct rank *rank, bool with_distances);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_HOST_MODEX_H
 #define PMIX_FAB_HOST_MODEX_H
 
-#include "node/node.h"
+#include "host/server.h"
 
 struct modex_request {
 	uint32_t rank;
@@ -18,10 +18,12 @@ struct modex_request {
 	void *arg;
 };
 
-void modex_attach(void);
-void modex_await(const struct modex_request *request);
+struct modex *modex_create(struct server *server) NEVER_NULL;
+void modex_install(pmix_server_module_t *module);
+
+void modex_await(struct modex *modex, const struct modex_request *request);
 
 /* A local rank has committed, or its task has exited. */
-void modex_rank_changed(uint32_t rank);
+void modex_rank_changed(struct modex *modex, uint32_t rank);
 
 #endif

@@ -27,8 +27,8 @@ struct log_reply {
 };
 
 /* Clients make a group by invitation among themselves, and then announce it. */
-static void note_group(pmix_status_t code, const pmix_info_t *info,
-		       size_t count)
+static void note_group(struct server *server, pmix_status_t code,
+		       const pmix_info_t *info, size_t count)
 {
 	const pmix_value_t *range =
 		info_find(info, count, PMIX_EVENT_CUSTOM_RANGE);
@@ -37,7 +37,7 @@ static void note_group(pmix_status_t code, const pmix_info_t *info,
 	if (code == PMIX_GROUP_CONSTRUCT_COMPLETE && name && range &&
 	    range->type == PMIX_DATA_ARRAY && range->data.darray &&
 	    range->data.darray->type == PMIX_PROC && range->data.darray->size)
-		groups_add(server.groups, name, range->data.darray->array,
+		groups_add(server->groups, name, range->data.darray->array,
 			   range->data.darray->size);
 }
 
@@ -47,20 +47,21 @@ static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
 			      size_t count, pmix_op_cbfunc_t done,
 			      void *done_arg)
 {
+	struct server *server = server_of_upcalls();
 	struct writer out = { 0 };
 	pmix_status_t status;
 
-	note_group(code, info, count);
-	if (!server_rank(source) || range == PMIX_RANGE_RM ||
+	note_group(server, code, info, count);
+	if (!server_rank(server, source) || range == PMIX_RANGE_RM ||
 	    range == PMIX_RANGE_LOCAL || range == PMIX_RANGE_PROC_LOCAL)
 		return PMIX_OPERATION_SUCCEEDED;
 
 	status = put_packed(&out, info, count, PMIX_INFO);
 	if (count > EVENT_INFOS_MAX || out.len > EVENT_BYTES_MAX ||
-	    server_is_flooded())
+	    server_is_flooded(server))
 		status = PMIX_ERR_OUT_OF_RESOURCE;
 	if (status == PMIX_SUCCESS)
-		rpc_call(server.node->rpc,
+		rpc_call(server->node->rpc,
 			 &(struct rpc_request){
 				 .nspace = range == PMIX_RANGE_NAMESPACE ?
 						   NULL :
@@ -85,15 +86,16 @@ static void release_notice(pmix_status_t status, void *arg)
 }
 
 /* Takes over `infos`. `source` may be NULL. */
-static void tell_ranks(pmix_status_t code, const pmix_proc_t *source,
-		       pmix_data_range_t range, struct infos *infos)
+static void tell_ranks(struct server *server, pmix_status_t code,
+		       const pmix_proc_t *source, pmix_data_range_t range,
+		       struct infos *infos)
 {
 	struct notice *notice = mem_new(struct notice);
 	pmix_status_t status;
 
 	if (source)
 		notice->source = *source;
-	note_group(code, infos->items, infos->count);
+	note_group(server, code, infos->items, infos->count);
 	notice->infos = infos_keep(infos);
 	status = PMIx_Notify_event(code, source ? &notice->source : NULL, range,
 				   notice->infos->items, notice->infos->count,
@@ -102,7 +104,7 @@ static void tell_ranks(pmix_status_t code, const pmix_proc_t *source,
 		release_notice(status, notice);
 }
 
-static void on_remote_event(void *arg, const struct envelope *call)
+void notify_deliver(struct server *server, const struct envelope *call)
 {
 	const struct msg_event *event = call->message;
 	struct reader in = reader_of(event->infos, event->infos_len);
@@ -114,46 +116,47 @@ static void on_remote_event(void *arg, const struct envelope *call)
 	    PMIX_SUCCESS)
 		log_debug("an event from %s cannot be read", source.nspace);
 	else if (event->code == PMIX_DEBUGGER_RELEASE &&
-		 server.node->step->settings.number[SETTING_HOLD])
-		hold_release(infos.items, infos.count);
+		 server->node->step->settings.number[SETTING_HOLD])
+		hold_release(server->holds, infos.items, infos.count);
 	else
-		tell_ranks(event->code, &source, event->range, &infos);
+		tell_ranks(server, event->code, &source, event->range, &infos);
 	infos_free(&infos);
 }
 
-void notify_about(const struct rank *rank, pmix_status_t code,
-		  pmix_data_range_t range)
+void notify_about(struct server *server, const struct rank *rank,
+		  pmix_status_t code, pmix_data_range_t range)
 {
-	pmix_proc_t affected = proc_of(server.node->job->nspace, rank->rank);
+	pmix_proc_t affected = proc_of(server->node->job->nspace, rank->rank);
 	struct infos infos = { 0 };
 
 	infos_add(&infos, PMIX_EVENT_AFFECTED_PROC, &affected, PMIX_PROC);
 	on_event(code, &affected, range, infos.items, infos.count, NULL, NULL);
 	/* With itself as the source, the rank would not hear of it. */
 	if (range != PMIX_RANGE_RM)
-		tell_ranks(code, NULL, PMIX_RANGE_LOCAL, &infos);
+		tell_ranks(server, code, NULL, PMIX_RANGE_LOCAL, &infos);
 	infos_free(&infos);
 }
 
-void notify_job_end(const char *nspace, int exit_code)
+void notify_job_end(struct server *server, const char *nspace, int exit_code)
 {
 	struct infos infos = { 0 };
 
 	infos_add_job_end(&infos, nspace, exit_code);
-	tell_ranks(PMIX_EVENT_JOB_END, NULL, PMIX_RANGE_LOCAL, &infos);
+	tell_ranks(server, PMIX_EVENT_JOB_END, NULL, PMIX_RANGE_LOCAL, &infos);
 }
 
-void notify_death(const char *nspace, uint32_t rank, int wait_status)
+void notify_death(struct server *server, const char *nspace, uint32_t rank,
+		  int wait_status)
 {
 	pmix_proc_t dead = proc_of(nspace, rank);
 	bool known = wait_status != WAIT_STATUS_UNKNOWN;
 	bool killed = known && WIFSIGNALED(wait_status);
-	const struct rank *local = server_rank(&dead);
+	const struct rank *local = server_rank(server, &dead);
 	struct infos infos = { 0 };
 
 	if (local) {
-		server_deregister(local);
-		collectives_rank_died(server.collectives);
+		server_deregister(server, local);
+		collectives_rank_died(server->collectives);
 	}
 
 	infos_add(&infos, PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
@@ -163,12 +166,13 @@ void notify_death(const char *nspace, uint32_t rank, int wait_status)
 
 		infos_add(&infos, PMIX_EXIT_CODE, &code, PMIX_INT);
 	}
-	tell_ranks(killed ? PMIX_ERR_PROC_ABORTED_BY_SIG :
+	tell_ranks(server,
+		   killed ? PMIX_ERR_PROC_ABORTED_BY_SIG :
 			    PMIX_ERR_PROC_TERM_WO_SYNC,
 		   NULL, PMIX_RANGE_LOCAL, &infos);
 }
 
-void notify_node_down(uint32_t node)
+void notify_node_down(struct server *server, uint32_t node)
 {
 	struct infos infos = { 0 };
 
@@ -176,9 +180,10 @@ void notify_node_down(uint32_t node)
 	 * anyway. */
 	infos_add_bool(&infos, PMIX_EVENT_NON_DEFAULT, true);
 	infos_add_text(&infos, PMIX_HOSTNAME,
-		       server.node->job->node_names[node]);
+		       server->node->job->node_names[node]);
 	infos_add_u32(&infos, PMIX_NODEID, node);
-	tell_ranks(PMIX_EVENT_NODE_DOWN, NULL, PMIX_RANGE_LOCAL, &infos);
+	tell_ranks(server, PMIX_EVENT_NODE_DOWN, NULL, PMIX_RANGE_LOCAL,
+		   &infos);
 }
 
 /* Without these two, OpenPMIx refuses a handler for an event of the system. */
@@ -195,19 +200,19 @@ static pmix_status_t on_deregister(pmix_status_t *codes, size_t count,
 	return PMIX_OPERATION_SUCCEEDED;
 }
 
-static void note_lost(const pmix_proc_t *proc)
+static void note_lost(struct server *server, const pmix_proc_t *proc)
 {
-	struct rank *rank = server_rank(proc);
+	struct rank *rank = server_rank(server, proc);
 
 	if (!rank)
 		return;
 	/* OpenPMIx counts one less, though the task may start another program.
 	 */
-	if (!node_recovers(server.node))
-		server_set_local_count(proc->nspace, server.node->rank_count);
-	node_rank_parted(server.node, rank, false);
+	if (!node_recovers(server->node))
+		server_set_local_count(proc->nspace, server->node->rank_count);
+	node_rank_parted(server->node, rank, false);
 	if (!rank->connection_count)
-		collectives_rank_lost(server.collectives, rank);
+		collectives_rank_lost(server->collectives, rank);
 }
 
 static void on_lost_connection(size_t handler, pmix_status_t code,
@@ -217,18 +222,21 @@ static void on_lost_connection(size_t handler, pmix_status_t code,
 			       pmix_event_notification_cbfunc_fn_t done,
 			       void *done_arg)
 {
+	struct server *server = server_of_upcalls();
+
 	/* An application may raise this code too, and must live. */
 	if (!info_find(info, count, RAISED_BY_CLIENT)) {
-		note_lost(source);
+		note_lost(server, source);
 		for (size_t i = 0; i < count; i++)
 			if (info[i].value.type == PMIX_PROC)
-				note_lost(info[i].value.data.proc);
+				note_lost(server, info[i].value.data.proc);
 	}
 	if (done)
 		done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, done_arg);
 }
 
-static pmix_status_t forward_log(const pmix_info_t *entry)
+static pmix_status_t forward_log(struct server *server,
+				 const pmix_info_t *entry)
 {
 	bool to_stdout = info_is(entry, PMIX_LOG_STDOUT);
 
@@ -236,9 +244,9 @@ static pmix_status_t forward_log(const pmix_info_t *entry)
 	    !(to_stdout || info_is(entry, PMIX_LOG_STDERR)))
 		return PMIX_ERR_NOT_SUPPORTED;
 	if (strlen(entry->value.data.string) > LOG_BYTES_MAX ||
-	    server_is_flooded())
+	    server_is_flooded(server))
 		return PMIX_ERR_OUT_OF_RESOURCE;
-	rpc_tell(server.node->rpc, NODE_HEAD, CALL_OUTPUT,
+	rpc_tell(server->node->rpc, NODE_HEAD, CALL_OUTPUT,
 		 &(struct msg_output){ to_stdout, entry->value.data.string });
 	return PMIX_SUCCESS;
 }
@@ -256,12 +264,13 @@ static void on_log(const pmix_proc_t *client, const pmix_info_t entries[],
 		   size_t directive_count, pmix_op_cbfunc_t done,
 		   void *done_arg)
 {
+	struct server *server = server_of_upcalls();
 	bool once = info_flag(directives, directive_count, PMIX_LOG_ONCE);
 	pmix_status_t status = PMIX_ERR_NOT_SUPPORTED;
 
 	for (size_t i = 0; i < count && !(once && status == PMIX_SUCCESS);
 	     i++) {
-		pmix_status_t result = forward_log(&entries[i]);
+		pmix_status_t result = forward_log(server, &entries[i]);
 
 		if (result != PMIX_ERR_NOT_SUPPORTED)
 			status = result;
@@ -269,7 +278,7 @@ static void on_log(const pmix_proc_t *client, const pmix_info_t entries[],
 	/* OpenPMIx holds a lock now that its callback takes. */
 	if (done)
 		event_base_once(
-			server.node->base, -1, EV_TIMEOUT, send_log_reply,
+			server->node->base, -1, EV_TIMEOUT, send_log_reply,
 			mem_copy(&(struct log_reply){ done, done_arg, status },
 				 sizeof(struct log_reply)),
 			NULL);
@@ -278,14 +287,13 @@ static void on_log(const pmix_proc_t *client, const pmix_info_t entries[],
 static void on_handler_registered(pmix_status_t status, size_t handler,
 				  void *arg)
 {
-	server_check(status, "watch its clients");
+	server_check(server_of_upcalls(), status, "watch its clients");
 }
 
-void notify_attach(void)
+void notify_start(void)
 {
 	static pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
 
-	rpc_serve(server.node->rpc, CALL_EVENT, on_remote_event, NULL);
 	PMIx_Register_event_handler(&lost, 1, NULL, 0, on_lost_connection,
 				    on_handler_registered, NULL);
 }

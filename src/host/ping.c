@@ -8,6 +8,7 @@
 #define ANSWER_SECONDS 20
 
 struct round {
+	struct server *server;
 	struct ping_nodes asked;
 	struct ping_result results[PING_NODES_MAX];
 	usec_t started_at;
@@ -15,34 +16,37 @@ struct round {
 	void *arg;
 };
 
-static enum link_way best_way(void)
+static enum link_way best_way(struct server *server)
 {
-	return server.node->links ? links_best_way(server.node->links) :
-				    LINK_WAY_RELAY;
+	return server->node->links ? links_best_way(server->node->links) :
+				     LINK_WAY_RELAY;
 }
 
 static void serve(void *arg, const struct envelope *call)
 {
-	rpc_reply(server.node->rpc, &call->from, CALL_PING,
-		  &(struct msg_way){ best_way() });
+	struct server *server = arg;
+
+	rpc_reply(server->node->rpc, &call->from, CALL_PING,
+		  &(struct msg_way){ best_way(server) });
 }
 
-void ping_attach(void)
+void ping_attach(struct server *server)
 {
-	rpc_serve(server.node->rpc, CALL_PING, serve, NULL);
+	rpc_serve(server->node->rpc, CALL_PING, serve, server);
 }
 
 static void on_reply(void *arg, const struct envelope *reply)
 {
 	const struct msg_way *theirs = reply->message;
 	uint32_t node = reply->from.address.node;
-	struct ping_result result = { .expected = best_way() };
 	struct round *round = arg;
+	struct server *server = round->server;
+	struct ping_result result = { .expected = best_way(server) };
 
 	if (theirs)
 		result = (struct ping_result){
 			.expected = MIN(result.expected, theirs->way),
-			.way = links_way(server.node->links, node),
+			.way = links_way(server->node->links, node),
 			.microseconds =
 				(uint32_t) (clock_now() - round->started_at),
 		};
@@ -54,14 +58,15 @@ static void on_reply(void *arg, const struct envelope *reply)
 static void on_done(void *arg)
 {
 	struct round *round = arg;
+	struct server *server = round->server;
 	struct links_stats stats = { 0 };
 	const char *fabric = NULL;
 	pmix_byte_object_t bytes;
 	struct blob *answer;
 
-	if (server.node->links) {
-		links_get_stats(server.node->links, &stats);
-		fabric = links_describe_fabric(server.node->links);
+	if (server->node->links) {
+		links_get_stats(server->node->links, &stats);
+		fabric = links_describe_fabric(server->node->links);
 	}
 	answer = blob_from_record(TYPE_OF(ping_answer),
 				  &(struct ping_answer){ stats.provider, fabric,
@@ -75,26 +80,28 @@ static void on_done(void *arg)
 	free(round);
 }
 
-void ping_start(const pmix_query_t *query, ping_done_f *done, void *arg)
+void ping_start(struct server *server, const pmix_query_t *query,
+		ping_done_f *done, void *arg)
 {
 	const pmix_value_t *list =
 		info_find(query->qualifiers, query->nqual, PING_NODES);
-	struct round round = { .started_at = clock_now(),
+	struct round round = { .server = server,
+			       .started_at = clock_now(),
 			       .done = done,
 			       .arg = arg };
 
 	if (!list || list->type != PMIX_BYTE_OBJECT ||
 	    !record_decode(reader_of(list->data.bo.bytes, list->data.bo.size),
 			   TYPE_OF(ping_nodes), &round.asked,
-			   job_bounds(server.node->job))) {
+			   job_bounds(server->node->job))) {
 		free(round.asked.nodes);
 		done(arg, NULL);
 		return;
 	}
-	if (server.node->links)
-		links_avoid_fabric(server.node->links,
+	if (server->node->links)
+		links_avoid_fabric(server->node->links,
 				   round.asked.avoids_fabric);
-	rpc_gather(server.node->rpc, round.asked.nodes, round.asked.count,
+	rpc_gather(server->node->rpc, round.asked.nodes, round.asked.count,
 		   &(struct rpc_request){
 			   REQUEST(CALL_PING, NULL),
 			   .timeout = ANSWER_SECONDS,

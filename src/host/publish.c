@@ -137,8 +137,9 @@ static pmix_status_t ask_hub(enum call call, const pmix_proc_t *proc,
 			     const pmix_info_t *info, size_t count,
 			     struct reply reply)
 {
+	struct server *server = server_of_upcalls();
 	struct reply *kept = mem_copy(&reply, sizeof(reply));
-	struct rank *rank = server_rank(proc);
+	struct rank *rank = server_rank(server, proc);
 	pmix_status_t status = PMIX_SUCCESS;
 
 	request.range = call == CALL_PUBLISH || range_is_meant(info, count) ?
@@ -151,8 +152,8 @@ static pmix_status_t ask_hub(enum call call, const pmix_proc_t *proc,
 		 (call != CALL_PUBLISH &&
 		  !info_is_supported(info, count, directives)))
 		status = PMIX_ERR_NOT_SUPPORTED;
-	else if (server_is_flooded() ||
-		 !names_call(server.node, rank, call, request,
+	else if (server_is_flooded(server) ||
+		 !names_call(server->node, rank, call, request,
 			     info_timeout(info, count), on_reply, kept))
 		status = PMIX_ERR_OUT_OF_RESOURCE;
 

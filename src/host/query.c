@@ -17,6 +17,7 @@
 
 /* All that one upcall asks. */
 struct inquiry {
+	struct server *server;
 	struct infos results;
 	size_t asked, pending;
 	pmix_info_cbfunc_t done;
@@ -80,13 +81,14 @@ static void on_job_list(void *arg, const struct envelope *reply)
 static void ask_namespaces(struct inquiry *inquiry, const char *key,
 			   const pmix_query_t *query)
 {
-	rpc_call(server.node->rpc, &(struct rpc_request){
-					   .nspace = NSPACE_HUB,
-					   .node = NODE_HEAD,
-					   REQUEST(CALL_LIST_JOBS, NULL),
-					   .reply = on_job_list,
-					   .arg = question_create(inquiry, key),
-				   });
+	rpc_call(inquiry->server->node->rpc,
+		 &(struct rpc_request){
+			 .nspace = NSPACE_HUB,
+			 .node = NODE_HEAD,
+			 REQUEST(CALL_LIST_JOBS, NULL),
+			 .reply = on_job_list,
+			 .arg = question_create(inquiry, key),
+		 });
 }
 
 static void on_processes(void *arg, const struct envelope *reply)
@@ -94,9 +96,12 @@ static void on_processes(void *arg, const struct envelope *reply)
 	struct question *question = arg;
 	bool local_only = !strcmp(question->key, PMIX_QUERY_LOCAL_PROC_TABLE);
 
-	processes_add_table(&question->inquiry->results, question->key,
-			    registry_peek(question->nspace), reply->message,
-			    local_only ? node_name(server.node) : NULL);
+	processes_add_table(
+		&question->inquiry->results, question->key,
+		registry_peek(question->inquiry->server->registry,
+			      question->nspace),
+		reply->message,
+		local_only ? node_name(question->inquiry->server->node) : NULL);
 	question_end(question);
 }
 
@@ -109,13 +114,14 @@ static void on_job_found(void *arg, enum status status, const struct job *job)
 		return;
 	}
 	memcpy(question->nspace, job->nspace, sizeof(question->nspace));
-	rpc_call(server.node->rpc, &(struct rpc_request){
-					   .nspace = job->nspace,
-					   .node = NODE_HEAD,
-					   REQUEST(CALL_PROCESSES, NULL),
-					   .reply = on_processes,
-					   .arg = question,
-				   });
+	rpc_call(question->inquiry->server->node->rpc,
+		 &(struct rpc_request){
+			 .nspace = job->nspace,
+			 .node = NODE_HEAD,
+			 REQUEST(CALL_PROCESSES, NULL),
+			 .reply = on_processes,
+			 .arg = question,
+		 });
 }
 
 static void ask_processes(struct inquiry *inquiry, const char *key,
@@ -124,14 +130,15 @@ static void ask_processes(struct inquiry *inquiry, const char *key,
 	const char *nspace =
 		info_text(query->qualifiers, query->nqual, PMIX_NSPACE);
 
-	registry_find(nspace ? nspace : server.node->job->nspace, on_job_found,
-		      question_create(inquiry, key));
+	registry_find(inquiry->server->registry,
+		      nspace ? nspace : inquiry->server->node->job->nspace,
+		      on_job_found, question_create(inquiry, key));
 }
 
 static void list_psets(struct inquiry *inquiry, const char *key,
 		       const pmix_query_t *query)
 {
-	const struct job *job = server.node->job;
+	const struct job *job = inquiry->server->node->job;
 	struct writer list = { 0 };
 	struct map seen = { 0 };
 	char *names;
@@ -158,23 +165,24 @@ static void list_pset_members(struct inquiry *inquiry, const char *key,
 		info_text(query->qualifiers, query->nqual, PMIX_PSET_NAME);
 	size_t before = inquiry->results.count;
 
-	for (const struct job *job = NULL; name &&
-					   inquiry->results.count == before &&
-					   (job = registry_next(job));)
+	for (const struct job *job = NULL;
+	     name && inquiry->results.count == before &&
+	     (job = registry_next(inquiry->server->registry, job));)
 		job_info_add_members(&inquiry->results, key, job, name);
 }
 
 /* From OpenPMIx 5.0.7 on. With no namespace, all jobs that we know are meant.
  */
-static const struct job *next_to_resolve(const pmix_query_t *query,
+static const struct job *next_to_resolve(const struct inquiry *inquiry,
+					 const pmix_query_t *query,
 					 const struct job *last)
 {
 	const char *nspace =
 		info_text(query->qualifiers, query->nqual, PMIX_NSPACE);
 
 	if (!nspace || !*nspace)
-		return registry_next(last);
-	return last ? NULL : registry_peek(nspace);
+		return registry_next(inquiry->server->registry, last);
+	return last ? NULL : registry_peek(inquiry->server->registry, nspace);
 }
 
 static void resolve_peers(struct inquiry *inquiry, const char *key,
@@ -186,7 +194,7 @@ static void resolve_peers(struct inquiry *inquiry, const char *key,
 	size_t total = 0;
 
 	for (const struct job *job = NULL;
-	     name && (job = next_to_resolve(query, job));) {
+	     name && (job = next_to_resolve(inquiry, query, job));) {
 		uint32_t node = job_find_node(job, name), count;
 		const uint32_t *ranks;
 
@@ -208,7 +216,8 @@ static void resolve_nodes(struct inquiry *inquiry, const char *key,
 	struct writer list = { 0 };
 	struct map seen = { 0 };
 
-	for (const struct job *job = NULL; (job = next_to_resolve(query, job));)
+	for (const struct job *job = NULL;
+	     (job = next_to_resolve(inquiry, query, job));)
 		for (char **name = job->node_names;
 		     name < job->node_names + job->node_count; name++)
 			if (!map_put(&seen, *name, strlen(*name), *name))
@@ -233,7 +242,7 @@ static void on_time_left(void *arg, const struct envelope *reply)
 static void ask_time_left(struct inquiry *inquiry, const char *key,
 			  const pmix_query_t *query)
 {
-	rpc_call(server.node->rpc,
+	rpc_call(inquiry->server->node->rpc,
 		 &(struct rpc_request){ .node = NODE_HEAD,
 					REQUEST(CALL_TIME_LEFT, NULL),
 					.reply = on_time_left,
@@ -272,7 +281,7 @@ static void on_allocation(void *arg, const struct envelope *reply)
 static void ask_allocation(struct inquiry *inquiry, const char *key,
 			   const pmix_query_t *query)
 {
-	rpc_call(server.node->rpc,
+	rpc_call(inquiry->server->node->rpc,
 		 &(struct rpc_request){ .node = NODE_HEAD,
 					REQUEST(CALL_ALLOCATION, NULL),
 					.reply = on_allocation,
@@ -292,7 +301,8 @@ static void on_pinged(void *arg, const pmix_byte_object_t *answer)
 static void ask_ping(struct inquiry *inquiry, const char *key,
 		     const pmix_query_t *query)
 {
-	ping_start(query, on_pinged, question_create(inquiry, key));
+	ping_start(inquiry->server, query, on_pinged,
+		   question_create(inquiry, key));
 }
 
 static const struct topic {
@@ -334,7 +344,10 @@ static pmix_status_t on_query(pmix_proc_t *proc, pmix_query_t *queries,
 	struct inquiry *inquiry = mem_new(struct inquiry);
 	bool any = false;
 
-	*inquiry = (struct inquiry){ .pending = 1, .done = done, .arg = arg };
+	*inquiry = (struct inquiry){ .server = server_of_upcalls(),
+				     .pending = 1,
+				     .done = done,
+				     .arg = arg };
 	for (size_t i = 0; i < count; i++)
 		for (char **key = queries[i].keys; key && *key; key++)
 			any |= ask(inquiry, *key, &queries[i]);

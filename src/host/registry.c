@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "host/job_info.h"
-#include "host/notify.h"
 #include "host/server.h"
 #include "node/meeting.h"
 #include "util/map.h"
@@ -25,6 +24,7 @@ struct finder {
 };
 
 struct known_job {
+	struct registry *registry;
 	/* Once it has a job. */
 	TAILQ_ENTRY(known_job) entry;
 	char nspace[NSPACE_BYTES];
@@ -36,39 +36,44 @@ struct known_job {
 };
 
 struct addition {
+	struct registry *registry;
 	struct infos *infos;
 	void (*done)(void *arg);
 	void *arg;
 };
 
-static struct map known_jobs;
-static TAILQ_HEAD(, known_job) running = TAILQ_HEAD_INITIALIZER(running),
-			       ended = TAILQ_HEAD_INITIALIZER(ended);
-static size_t ended_count;
+struct registry {
+	struct server *server;
+	/* By namespace. */
+	struct map known_jobs;
+	TAILQ_HEAD(, known_job) running, ended;
+	size_t ended_count;
+};
 
-static struct known_job *find(const char *nspace)
+static struct known_job *find(struct registry *registry, const char *nspace)
 {
-	return map_get(&known_jobs, nspace, strlen(nspace));
+	return map_get(&registry->known_jobs, nspace, strlen(nspace));
 }
 
 static void added(pmix_status_t status, void *arg)
 {
 	struct addition *addition = arg;
+	struct registry *registry = addition->registry;
 
 	infos_release(addition->infos);
-	if (server_check(status, "register a job"))
+	if (server_check(registry->server, status, "register a job"))
 		addition->done(addition->arg);
 	free(addition);
 }
 
-static void registry_add(const struct job *job, struct infos *infos,
-			 void (*done)(void *arg), void *arg)
+static void add_infos(struct registry *registry, const struct job *job,
+		      struct infos *infos, void (*done)(void *arg), void *arg)
 {
 	struct addition *addition = mem_new(struct addition);
-	const struct node *node = server.node;
+	const struct node *node = registry->server->node;
 	pmix_status_t status;
 
-	*addition = (struct addition){ infos_keep(infos), done, arg };
+	*addition = (struct addition){ registry, infos_keep(infos), done, arg };
 	status = PMIx_server_register_nspace(
 		job->nspace, job == node->job ? (int) node->rank_count : 0,
 		addition->infos->items, addition->infos->count, added,
@@ -91,10 +96,12 @@ static void tell_finders(struct known_job *known, enum status status)
 static void register_batch(void *arg)
 {
 	struct known_job *known = arg;
+	struct registry *registry = known->registry;
 	const struct job *job = known->job;
 	struct infos batch = { 0 };
 
-	while (job != server.node->job && batch.count < RANKS_PER_BATCH &&
+	while (job != registry->server->node->job &&
+	       batch.count < RANKS_PER_BATCH &&
 	       known->ranks_registered < job->rank_count) {
 		uint32_t rank = known->ranks_registered++;
 		struct infos data = { 0 };
@@ -106,49 +113,54 @@ static void register_batch(void *arg)
 		infos_take_infos(&batch, PMIX_PROC_DATA, &data);
 	}
 	if (batch.count) {
-		registry_add(job, &batch, register_batch, known);
+		add_infos(registry, job, &batch, register_batch, known);
 	} else {
 		known->ready = true;
 		tell_finders(known, STATUS_OK);
 	}
 }
 
-static struct known_job *known_job_create(const char *nspace)
+static struct known_job *known_job_create(struct registry *registry,
+					  const char *nspace)
 {
 	struct known_job *known = mem_new(struct known_job);
 
+	known->registry = registry;
 	memcpy(known->nspace, nspace, strnlen(nspace, NSPACE_BYTES - 1));
 	STAILQ_INIT(&known->finders);
-	map_put(&known_jobs, nspace, strlen(known->nspace), known);
+	map_put(&registry->known_jobs, nspace, strlen(known->nspace), known);
 	return known;
 }
 
-static void register_job(struct known_job *known, const struct job *job)
+static void register_job(struct registry *registry, struct known_job *known,
+			 const struct job *job)
 {
 	struct infos infos = { 0 };
 
 	known->job = job;
-	TAILQ_INSERT_TAIL(&running, known, entry);
+	TAILQ_INSERT_TAIL(&registry->running, known, entry);
 	job_info_add_job(&infos, job);
-	if (job == server.node->job)
-		job_info_add_own(&infos, server.node, server.topology);
+	if (job == registry->server->node->job)
+		job_info_add_own(&infos, registry->server->node,
+				 registry->server->topology);
 	else
 		job_info_add_other(&infos, job);
-	registry_add(job, &infos, register_batch, known);
+	add_infos(registry, job, &infos, register_batch, known);
 }
 
-const struct job *registry_peek(const char *nspace)
+const struct job *registry_peek(struct registry *registry, const char *nspace)
 {
-	const struct known_job *known = find(nspace);
+	const struct known_job *known = find(registry, nspace);
 
 	return known ? known->job : NULL;
 }
 
-const struct job *registry_next(const struct job *last)
+const struct job *registry_next(struct registry *registry,
+				const struct job *last)
 {
 	const struct known_job *known =
-		last ? TAILQ_NEXT(find(last->nspace), entry) :
-		       TAILQ_FIRST(&running);
+		last ? TAILQ_NEXT(find(registry, last->nspace), entry) :
+		       TAILQ_FIRST(&registry->running);
 
 	return known ? known->job : NULL;
 }
@@ -157,62 +169,69 @@ static void on_deregistered(pmix_status_t status, void *arg)
 {
 }
 
-static void forget(struct known_job *known)
+static void forget(struct registry *registry, struct known_job *known)
 {
-	TAILQ_REMOVE(&ended, known, entry);
-	ended_count--;
-	map_remove(&known_jobs, known->nspace, strlen(known->nspace));
-	meetings_forget_job(server.node->meetings, known->nspace);
+	TAILQ_REMOVE(&registry->ended, known, entry);
+	registry->ended_count--;
+	map_remove(&registry->known_jobs, known->nspace, strlen(known->nspace));
+	meetings_forget_job(registry->server->node->meetings, known->nspace);
 	PMIx_server_deregister_nspace(known->nspace, on_deregistered, NULL);
 	job_destroy((struct job *) known->job);
 	free(known);
 }
 
-static void on_job_ended(void *arg, const struct envelope *call)
+void registry_job_ended(struct registry *registry, const char *nspace)
 {
-	const struct msg_job_end *end = call->message;
-	struct known_job *known = find(end->nspace);
+	struct known_job *known = find(registry, nspace);
 
-	if (end->notifies)
-		notify_job_end(end->nspace, end->exit_code);
 	if (!known || !known->job || known->has_ended ||
-	    known->job == server.node->job)
+	    known->job == registry->server->node->job)
 		return;
 	known->has_ended = true;
-	TAILQ_REMOVE(&running, known, entry);
-	TAILQ_INSERT_TAIL(&ended, known, entry);
-	for (ended_count++;
-	     ended_count > ENDED_KEPT && TAILQ_FIRST(&ended)->ready;)
+	TAILQ_REMOVE(&registry->running, known, entry);
+	TAILQ_INSERT_TAIL(&registry->ended, known, entry);
+	for (registry->ended_count++; registry->ended_count > ENDED_KEPT &&
+				      TAILQ_FIRST(&registry->ended)->ready;)
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
-		forget(TAILQ_FIRST(&ended));
+		forget(registry, TAILQ_FIRST(&registry->ended));
 }
 
-static void on_introduction(void *arg, const struct envelope *call)
+void registry_introduce(struct registry *registry, struct job *record)
 {
-	struct job *job = job_adopt(call->message);
+	struct job *job = job_adopt(record);
 
-	if (job && !find(job->nspace))
-		register_job(known_job_create(job->nspace), job);
+	if (job && !find(registry, job->nspace))
+		register_job(registry, known_job_create(registry, job->nspace),
+			     job);
 	else
 		job_destroy(job);
 }
 
-void registry_attach(void)
+struct registry *registry_create(struct server *server)
 {
-	const struct job *job = server.node->job;
+	struct registry *registry = mem_new(struct registry);
 
-	rpc_serve(server.node->rpc, CALL_INTRODUCE, on_introduction, NULL);
-	rpc_serve(server.node->rpc, CALL_JOB_ENDED, on_job_ended, NULL);
-	register_job(known_job_create(job->nspace), job);
+	registry->server = server;
+	TAILQ_INIT(&registry->running);
+	TAILQ_INIT(&registry->ended);
+	return registry;
+}
+
+void registry_start(struct registry *registry)
+{
+	const struct job *job = registry->server->node->job;
+
+	register_job(registry, known_job_create(registry, job->nspace), job);
 }
 
 static void on_description(void *arg, const struct envelope *reply)
 {
 	struct known_job *known = arg;
+	struct registry *registry = known->registry;
 	struct job *job = reply->message ? job_adopt(reply->message) : NULL;
 
 	if (job) {
-		register_job(known, job);
+		register_job(registry, known, job);
 		return;
 	}
 	/*
@@ -221,15 +240,16 @@ static void on_description(void *arg, const struct envelope *reply)
 	 */
 	server_set_local_count(known->nspace, 0);
 	/* It may yet join the session, so the next to ask tries again. */
-	map_remove(&known_jobs, known->nspace, strlen(known->nspace));
+	map_remove(&registry->known_jobs, known->nspace, strlen(known->nspace));
 	tell_finders(known,
 		     reply->message ? STATUS_BAD_REQUEST : reply->status);
 	free(known);
 }
 
-void registry_find(const char *nspace, registry_found_f *found, void *arg)
+void registry_find(struct registry *registry, const char *nspace,
+		   registry_found_f *found, void *arg)
 {
-	struct known_job *known = find(nspace);
+	struct known_job *known = find(registry, nspace);
 	struct finder *finder;
 
 	if (!*nspace || (known && known->ready)) {
@@ -238,14 +258,15 @@ void registry_find(const char *nspace, registry_found_f *found, void *arg)
 		return;
 	}
 	if (!known) {
-		known = known_job_create(nspace);
-		rpc_call(server.node->rpc, &(struct rpc_request){
-						   .nspace = nspace,
-						   .node = NODE_HEAD,
-						   REQUEST(CALL_DESCRIBE, NULL),
-						   .reply = on_description,
-						   .arg = known,
-					   });
+		known = known_job_create(registry, nspace);
+		rpc_call(registry->server->node->rpc,
+			 &(struct rpc_request){
+				 .nspace = nspace,
+				 .node = NODE_HEAD,
+				 REQUEST(CALL_DESCRIBE, NULL),
+				 .reply = on_description,
+				 .arg = known,
+			 });
 	}
 	finder = mem_new(struct finder);
 	*finder = (struct finder){ .found = found, .arg = arg };

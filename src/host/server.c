@@ -5,22 +5,33 @@
 
 #define BACKLOG_MAX ((size_t) 256 << 20)
 
-struct server server;
+static struct server *upcall_server;
 
-struct rank *server_rank(const pmix_proc_t *proc)
+void server_take_upcalls(struct server *server)
 {
-	if (!proc || strcmp(proc->nspace, server.node->job->nspace) != 0)
+	upcall_server = server;
+}
+
+struct server *server_of_upcalls(void)
+{
+	return upcall_server;
+}
+
+struct rank *server_rank(const struct server *server, const pmix_proc_t *proc)
+{
+	if (!proc || strcmp(proc->nspace, server->node->job->nspace) != 0)
 		return NULL;
-	return node_rank(server.node, proc->rank);
+	return node_rank(server->node, proc->rank);
 }
 
-bool server_is_flooded(void)
+bool server_is_flooded(const struct server *server)
 {
-	return server.node->links &&
-	       links_backlog(server.node->links) > BACKLOG_MAX;
+	return server->node->links &&
+	       links_backlog(server->node->links) > BACKLOG_MAX;
 }
 
-bool server_check(pmix_status_t status, const char *what)
+bool server_check(const struct server *server, pmix_status_t status,
+		  const char *what)
 {
 	char *text;
 
@@ -29,8 +40,8 @@ bool server_check(pmix_status_t status, const char *what)
 	text = mem_printf(
 		"OpenPMIx could not %s: %s; set PMIxDebug=1 and see slurmd's log",
 		what, PMIx_Error_string(status));
-	server.node->ops->failure(server.node->arg, FAILURE_NODE, NULL, 0,
-				  text);
+	server->node->ops->failure(server->node->arg, FAILURE_NODE, NULL, 0,
+				   text);
 	free(text);
 	return false;
 }
@@ -39,9 +50,9 @@ static void ignore_status(pmix_status_t status, void *arg)
 {
 }
 
-void server_deregister(const struct rank *rank)
+void server_deregister(const struct server *server, const struct rank *rank)
 {
-	pmix_proc_t proc = proc_of(server.node->job->nspace, rank->rank);
+	pmix_proc_t proc = proc_of(server->node->job->nspace, rank->rank);
 
 	PMIx_server_deregister_client(&proc, ignore_status, NULL);
 }

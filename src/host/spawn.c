@@ -13,6 +13,7 @@
 #define SPAWN_TIMEOUT "pmix.sp.time"
 
 struct reply {
+	struct server *server;
 	pmix_spawn_cbfunc_t done;
 	void *arg;
 };
@@ -186,7 +187,8 @@ static void on_spawned(void *arg, const struct envelope *reply)
 	const struct msg_text *child = reply->message;
 
 	if (child)
-		registry_find(child->text, on_job_found, arg);
+		registry_find(((struct reply *) arg)->server->registry,
+			      child->text, on_job_found, arg);
 	else
 		on_job_found(arg, reply->status, NULL);
 }
@@ -196,15 +198,16 @@ static pmix_status_t on_spawn(const pmix_proc_t *proc, const pmix_info_t info[],
 			      size_t app_count, pmix_spawn_cbfunc_t done,
 			      void *arg)
 {
-	const struct rank *parent = server_rank(proc);
+	struct server *server = server_of_upcalls();
+	const struct rank *parent = server_rank(server, proc);
 	int64_t timeout = info_number(info, info_count, SPAWN_TIMEOUT,
 				      info_timeout(info, info_count));
-	struct reply reply = { done, arg };
+	struct reply reply = { server, done, arg };
 	struct spawn *spawn;
 
 	if (!parent)
 		return PMIX_ERR_NOT_SUPPORTED;
-	spawn = spawn_create(server.node, parent);
+	spawn = spawn_create(server->node, parent);
 	for (size_t i = 0; i < app_count; i++)
 		take_app(spawn, &apps[i], info, info_count);
 	if (info_flag(info, info_count, PMIX_NON_PMI))

@@ -180,16 +180,20 @@ bool topology_fetch(struct topology *topology, const char *node_name)
 
 bool topology_load(struct topology *topology)
 {
+	hwloc_topology_t loaded;
+
+	if (topology->loaded)
+		return true;
 	setenv("HWLOC_PLUGINS_PATH", "", true);
-	if (!hwloc_topology_init(&topology->loaded) &&
-	    !hwloc_topology_set_xmlbuffer(topology->loaded, topology->xml,
+	if (hwloc_topology_init(&loaded))
+		return false;
+	if (!hwloc_topology_set_xmlbuffer(loaded, topology->xml,
 					  (int) strlen(topology->xml) + 1)) {
-		configure(topology->loaded, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
-		if (!hwloc_topology_load(topology->loaded))
-			return true;
+		configure(loaded, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
+		if (!hwloc_topology_load(loaded))
+			topology->loaded = loaded;
 	}
-	log_error(
-		"hwloc cannot read the node's topology: remove %s and try lstopo there",
-		RUN_DIR "/topology.*");
-	return false;
+	if (!topology->loaded)
+		hwloc_topology_destroy(loaded);
+	return topology->loaded;
 }

@@ -6,6 +6,12 @@
 #include <hwloc.h>
 #include <stdbool.h>
 
+#include "conf/names.h"
+
+#define TOPOLOGY_UNREADABLE_TEXT                                 \
+	"hwloc cannot read the node's topology: remove " RUN_DIR \
+	"/topology.* and try lstopo there"
+
 struct topology {
 	char *xml;
 	hwloc_topology_t loaded;
@@ -17,7 +23,7 @@ struct topology {
  */
 bool topology_fetch(struct topology *topology, const char *node_name);
 
-/* Parse it, without hwloc's plugins. False after logging why. */
+/* Parse it, without hwloc's plugins, unless that has been done. */
 bool topology_load(struct topology *topology);
 
 #endif

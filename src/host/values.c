@@ -13,32 +13,40 @@ struct entry {
 	uint32_t version;
 };
 
-static struct {
+struct values {
 	const struct node *node;
-	void (*changed)(uint32_t rank);
+	values_changed_f *changed;
+	void *arg;
 	/* By rank, of which only the pages in use cost memory. */
 	struct entry *entries;
 	/* By local rank. */
 	struct blob **for_others;
-} values;
+};
 
-void values_attach(const struct node *node, void (*changed)(uint32_t rank))
+struct values *values_create(const struct node *node, values_changed_f *changed,
+			     void *arg)
 {
-	values.node = node;
-	values.changed = changed;
-	values.entries =
-		mem_alloc(node->job->rank_count, sizeof(*values.entries));
-	values.for_others = mem_alloc(node->rank_count, sizeof(struct blob *));
+	struct values values = {
+		.node = node,
+		.changed = changed,
+		.arg = arg,
+		.entries =
+			mem_alloc(node->job->rank_count, sizeof(struct entry)),
+		.for_others =
+			mem_alloc(node->rank_count, sizeof(struct blob *)),
+	};
+
+	return mem_copy(&values, sizeof(values));
 }
 
-struct blob *values_of(uint32_t rank)
+struct blob *values_of(struct values *values, uint32_t rank)
 {
-	return values.entries[rank].pairs;
+	return values->entries[rank].pairs;
 }
 
-struct blob *values_for_others(uint32_t rank)
+struct blob *values_for_others(struct values *values, uint32_t rank)
 {
-	return values.for_others[values.node->job->local_rank[rank]];
+	return values->for_others[values->node->job->local_rank[rank]];
 }
 
 static bool are_same(const struct blob *a, const struct blob *b)
@@ -48,60 +56,63 @@ static bool are_same(const struct blob *a, const struct blob *b)
 }
 
 /* Takes over `pairs`. */
-static void replace(uint32_t rank, struct blob *pairs, uint32_t version)
+static void replace(struct values *values, uint32_t rank, struct blob *pairs,
+		    uint32_t version)
 {
-	struct entry *entry = &values.entries[rank];
+	struct entry *entry = &values->entries[rank];
 	bool same = are_same(entry->pairs, pairs);
 
 	blob_unref(entry->pairs);
 	*entry = (struct entry){ pairs, version };
 	if (!same)
-		values.changed(rank);
+		values->changed(values->arg, rank);
 }
 
-void values_commit(uint32_t rank, struct blob *local, struct blob *remote)
+void values_commit(struct values *values, uint32_t rank, struct blob *local,
+		   struct blob *remote)
 {
 	struct blob **slot =
-		&values.for_others[values.node->job->local_rank[rank]];
+		&values->for_others[values->node->job->local_rank[rank]];
 	struct blob *earlier = *slot;
 
 	/* Most ranks tell all the same. */
 	*slot = pairs_merge(earlier, are_same(local, remote) ? local : remote);
 	blob_unref(earlier);
-	replace(rank, pairs_merge(values_of(rank), local),
-		values.entries[rank].version + 1);
+	replace(values, rank, pairs_merge(values_of(values, rank), local),
+		values->entries[rank].version + 1);
 }
 
-static void put_entry(struct writer *out, uint32_t rank)
+static void put_entry(struct values *values, struct writer *out, uint32_t rank)
 {
-	const struct blob *pairs = values_for_others(rank);
+	const struct blob *pairs = values_for_others(values, rank);
 
 	put_u32(out, rank);
-	put_u32(out, values.entries[rank].version);
+	put_u32(out, values->entries[rank].version);
 	put_bytes(out, pairs ? pairs->data : NULL, pairs ? pairs->len : 0);
 }
 
-void values_put_rank(struct writer *out, uint32_t rank)
+void values_put_rank(struct values *values, struct writer *out, uint32_t rank)
 {
-	put_text(out, values.node->job->nspace);
+	put_text(out, values->node->job->nspace);
 	put_u32(out, 1);
-	put_entry(out, rank);
+	put_entry(values, out, rank);
 }
 
-void values_put_party(struct writer *out, const struct party *party)
+void values_put_party(struct values *values, struct writer *out,
+		      const struct party *party)
 {
-	const struct node *node = values.node;
+	const struct node *node = values->node;
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < node->rank_count; i++)
-		count += values.for_others[i] &&
+		count += values->for_others[i] &&
 			 party_has(party, node->ranks[i].rank);
 	put_text(out, node->job->nspace);
 	put_u32(out, count);
 	for (uint32_t i = 0; i < node->rank_count; i++)
-		if (values.for_others[i] &&
+		if (values->for_others[i] &&
 		    party_has(party, node->ranks[i].rank))
-			put_entry(out, node->ranks[i].rank);
+			put_entry(values, out, node->ranks[i].rank);
 }
 
 struct reader values_unwrap(struct reader in)
@@ -115,10 +126,10 @@ struct reader values_unwrap(struct reader in)
 	return reader_of(pairs, len);
 }
 
-static void take_entry(struct reader *in, const char *nspace,
-		       struct blob *whole)
+static void take_entry(struct values *values, struct reader *in,
+		       const char *nspace, struct blob *whole)
 {
-	const struct job *job = values.node->job;
+	const struct job *job = values->node->job;
 	uint32_t rank = get_u32(in), version = get_u32(in);
 	size_t len;
 	const uint8_t *pairs = get_bytes(in, &len);
@@ -129,9 +140,9 @@ static void take_entry(struct reader *in, const char *nspace,
 		pmix_proc_t proc = proc_of(nspace, rank);
 
 		openpmix_store(&proc, reader_of(pairs, len));
-	} else if (rank < job->rank_count && !node_rank(values.node, rank) &&
-		   version >= values.entries[rank].version) {
-		replace(rank,
+	} else if (rank < job->rank_count && !node_rank(values->node, rank) &&
+		   version >= values->entries[rank].version) {
+		replace(values, rank,
 			whole ? blob_slice(whole,
 					   (size_t) (pairs - whole->data),
 					   len) :
@@ -140,13 +151,13 @@ static void take_entry(struct reader *in, const char *nspace,
 	}
 }
 
-void values_take(struct reader in, struct blob *whole)
+void values_take(struct values *values, struct reader in, struct blob *whole)
 {
 	while (in.left && !in.failed) {
 		const char *nspace = get_text(&in);
 
 		for (uint32_t left = get_count(&in, 3 * sizeof(uint32_t)); left;
 		     left--)
-			take_entry(&in, nspace, whole);
+			take_entry(values, &in, nspace, whole);
 	}
 }

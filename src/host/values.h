@@ -6,24 +6,31 @@
 #include "job/party.h"
 #include "node/node.h"
 
-/* `changed` gets each rank whose pairs differ from before. */
-void values_attach(const struct node *node, void (*changed)(uint32_t rank));
+struct values;
+
+/* Gets each rank whose pairs differ from before. */
+typedef void values_changed_f(void *arg, uint32_t rank);
+
+struct values *values_create(const struct node *node, values_changed_f *changed,
+			     void *arg) NEVER_NULL;
 
 /* As this node's ranks see them; and a local rank's, as other nodes do. */
-struct blob *values_of(uint32_t rank);
-struct blob *values_for_others(uint32_t rank);
+struct blob *values_of(struct values *values, uint32_t rank);
+struct blob *values_for_others(struct values *values, uint32_t rank);
 
-void values_commit(uint32_t rank, struct blob *local, struct blob *remote);
+void values_commit(struct values *values, uint32_t rank, struct blob *local,
+		   struct blob *remote);
 
 /* For other nodes: those of a local rank, or of all that are in `party`. */
-void values_put_rank(struct writer *out, uint32_t rank);
-void values_put_party(struct writer *out, const struct party *party);
+void values_put_rank(struct values *values, struct writer *out, uint32_t rank);
+void values_put_party(struct values *values, struct writer *out,
+		      const struct party *party);
 
 /*
  * Any number of those, of any jobs. If they stand for all our ranks, pass the
  * blob that they lie in, as keeping that costs less than copies would.
  */
-void values_take(struct reader in, struct blob *whole);
+void values_take(struct values *values, struct reader in, struct blob *whole);
 
 /* The pairs in what values_put_rank() wrote. */
 struct reader values_unwrap(struct reader in);

@@ -91,6 +91,7 @@ struct node {
 	struct deadlines *deadlines;
 	struct rpc *rpc;
 	struct meetings *meetings;
+	struct server *server;
 	/* The meetings that this node has entered, and that are not over. */
 	uint32_t entered_count;
 	LIST_HEAD(, lookup) lookups;

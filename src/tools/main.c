@@ -2,18 +2,17 @@
 /*
  * pmix-fab-tools NAMESPACE: the PMIx server for a step's debuggers, on srun's
  * host. The head starts it when the first has come, with the listening socket
- * as stdin. As in the agent, OpenPMIx's thread runs all.
+ * as stdin.
  */
 #include <pmix_server.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "conf/names.h"
 #include "conf/own_openpmix.h"
 #include "host/infos.h"
-#include "host/openpmix/guard.h"
-#include "host/openpmix/openpmix.h"
+#include "host/openpmix/embed.h"
+#include "io/user_listener.h"
 #include "proto/control.h"
 #include "rpc/pipe.h"
 #include "tools/daemons.h"
@@ -30,20 +29,9 @@ static struct job job;
 static struct membership *members;
 static struct rpc *rpc;
 static struct pipe *head;
+static struct user_listener *listener;
 static struct timer *farewell;
 static bool end_told;
-
-/* OpenPMIx cannot be given a socket, so its own is exchanged for ours. */
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-int listen(int fd, int backlog)
-{
-	static bool exchanged;
-
-	if (exchanged)
-		return (int) syscall(SYS_listen, fd, backlog);
-	exchanged = true;
-	return dup2(STDIN_FILENO, fd) < 0 ? -1 : 0;
-}
 
 static void tell_tools(pmix_status_t code, struct infos *infos)
 {
@@ -106,21 +94,24 @@ static void on_nonsense(void *arg, uint32_t peer)
 {
 }
 
-static void on_stranger(int64_t owner)
+static void on_accepted(void *arg, int fd, uint32_t inode)
+{
+	embed_take_connection(fd);
+}
+
+static void on_stranger(void *arg, int64_t owner)
 {
 }
 
-/* A tool is waiting already, so its first call may come before main() is done.
- */
-static struct rpc *attach(void)
+static void attach(struct event_base *base)
 {
 	static const struct rpc_ops ops = { .post = on_post,
 					    .nonsense = on_nonsense };
-	struct event_base *base = openpmix_event_base();
+	static const struct user_listener_ops listener_ops = { on_accepted,
+							       on_stranger };
 
-	if (rpc)
-		return rpc;
-	guard_narrow(0, base, on_stranger);
+	listener =
+		user_listener_create(base, STDIN_FILENO, &listener_ops, NULL);
 	farewell = timer_new(base, leave, NULL);
 	members = membership_create(0, 0);
 	rpc = rpc_create(
@@ -130,12 +121,6 @@ static struct rpc *attach(void)
 	rpc_serve(rpc, CALL_HELD, on_held, NULL);
 	rpc_serve(rpc, CALL_JOB_ENDED, on_job_ended, NULL);
 	head = pipe_create(base, CONTROL_FD, on_envelope, on_head_gone, NULL);
-	return rpc;
-}
-
-static void on_loop(evutil_socket_t fd, short events, void *arg)
-{
-	attach();
 }
 
 struct welcome {
@@ -154,7 +139,7 @@ static void on_tool_registered(pmix_status_t status, void *arg)
 	free(welcome);
 }
 
-/* The kernel has vouched for it, in guard.c. It will ask about its own job. */
+/* The kernel has vouched for it. It will ask about its own job. */
 static void on_tool(pmix_info_t *info, size_t count,
 		    pmix_tool_connection_cbfunc_t done, void *arg)
 {
@@ -182,7 +167,7 @@ static void on_tool(pmix_info_t *info, size_t count,
 static pmix_status_t on_query(pmix_proc_t *tool, pmix_query_t *queries,
 			      size_t count, pmix_info_cbfunc_t done, void *arg)
 {
-	return questions_ask(attach(), job.nspace, queries, count, done, arg);
+	return questions_ask(rpc, job.nspace, queries, count, done, arg);
 }
 
 static pmix_status_t on_spawn(const pmix_proc_t *tool, const pmix_info_t info[],
@@ -190,7 +175,7 @@ static pmix_status_t on_spawn(const pmix_proc_t *tool, const pmix_info_t info[],
 			      size_t app_count, pmix_spawn_cbfunc_t done,
 			      void *arg)
 {
-	return app_count == 1 ? daemons_spawn(attach(), job.nspace, info, count,
+	return app_count == 1 ? daemons_spawn(rpc, job.nspace, info, count,
 					      apps, done, arg) :
 				PMIX_ERR_NOT_SUPPORTED;
 }
@@ -204,7 +189,7 @@ static pmix_status_t on_event(pmix_status_t code, const pmix_proc_t *source,
 
 	if (code == PMIX_DEBUGGER_RELEASE &&
 	    !(status = put_packed(&out, info, count, PMIX_INFO)))
-		rpc_tell(attach(), NODE_ALL, CALL_EVENT,
+		rpc_tell(rpc, NODE_ALL, CALL_EVENT,
 			 &(struct msg_event){ code, PMIX_RANK_UNDEF, range,
 					      (uint32_t) count, out.data,
 					      out.len });
@@ -221,6 +206,7 @@ int main(int argc, char **argv)
 		.notify_event = on_event,
 	};
 	struct infos infos = { 0 };
+	struct event_base *base;
 
 	if (argc != 2)
 		return EXIT_FAILURE;
@@ -232,10 +218,10 @@ int main(int argc, char **argv)
 	infos_take_text(&infos, PMIX_SERVER_NSPACE,
 			mem_printf("%s" TOOLS_NSPACE_END, job.nspace));
 	infos_add_rank(&infos, PMIX_SERVER_RANK, 0);
-	if (PMIx_server_init(&module, infos.items, infos.count) ||
-	    event_base_once(openpmix_event_base(), -1, EV_TIMEOUT, on_loop,
-			    NULL, NULL))
-		_exit(EXIT_FAILURE);
-	for (;;)
-		pause();
+	base = mem_check(event_base_new());
+	if (!embed_start(base, &module, infos.items, infos.count)) {
+		attach(base);
+		event_base_dispatch(base);
+	}
+	_exit(EXIT_FAILURE);
 }

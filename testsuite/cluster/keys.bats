@@ -61,12 +61,13 @@ use_library() {
 }
 
 @test "an OpenPMIx that does not pass the guard lets nobody in" {
-	LC_ALL=C sed 's/\x00accept\x00/\x00Accept\x00/' "$(libpmix_path)" >libpmix.so.2
-	cc -shared -fPIC -o bypass.so -x c - <<<'int accept4(int, void *, void *, int);
-		int Accept(int fd, void *to, void *len) { return accept4(fd, to, len, 0); }'
+	LC_ALL=C sed 's/\x00listen\x00/\x00Listen\x00/' "$(libpmix_path)" >libpmix.so.2
+	cc -shared -fPIC -o bypass.so -x c - <<<'#include <sys/syscall.h>
+		long syscall(long, ...);
+		int Listen(int fd, int backlog) { return syscall(SYS_listen, fd, backlog); }'
 	use_library "$PWD/bypass.so:$PWD/libpmix.so.2"
 	step -n1 env -u LD_PRELOAD pmix_fence 1 100
 	expect_failure
-	expect_line "pmix_fab: n1: this OpenPMIx takes connections past the check of their user"
+	expect_match "n1: OpenPMIx could not start .* takes connections past the check of their user"
 	refute_match "rank 0 ok"
 }

@@ -207,10 +207,30 @@ while not os.path.exists("go"):
 	harms_only_mpi "n2: .*libpmix.so"
 }
 
-@test "OpenPMIx refuses to start" {
+@test "OpenPMIx refuses to start, which only a job that uses PMIx notices" {
 	afterwards cluster-conf
 	cluster-conf --mpi-conf PMIxEnv=PMIX_MCA_psec=nosuch
-	harms_only_mpi "OpenPMIx could not start its server"
+	step -N3 -n6 sh -c "$PLAIN"
+	expect_plain_job_ran
+	expect_said 0
+	step -N3 -n6 mpich_act size
+	expect_line "5 of 6"
+	step -N3 -n6 env PMIX_MCA_psec=native mpi_act size
+	expect_mpi_failed "OpenPMIx could not start its server"
+	expect_said 1
+}
+
+@test "OpenPMIx crashes as it starts" {
+	cc -shared -fPIC -o crash.so -x c - <<<'int PMIx_server_init(void) { __builtin_trap(); }'
+	afterwards cluster-conf
+	cluster-conf --mpi-conf "PMIxEnv=LD_PRELOAD=$PWD/crash.so"
+	step -N3 -n6 sh -c "$PLAIN"
+	expect_plain_job_ran
+	expect_said 0
+	step -N3 -n6 env -u LD_PRELOAD mpi_act size
+	expect_failure
+	refute_match '^[0-9]+ of [0-9]+$'
+	expect_match '^pmix_fab: .*agent'
 }
 
 @test "an agent's last words are quoted, and not the frame round them" {

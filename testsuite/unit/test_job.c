@@ -211,7 +211,7 @@ START_TEST(spawned_ranks_fill_free_slots_first)
 		ck_assert(layout_read_ranking(&app.layout, spawns[_i].rank_by));
 	step.allocated = allocated;
 	step.allocated_count = ARRAY_SIZE(allocated);
-	ck_assert_uint_eq(placement_universe_size(&step), 9);
+	ck_assert_uint_eq(step_slot_count(&step), 9);
 	placement = placement_create(&step, job, NULL);
 	seats = placement_take(placement, &plan, "n1", &problem);
 	if (spawns[_i].problem)

@@ -17,27 +17,30 @@ struct waiting_init {
 	struct response *response;
 };
 
-static struct {
+struct clients {
 	pmix_proc_t job;
 	const struct clients_ops *ops;
+	void *arg;
 	pmix_ptl_cbfunc_t usual_handler;
 	/* What all ranks get at their start, as packed for the last. */
 	struct response description;
 	STAILQ_HEAD(, waiting_init) waiting;
-
-	pmix_gds_base_assign_module_fn_t usual_chooser;
-	bool last_chose_dstore;
 	/* By a peer's index, until it has initialised. */
 	struct map dstore_readers;
-} clients;
+};
+
+/* OpenPMIx gives its chooser of stores no argument of ours. */
+static pmix_gds_base_assign_module_fn_t usual_chooser;
+static bool last_chose_dstore;
 
 /* OpenPMIx's own part, which it adapts to the client's release. */
-static void add_job(struct response *response, pmix_peer_t *peer)
+static void add_job(struct clients *clients, struct response *response,
+		    pmix_peer_t *peer)
 {
 	pmix_buffer_t *buffer = PMIX_NEW(pmix_buffer_t);
 	pmix_rank_t size = 0;
 	pmix_namespace_t *job =
-		namespace_without_ranks(clients.job.nspace, &size);
+		namespace_without_ranks(clients->job.nspace, &size);
 	pmix_status_t status;
 
 	PMIX_GDS_REGISTER_JOB_INFO(status, peer, buffer);
@@ -50,51 +53,53 @@ static void add_job(struct response *response, pmix_peer_t *peer)
 	PMIX_RELEASE(buffer);
 }
 
-static void answer_init(struct response *response)
+static void answer_init(struct clients *clients, struct response *response)
 {
-	struct response *common = &clients.description;
+	struct response *common = &clients->description;
 	pmix_peer_t *peer = response->peer;
 
 	if (!codec_equals(common->codec, response->codec) ||
 	    common->reads_dstore != response->reads_dstore) {
 		common->peer = peer;
-		common->nspace = clients.job.nspace;
+		common->nspace = clients->job.nspace;
 		common->codec = response->codec;
 		common->reads_dstore = response->reads_dstore;
 		common->bytes.len = 0;
-		add_job(common, peer);
-		clients.ops->describe_job(common);
+		add_job(clients, common, peer);
+		clients->ops->describe_job(clients->arg, common);
 	}
 	put_raw(&response->bytes, common->bytes.data, common->bytes.len);
-	clients.ops->describe_rank(response, peer->info->pname.rank);
+	clients->ops->describe_rank(clients->arg, response,
+				    peer->info->pname.rank);
 }
 
-void clients_resume(void)
+void clients_resume(void *arg)
 {
+	struct clients *clients = arg;
 	struct waiting_init *init;
 
-	while ((init = STAILQ_FIRST(&clients.waiting))) {
-		STAILQ_REMOVE_HEAD(&clients.waiting, entry);
-		answer_init(init->response);
+	while ((init = STAILQ_FIRST(&clients->waiting))) {
+		STAILQ_REMOVE_HEAD(&clients->waiting, entry);
+		answer_init(clients, init->response);
 		free(init);
 	}
 }
 
-static void serve_init(pmix_peer_t *peer, uint32_t tag)
+static void serve_init(struct clients *clients, pmix_peer_t *peer, uint32_t tag)
 {
 	struct response *response =
 		response_create(peer, tag, RESPONSE_TO_INIT);
 	struct waiting_init *init;
 
-	response->reads_dstore = map_remove(&clients.dstore_readers,
+	response->reads_dstore = map_remove(&clients->dstore_readers,
 					    &peer->index, sizeof(peer->index));
-	if (clients.ops->may_initialise()) {
-		answer_init(response);
+	if (clients->ops->may_initialise(clients->arg)) {
+		answer_init(clients, response);
 		return;
 	}
 	init = mem_new(struct waiting_init);
 	init->response = response;
-	STAILQ_INSERT_TAIL(&clients.waiting, init, entry);
+	STAILQ_INSERT_TAIL(&clients->waiting, init, entry);
 }
 
 /* The pairs of one scope, and the bytes of the commit that they came from. */
@@ -136,7 +141,8 @@ static void add_scope(struct blob **list, const struct scope *scope)
 	blob_unref(earlier);
 }
 
-static void serve_commit(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in)
+static void serve_commit(struct clients *clients, pmix_peer_t *peer,
+			 uint32_t tag, pmix_buffer_t *in)
 {
 	struct codec codec = codec_of(peer);
 	struct blob *local = NULL, *remote = NULL;
@@ -155,8 +161,8 @@ static void serve_commit(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in)
 	local = local ? local : blob_create(0);
 	remote = remote ? remote : blob_create(0);
 	if (sound)
-		clients.ops->committed(peer->info->pname.rank,
-				       (uint32_t) peer->index, local, remote);
+		clients->ops->committed(clients->arg, peer->info->pname.rank,
+					(uint32_t) peer->index, local, remote);
 	response_send_status(peer, tag,
 			     sound ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE);
 	blob_unref(local);
@@ -164,8 +170,8 @@ static void serve_commit(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in)
 }
 
 /* Returns whether it has been taken. */
-static bool serve_read(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in,
-		       enum response_form form)
+static bool serve_read(struct clients *clients, pmix_peer_t *peer, uint32_t tag,
+		       pmix_buffer_t *in, enum response_form form)
 {
 	struct response *response = response_create(peer, tag, form);
 	struct question question = { .asker = peer->info->pname.rank,
@@ -188,7 +194,7 @@ static bool serve_read(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in,
 		       strnlen(nspace, PMIX_MAX_NSLEN));
 		question.key = key;
 		question.directives = directives;
-		taken = clients.ops->asked(&question, response);
+		taken = clients->ops->asked(clients->arg, &question, response);
 	}
 	if (!taken)
 		response_destroy(response);
@@ -199,69 +205,78 @@ static bool serve_read(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t *in,
 }
 
 /* `in` is a copy, so that OpenPMIx can read it from the start. */
-static bool serve(pmix_peer_t *peer, uint32_t tag, pmix_buffer_t in)
+static bool serve(struct clients *clients, pmix_peer_t *peer, uint32_t tag,
+		  pmix_buffer_t in)
 {
 	pmix_cmd_t command = 0;
 
-	if (!peer->info || strcmp(peer->nptr->nspace, clients.job.nspace) != 0)
+	if (!peer->info || strcmp(peer->nptr->nspace, clients->job.nspace) != 0)
 		return false;
 	if (tag == PMIX_PTL_TAG_HEARTBEAT) {
-		clients.ops->heartbeat(peer->info->pname.rank);
+		clients->ops->heartbeat(clients->arg, peer->info->pname.rank);
 		return true;
 	}
 	if (!codec_take(codec_of(peer), &in, &command, PMIX_COMMAND))
 		return false;
 	switch (command) {
 	case PMIX_REQ_CMD:
-		serve_init(peer, tag);
+		serve_init(clients, peer, tag);
 		return true;
 	case PMIX_COMMIT_CMD:
-		serve_commit(peer, tag, &in);
+		serve_commit(clients, peer, tag, &in);
 		return true;
 	case PMIX_GETNB_CMD:
-		return serve_read(peer, tag, &in, RESPONSE_TO_GET);
+		return serve_read(clients, peer, tag, &in, RESPONSE_TO_GET);
 	case REFRESH_COMMAND:
-		return serve_read(peer, tag, &in, RESPONSE_TO_REFRESH);
+		return serve_read(clients, peer, tag, &in, RESPONSE_TO_REFRESH);
 	default:
 		return collective_wire_serve(peer, tag, command, &in,
-					     clients.ops->collective);
+					     clients->ops->collective,
+					     clients->arg);
 	}
 }
 
 static void on_request(pmix_peer_t *peer, pmix_ptl_hdr_t *header,
 		       pmix_buffer_t *in, void *arg)
 {
-	if (!serve(peer, header->tag, *in))
-		clients.usual_handler(peer, header, in, arg);
+	struct clients *clients = arg;
+
+	if (!serve(clients, peer, header->tag, *in))
+		clients->usual_handler(peer, header, in, NULL);
 }
 
 /* A client names its store as it connects, but OpenPMIx keeps only its own. */
 static pmix_status_t on_store_chosen(pmix_info_t *info, size_t count,
 				     int *priority)
 {
-	clients.last_chose_dstore = count && info->value.type == PMIX_STRING &&
-				    info->value.data.string &&
-				    !strcmp(info->value.data.string, "ds21");
-	return clients.usual_chooser(info, count, priority);
+	last_chose_dstore = count && info->value.type == PMIX_STRING &&
+			    info->value.data.string &&
+			    !strcmp(info->value.data.string, "ds21");
+	return usual_chooser(info, count, priority);
 }
 
-void clients_attach(const char *nspace, const struct clients_ops *ops)
+struct clients *clients_create(const char *nspace,
+			       const struct clients_ops *ops, void *arg)
 {
+	struct clients *clients = mem_new(struct clients);
 	pmix_gds_base_module_t *store = pmix_globals.mypeer->nptr->compat.gds;
 	pmix_ptl_posted_recv_t *receiver;
 
-	memcpy(clients.job.nspace, nspace, strnlen(nspace, PMIX_MAX_NSLEN));
-	clients.ops = ops;
-	STAILQ_INIT(&clients.waiting);
-	clients.usual_chooser = store->assign_module;
+	memcpy(clients->job.nspace, nspace, strnlen(nspace, PMIX_MAX_NSLEN));
+	clients->ops = ops;
+	clients->arg = arg;
+	STAILQ_INIT(&clients->waiting);
+	usual_chooser = store->assign_module;
 	store->assign_module = on_store_chosen;
 	PMIX_LIST_FOREACH (receiver, &pmix_ptl_base.posted_recvs,
 			   pmix_ptl_posted_recv_t) {
 		if (receiver->tag == ANY_TAG) {
-			clients.usual_handler = receiver->cbfunc;
+			clients->usual_handler = receiver->cbfunc;
 			receiver->cbfunc = on_request;
+			receiver->cbdata = clients;
 		}
 	}
+	return clients;
 }
 
 bool clients_is_connected(uint32_t connection)
@@ -272,7 +287,8 @@ bool clients_is_connected(uint32_t connection)
 	return peer && !peer->finalized && peer->sd >= 0;
 }
 
-int clients_connected(uint32_t rank, uint32_t *connection)
+int clients_connected(struct clients *clients, uint32_t rank,
+		      uint32_t *connection)
 {
 	const pmix_pointer_array_t *peers = &pmix_server_globals.clients;
 
@@ -282,10 +298,10 @@ int clients_connected(uint32_t rank, uint32_t *connection)
 		if (!peer || !peer->info || peer->info->pname.rank != rank ||
 		    peer->info->peerid != i)
 			continue;
-		if (clients.last_chose_dstore)
-			map_put(&clients.dstore_readers, &i, sizeof(i), peer);
+		if (last_chose_dstore)
+			map_put(&clients->dstore_readers, &i, sizeof(i), peer);
 		else
-			map_remove(&clients.dstore_readers, &i, sizeof(i));
+			map_remove(&clients->dstore_readers, &i, sizeof(i));
 		*connection = (uint32_t) i;
 		return peer->sd;
 	}

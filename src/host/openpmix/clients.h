@@ -26,35 +26,40 @@ struct question {
 
 struct clients_ops {
 	/* If not, the rank waits in its init until clients_resume(). */
-	bool (*may_initialise)(void);
+	bool (*may_initialise)(void *arg);
 	/*
 	 * A rank initialises, and gets what OpenPMIx holds of its job. These
 	 * add to that: for all ranks alike, which is kept; and then for this
 	 * one, after which response_send() must follow.
 	 */
-	void (*describe_job)(struct response *response);
-	void (*describe_rank)(struct response *response, uint32_t rank);
+	void (*describe_job)(void *arg, struct response *response);
+	void (*describe_rank)(void *arg, struct response *response,
+			      uint32_t rank);
 	/* For its own node and for others. Take references to keep them. */
-	void (*committed)(uint32_t rank, uint32_t connection,
+	void (*committed)(void *arg, uint32_t rank, uint32_t connection,
 			  struct blob *local, struct blob *remote);
-	void (*heartbeat)(uint32_t rank);
+	void (*heartbeat)(void *arg, uint32_t rank);
 	/* A rank enters one. An answer must follow. */
-	void (*collective)(const struct collective_request *request,
+	void (*collective)(void *arg, const struct collective_request *request,
 			   struct response *response);
 	/* False leaves it to OpenPMIx. Else response_send() must follow. */
-	bool (*asked)(const struct question *question,
+	bool (*asked)(void *arg, const struct question *question,
 		      struct response *response);
 };
 
-void clients_attach(const char *nspace, const struct clients_ops *ops);
+struct clients *clients_create(const char *nspace,
+			       const struct clients_ops *ops,
+			       void *arg) NEVER_NULL;
 
-void clients_resume(void);
+/* `arg` is the clients, so that this can serve as a callback. */
+void clients_resume(void *arg);
 
 /*
  * A local rank has just connected. Returns our end of its socket, or -1. A
  * later client may get the number `connection` once this one has gone.
  */
-int clients_connected(uint32_t rank, uint32_t *connection);
+int clients_connected(struct clients *clients, uint32_t rank,
+		      uint32_t *connection);
 bool clients_is_connected(uint32_t connection);
 
 /* Remove the files that they registered. */

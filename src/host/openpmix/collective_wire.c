@@ -75,8 +75,9 @@ static bool take_request(const pmix_peer_t *peer, pmix_buffer_t *in,
 
 bool collective_wire_serve(
 	pmix_peer_t *peer, uint32_t tag, pmix_cmd_t command, pmix_buffer_t *in,
-	void (*serve)(const struct collective_request *request,
-		      struct response *response))
+	void (*serve)(void *arg, const struct collective_request *request,
+		      struct response *response),
+	void *arg)
 {
 	struct collective_request request = { .rank = peer->info->pname.rank,
 					      .connection =
@@ -85,7 +86,8 @@ bool collective_wire_serve(
 	if (!kind_of(command, &request.kind))
 		return false;
 	if (take_request(peer, in, &request))
-		serve(&request, response_create(peer, tag, RESPONSE_TO_GET));
+		serve(arg, &request,
+		      response_create(peer, tag, RESPONSE_TO_GET));
 	else
 		response_send_status(peer, tag, PMIX_ERR_UNPACK_FAILURE);
 	codec_free_directives(request.directives, request.directive_count);

@@ -9,7 +9,8 @@
 /* False if `command` is no collective. Else `serve` gets it, if it is sound. */
 bool collective_wire_serve(
 	pmix_peer_t *peer, uint32_t tag, pmix_cmd_t command, pmix_buffer_t *in,
-	void (*serve)(const struct collective_request *request,
-		      struct response *response));
+	void (*serve)(void *arg, const struct collective_request *request,
+		      struct response *response),
+	void *arg);
 
 #endif

@@ -6,7 +6,6 @@
 #ifndef PMIX_FAB_HOST_OPENPMIX_OPENPMIX_H
 #define PMIX_FAB_HOST_OPENPMIX_OPENPMIX_H
 
-#include <event2/event.h>
 #include <pmix.h>
 
 #include "util/blob.h"
@@ -21,9 +20,6 @@ struct release {
 
 const struct release *openpmix_release(void);
 const char *openpmix_version(void);
-
-/* The event base of its progress thread. */
-struct event_base *openpmix_event_base(void);
 
 /* Makes pairs of them. See pairs.h. */
 struct blob *openpmix_pack(const pmix_info_t *infos, size_t count) NEVER_NULL;

@@ -8,7 +8,6 @@
 #include "src/mca/gds/base/base.h"
 #include "src/mca/psec/base/base.h"
 #include "src/mca/ptl/base/base.h"
-#include "src/runtime/pmix_progress_threads.h"
 #include "src/server/pmix_server_ops.h"
 
 #endif

@@ -17,8 +17,3 @@ const char *openpmix_version(void)
 {
 	return PMIX_VERSION;
 }
-
-struct event_base *openpmix_event_base(void)
-{
-	return pmix_progress_thread_init(NULL);
-}
