@@ -136,8 +136,9 @@ static void on_tick(void *arg)
 
 struct echoes *echoes_start(char *const *devices, size_t count)
 {
-	static const struct fabric_ops ops = { on_opened, on_failed, on_receive,
-					       on_writable, on_peer_failed };
+	static const struct carrier_ops ops = { on_opened, on_failed,
+						on_receive, on_writable,
+						on_peer_failed };
 	struct echoes *echoes = mem_new(struct echoes);
 
 	echoes->stations = mem_alloc(count + 1, sizeof(*echoes->stations));

@@ -97,11 +97,16 @@ static void try_endpoint(struct survey *survey, const char *provider,
 	struct fabric_config config = { .provider = provider,
 					.domain = domain };
 	struct endpoint *endpoint;
+	struct slots slots;
 
 	find_host_address(&config.source);
-	endpoint = endpoint_open(&config, &survey->reason);
-	if (!endpoint)
+	if (!slots_map(&slots, 0))
+		mem_exhausted();
+	endpoint = endpoint_open(&config, &slots, &survey->reason);
+	if (!endpoint) {
+		slots_unmap(&slots);
 		return;
+	}
 
 	survey->provider = mem_strdup(endpoint->info->fabric_attr->prov_name);
 	survey->domain = mem_strdup(endpoint->info->domain_attr->name);
@@ -114,6 +119,7 @@ static void try_endpoint(struct survey *survey, const char *provider,
 				      "an RDMA device has an active port",
 			   why_this_domain(survey, domain));
 	endpoint_close(endpoint);
+	slots_unmap(&slots);
 }
 
 void survey_take(struct survey *survey, const char *provider,

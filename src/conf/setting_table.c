@@ -8,6 +8,7 @@ static const char *const transports[] = {
 	[TRANSPORT_AUTO] = "auto",
 	[TRANSPORT_FABRIC] = "fabric",
 	[TRANSPORT_TCP] = "tcp",
+	[TRANSPORT_FABRIC_FIRST] = "fabric-first",
 	NULL,
 };
 
@@ -120,6 +121,11 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.fallback = "2048",
 		.most = 1U << 24,
 		.help = "The most ranks of a job in which each rank is told at its start where all others are.",
+	},
+	[SETTING_PUT_ONCE] = {
+		.key = "PMIxFabPutOnce",
+		.variable = "SLURM_PMIX_FAB_PUT_ONCE",
+		.help = "How the keys begin that a rank never puts twice, with commas between them.",
 	},
 	[SETTING_DEBUG] = {
 		.key = "PMIxDebug",

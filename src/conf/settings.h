@@ -30,6 +30,7 @@ enum setting_id {
 	SETTING_LIBRARY_PATH,
 	SETTING_SHARE_TOPOLOGY,
 	SETTING_DESCRIBE_MAX,
+	SETTING_PUT_ONCE,
 	SETTING_DEBUG,
 	SETTING_STATS,
 	SETTING_LOG_START,
@@ -56,6 +57,8 @@ enum transport {
 	TRANSPORT_AUTO,
 	TRANSPORT_FABRIC,
 	TRANSPORT_TCP,
+	/* As auto, but the fabric is taken even where TCP is faster. */
+	TRANSPORT_FABRIC_FIRST,
 	/* Nodes talk through the head alone, and open no port. */
 	TRANSPORT_RELAY,
 };

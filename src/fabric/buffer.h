@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* An endpoint's message buffers, registered where the provider needs that. */
+/* An endpoint's slots as the provider sees them. */
 #ifndef PMIX_FAB_BUFFER_H
 #define PMIX_FAB_BUFFER_H
 
@@ -14,44 +14,47 @@ struct operation {
 	SLIST_ENTRY(operation) failed;
 };
 
-/* FABRIC_MESSAGE_MAX bytes, of which only the pages in use take memory. */
+/* What the provider needs to know of a slot. */
 struct buffer {
+	/* NULL until it is first used. */
 	struct operation *operation;
-	uint8_t *data;
 	struct fid_mr *region;
 	void *descriptor;
-	bool for_receiving, has_failed;
-	/* Where the message in a send buffer is going. */
+	uint32_t slot;
+	/* Of the message in a send buffer. */
+	uint32_t len;
 	fabric_addr_t peer;
-	LIST_ENTRY(buffer) all;
-	SLIST_ENTRY(buffer) unused;
+	/* Why the provider would not take it, or 0. */
+	int error;
+	/* While it waits to be posted or sent. */
+	STAILQ_ENTRY(buffer) entry;
 };
+
+static inline bool buffer_is_for_receiving(const struct buffer *buffer)
+{
+	return buffer->slot < SLOTS_TO_RECEIVE;
+}
 
 /* Those that return an int return 0 or a negative libfabric error. */
 
-int buffers_create_receives(struct endpoint *endpoint);
+/* Makes them all, and leaves those for receiving unposted. */
+int buffers_create(struct endpoint *endpoint);
 
 /* Posts the unposted receives. Any that do not fit yet stay unposted. */
 int buffers_post(struct endpoint *endpoint);
 
-/* A send buffer. */
-int buffer_take(struct endpoint *endpoint, struct buffer **buffer);
-
-/* Makes a send buffer spare again, and a receive buffer unposted. */
-void buffer_release(struct endpoint *endpoint, struct buffer *buffer);
+/* Registers its memory, the first time and where the provider needs that. */
+int buffer_prepare(struct endpoint *endpoint, struct buffer *buffer);
 
 /* The buffer of a completion's context, or NULL if it is to be ignored. */
 struct buffer *buffer_of(void *context);
 
 /*
  * After an error, a provider may report the same operation again: 1.17's efa
- * does for each packet. So the buffer goes on under a new context, and neither
- * it nor the old one is freed before the endpoint.
+ * does for each packet. So the buffer goes on under a new context, and the
+ * old one is not freed before the endpoint.
  */
 void buffer_note_failure(struct endpoint *endpoint, struct buffer *buffer);
-
-/* Gives back the memory of the spare buffers, but keeps one. */
-void buffers_trim(struct endpoint *endpoint);
 
 void buffers_deregister(struct endpoint *endpoint);
 

@@ -14,12 +14,32 @@
 
 struct carrier;
 
+/*
+ * Called from the event loop, and never from within a function of the object
+ * that calls them. They may call any of those, the one that closes it included.
+ */
+struct carrier_ops {
+	/* Its endpoint is open, and receives are posted. */
+	void (*opened)(void *arg);
+	/*
+	 * It could not be opened, or is of no more use. `why` is NULL if
+	 * nothing is wrong with that, as on a node without a device.
+	 */
+	void (*failed)(void *arg, const char *why);
+	/* `data` lasts until the callback returns. */
+	void (*receive)(void *arg, const void *data, size_t len);
+	/* There is room again, after a send returned -EAGAIN. */
+	void (*writable)(void *arg);
+	/* A message to `peer` was not delivered. */
+	void (*peer_failed)(void *arg, fabric_addr_t peer, const char *why);
+};
+
 /* Forks, so call it before the process has threads. Never NULL. */
 struct carrier *carrier_start(const struct carrier_plan *plan);
 
 /* ops->opened or ops->failed follows. */
 void carrier_attach(struct carrier *carrier, struct event_base *base,
-		    const struct fabric_ops *ops, void *arg);
+		    const struct carrier_ops *ops, void *arg);
 
 /* From any state. The child ends by itself. Accepts NULL. */
 void carrier_close(struct carrier *carrier);
@@ -41,6 +61,7 @@ bool carrier_is_polled(const struct carrier *carrier);
 /* A name that the provider refuses makes each send to it fail later. */
 fabric_addr_t carrier_add_peer(struct carrier *carrier, const void *name,
 			       size_t len);
+/* Copies the message. Returns 0, -EAGAIN or another -errno. */
 int carrier_send(struct carrier *carrier, fabric_addr_t handle,
 		 const struct iovec *parts, size_t count);
 void carrier_set_busy(struct carrier *carrier, bool busy);

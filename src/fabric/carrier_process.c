@@ -2,8 +2,10 @@
 #include "fabric/carrier_process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -14,33 +16,36 @@
 #include "fabric/watchdog.h"
 #include "util/blob.h"
 #include "util/descriptor.h"
-#include "util/watch.h"
 
 #define PROCESS_NAME "pmix-fab-fabric"
-#define PARENT_FD (STDERR_FILENO + 1)
-/* Then the provider has its turn. */
-#define ORDERS_PER_TURN 16
+
+enum {
+	PARENT_FD = STDERR_FILENO + 1,
+	OWN_WAKE_FD,
+	PARENT_WAKE_FD,
+	FD_COUNT
+};
 
 struct peer {
 	fabric_addr_t handle;
 	/* Why its name was refused, or 0. */
 	int error;
-	/* What the provider has had no room for, the oldest first. */
-	struct blob *held[CARRIER_WINDOW];
-	unsigned int held_count, taken_count;
 };
 
-static struct fabric *fabric;
-/* By the parent's numbers. */
-static struct peer *peers;
-static uint32_t peer_count;
-static struct carrier_datagram order;
+struct child {
+	struct fabric *fabric;
+	const struct slots *slots;
+	struct carrier_rings *rings;
+	/* By the parent's numbers. */
+	struct peer *peers;
+	uint32_t peer_count;
+};
 
 ssize_t carrier_read(int socket, struct carrier_datagram *datagram, int flags)
 {
 	const size_t header = sizeof(datagram->header);
 	ssize_t len = TEMP_FAILURE_RETRY(
-		recv(socket, datagram, header + FABRIC_MESSAGE_MAX, flags));
+		recv(socket, datagram, header + CARRIER_BODY_MAX, flags));
 
 	if (len < (ssize_t) header)
 		return len < 0 ? -errno : -EPIPE;
@@ -48,33 +53,28 @@ ssize_t carrier_read(int socket, struct carrier_datagram *datagram, int flags)
 	return len - (ssize_t) header;
 }
 
-int carrier_write(int socket, struct carrier_header header,
-		  const struct iovec *parts, size_t count, int flags)
+int carrier_write(int socket, struct carrier_header header, const void *body,
+		  size_t len, int flags)
 {
-	struct iovec all[128] = { { &header, sizeof(header) } };
-	const struct msghdr message = { .msg_iov = all,
-					.msg_iovlen = 1 + count };
-	size_t room = FABRIC_MESSAGE_MAX;
+	struct iovec parts[] = { { &header, sizeof(header) },
+				 { (void *) body,
+				   MIN(len, CARRIER_BODY_MAX) } };
+	const struct msghdr message = { .msg_iov = parts,
+					.msg_iovlen = ARRAY_SIZE(parts) };
 
-	for (size_t i = 0; i < count; room -= parts[i++].iov_len) {
-		if (1 + i == ARRAY_SIZE(all) || parts[i].iov_len > room)
-			return -EMSGSIZE;
-		all[1 + i] = parts[i];
-	}
 	if (TEMP_FAILURE_RETRY(
 		    sendmsg(socket, &message, flags | MSG_NOSIGNAL)) < 0)
 		return -errno;
 	return 0;
 }
 
-/* It blocks while the parent reads nothing, which holds the senders back. */
+/* It blocks while the parent reads nothing. */
 static void tell(enum carrier_word word, uint32_t peer, const void *body,
 		 size_t len)
 {
 	watchdog_excuse(true);
-	if (carrier_write(PARENT_FD,
-			  (struct carrier_header){ .word = word, .peer = peer },
-			  &(struct iovec){ (void *) body, len }, 1, 0))
+	if (carrier_write(PARENT_FD, (struct carrier_header){ word, peer },
+			  body, len, 0))
 		watchdog_exit(EXIT_FAILURE);
 	watchdog_excuse(false);
 }
@@ -85,98 +85,109 @@ static _Noreturn void on_failed(void *arg, const char *why)
 	watchdog_exit(EXIT_SUCCESS);
 }
 
-static void on_receive(void *arg, const void *data, size_t len)
+static void on_received(void *arg, uint32_t slot, size_t len)
 {
-	tell(CARRIER_RECEIVED, 0, data, len);
+	const struct child *child = arg;
+
+	ring_push(&child->rings->received,
+		  (struct ring_entry){ .slot = slot, .len = (uint32_t) len });
 }
 
-static void on_peer_failed(void *arg, fabric_addr_t handle, const char *why)
+static void give_back(const struct child *child, uint32_t slot)
 {
-	for (uint32_t i = 0; i < peer_count; i++)
-		if (!peers[i].error && peers[i].handle == handle)
+	ring_push(&child->rings->sent, (struct ring_entry){ .slot = slot });
+}
+
+static void on_sent(void *arg, uint32_t slot, fabric_addr_t handle,
+		    const char *why)
+{
+	const struct child *child = arg;
+
+	for (uint32_t i = 0; why && i < child->peer_count; i++)
+		if (!child->peers[i].error && child->peers[i].handle == handle)
 			tell(CARRIER_PEER_FAILED, i, why, strlen(why));
+	give_back(child, slot);
 }
 
-/* False if it must be tried again. */
-static bool pass_on(uint32_t number, void *data, size_t len)
-{
-	struct peer *peer = &peers[number];
-	int error = peer->error;
-
-	if (!error)
-		error = fabric_send(fabric, peer->handle,
-				    &(struct iovec){ data, len }, 1);
-	if (error == -EAGAIN)
-		return false;
-	if (error) {
-		char *why = mem_printf(
-			"%s%s",
-			peer->error ? "it refuses the peer's address: " : "",
-			strerror(-error));
-
-		tell(CARRIER_PEER_FAILED, number, why, strlen(why));
-		free(why);
-	}
-	if (++peer->taken_count % (CARRIER_WINDOW / 2) == 0)
-		tell(CARRIER_ROOM, number, NULL, 0);
-	return true;
-}
-
-static void on_writable(void *arg)
-{
-	for (uint32_t i = 0; i < peer_count; i++) {
-		struct blob **held = peers[i].held;
-
-		while (peers[i].held_count &&
-		       pass_on(i, held[0]->data, held[0]->len)) {
-			blob_unref(held[0]);
-			memmove(held, held + 1,
-				--peers[i].held_count * sizeof(struct blob *));
-		}
-	}
-}
-
-static void add_peer(uint32_t number, const void *name, size_t len)
+static void add_peer(struct child *child, struct ring_entry order)
 {
 	struct peer *peer;
 
-	if (number >= peer_count)
-		peers = mem_resize(peers, (size_t) number + 1, sizeof(*peers));
-	while (peer_count <= number)
-		peers[peer_count++] = (struct peer){ .error = -ENOTCONN };
-	peer = &peers[number];
-	peer->error = fabric_add_peer(fabric, name, len, &peer->handle);
+	if (order.peer >= child->peer_count)
+		child->peers = mem_resize(child->peers, (size_t) order.peer + 1,
+					  sizeof(*child->peers));
+	while (child->peer_count <= order.peer)
+		child->peers[child->peer_count++] =
+			(struct peer){ .error = -ENOTCONN };
+	peer = &child->peers[order.peer];
+	peer->error = fabric_add_peer(child->fabric,
+				      slots_at(child->slots, order.slot),
+				      order.len, &peer->handle);
+	give_back(child, order.slot);
 }
 
-static void send_or_hold(uint32_t number, void *data, size_t len)
+static void send_message(const struct child *child, struct ring_entry order)
 {
-	struct peer *peer = &peers[number];
+	const struct peer *peer = &child->peers[order.peer];
+	char *why;
 
-	if (peer->held_count || !pass_on(number, data, len))
-		peer->held[peer->held_count++] = blob_copy(data, len);
-}
-
-static void on_order(evutil_socket_t fd, short what, void *arg)
-{
-	for (int i = 0; i < ORDERS_PER_TURN; i++) {
-		ssize_t len = carrier_read(fd, &order, MSG_DONTWAIT);
-
-		if (len == -EAGAIN)
-			return;
-		if (len < 0)
-			watchdog_exit(EXIT_SUCCESS);
-		fabric_set_busy(fabric, order.header.is_busy);
-		if (order.header.word == CARRIER_ADD_PEER)
-			add_peer(order.header.peer, order.body, (size_t) len);
-		else if (order.header.word == CARRIER_SEND)
-			send_or_hold(order.header.peer, order.body,
-				     (size_t) len);
-		else
-			fabric_wake(fabric);
+	if (!peer->error) {
+		fabric_send(child->fabric, peer->handle, order.slot, order.len);
+		return;
 	}
+	why = mem_printf("it refuses the peer's address: %s",
+			 strerror(-peer->error));
+	tell(CARRIER_PEER_FAILED, order.peer, why, strlen(why));
+	free(why);
+	give_back(child, order.slot);
 }
 
-static void tell_opened(void)
+static void take_orders(struct child *child)
+{
+	struct carrier_rings *rings = child->rings;
+	struct ring_entry order;
+
+	rings->to_send.wants_wake = false;
+	if (rings->is_woken && atomic_exchange(&rings->is_woken, false))
+		fabric_wake(child->fabric);
+	while (ring_pop(&rings->to_send, &order))
+		if (order.is_name)
+			add_peer(child, order);
+		else
+			send_message(child, order);
+	while (ring_pop(&rings->to_repost, &order))
+		fabric_repost(child->fabric, order.slot);
+}
+
+static void on_wake(evutil_socket_t fd, short what, void *child)
+{
+	take_orders(child);
+}
+
+/* The parent is woken once for all that a turn of the loop has brought. */
+static void serve(struct child *child, struct event_base *base)
+{
+	struct carrier_rings *rings = child->rings;
+	struct event *wake = mem_check(event_new(base, OWN_WAKE_FD,
+						 EV_READ | EV_ET | EV_PERSIST,
+						 on_wake, child));
+	int result = event_add(wake, NULL);
+
+	while (!result) {
+		watchdog_note_turn();
+		fabric_set_busy(child->fabric, rings->is_busy);
+		if (!ring_prepare_sleep(&rings->to_send) || rings->is_woken ||
+		    ring_length(&rings->to_repost) >= REPOST_BATCH)
+			event_active(wake, EV_READ, 0);
+		result = event_base_loop(base, EVLOOP_ONCE);
+		if (ring_take_wake(&rings->received) +
+		    ring_take_wake(&rings->sent))
+			eventfd_write(PARENT_WAKE_FD, 1);
+	}
+	event_free(wake);
+}
+
+static void tell_opened(const struct fabric *fabric)
 {
 	char *description = fabric_describe(fabric);
 	struct writer out = { 0 };
@@ -192,12 +203,24 @@ static void tell_opened(void)
 	free(description);
 }
 
-static void set_up_process(int socket, const struct carrier_plan *plan,
+static bool keep_only(const int fds[FD_COUNT - PARENT_FD])
+{
+	int copies[FD_COUNT - PARENT_FD];
+
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++)
+		copies[i] = fcntl(fds[i], F_DUPFD, FD_COUNT);
+	for (size_t i = 0; i < ARRAY_SIZE(copies); i++)
+		if (dup2(copies[i], PARENT_FD + (int) i) < 0)
+			return false;
+	fds_close_from(FD_COUNT);
+	return true;
+}
+
+static void set_up_process(const struct carrier_plan *plan,
 			   struct fabric_config *config)
 {
-	if (dup2(socket, PARENT_FD) < 0)
-		_exit(EXIT_FAILURE);
-	fds_close_from(PARENT_FD + 1);
+	struct carrier_datagram service;
+
 	prctl(PR_SET_NAME, PROCESS_NAME);
 	if (plan->prepare && !plan->prepare(config))
 		_exit(EXIT_FAILURE);
@@ -207,40 +230,38 @@ static void set_up_process(int socket, const struct carrier_plan *plan,
 	fabric_prepare_environment();
 	if (!provider_needs_service(config->provider))
 		return;
-	if (carrier_read(PARENT_FD, &order, 0) < 0)
+	if (carrier_read(PARENT_FD, &service, 0) < 0)
 		_exit(EXIT_SUCCESS);
-	slingshot_adopt(order.body);
+	slingshot_adopt(service.body);
 }
 
-void carrier_process_run(int socket, const struct carrier_plan *plan)
+void carrier_process_run(int socket, const struct carrier_channel *channel,
+			 const struct carrier_plan *plan)
 {
-	static const struct fabric_ops ops = {
-		.failed = on_failed,
-		.receive = on_receive,
-		.writable = on_writable,
-		.peer_failed = on_peer_failed,
-	};
+	static const struct fabric_ops ops = { on_failed, on_received,
+					       on_sent };
+	struct child child = { .slots = &channel->slots,
+			       .rings = channel->rings };
 	struct fabric_config config = plan->config;
 	struct event_base *base;
-	struct event *orders;
 	char *why = NULL;
 
+	if (!keep_only((int[]){ socket, channel->child_wake,
+				channel->parent_wake }))
+		_exit(EXIT_FAILURE);
 	config.is_sole = true;
-	set_up_process(socket, plan, &config);
+	set_up_process(plan, &config);
 	if (!watchdog_start(PARENT_FD) || !(base = event_base_new()))
 		on_failed(NULL,
 			  "no thread or descriptor is left for libfabric");
 	if (plan->is_optional && !fabric_device_present())
 		on_failed(NULL, "");
-	if (!(fabric = fabric_open(base, &config, &ops, NULL, &why)))
+	if (!(child.fabric = fabric_open(base, &config, child.slots, &ops,
+					 &child, &why)))
 		on_failed(NULL,
 			  plan->is_optional && library_is_too_old() ? "" : why);
 
-	tell_opened();
-	orders = watch_open(base, PARENT_FD, on_order, NULL);
-	do
-		watchdog_note_turn();
-	while (!event_base_loop(base, EVLOOP_ONCE));
-	watch_close(&orders);
+	tell_opened(child.fabric);
+	serve(&child, base);
 	watchdog_exit(EXIT_FAILURE);
 }

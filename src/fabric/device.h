@@ -64,12 +64,11 @@ enum fabric_need {
 static inline enum fabric_need fabric_need(enum transport transport,
 					   const char *provider)
 {
-	if (transport == TRANSPORT_FABRIC ||
-	    (transport == TRANSPORT_AUTO && provider && *provider))
+	if (transport == TRANSPORT_TCP || transport == TRANSPORT_RELAY)
+		return FABRIC_UNWANTED;
+	if (transport == TRANSPORT_FABRIC || (provider && *provider))
 		return FABRIC_WANTED;
-	return transport == TRANSPORT_AUTO && fabric_device_listed() ?
-		       FABRIC_OPTIONAL :
-		       FABRIC_UNWANTED;
+	return fabric_device_listed() ? FABRIC_OPTIONAL : FABRIC_UNWANTED;
 }
 
 static inline bool fabric_is_tried(enum fabric_need need)

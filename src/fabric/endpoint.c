@@ -191,7 +191,7 @@ static int read_name(struct endpoint *endpoint)
 
 static int post_receives(struct endpoint *endpoint)
 {
-	int error = buffers_create_receives(endpoint);
+	int error = buffers_create(endpoint);
 
 	if (!error)
 		error = buffers_post(endpoint);
@@ -273,11 +273,13 @@ static void log_opened(const struct endpoint *endpoint)
 }
 
 static struct endpoint *open_offer(struct fi_info *offer, uint32_t peer_count,
-				   char **why)
+				   const struct slots *slots, char **why)
 {
 	struct endpoint *endpoint = mem_new(struct endpoint);
 
 	endpoint->info = offer;
+	endpoint->slots = slots;
+	STAILQ_INIT(&endpoint->unposted);
 	endpoint->wait_fd = -1;
 	endpoint->av_size = MIN(MAX(peer_count, 2), AV_SIZE_HINT);
 	*why = run_steps(endpoint);
@@ -289,7 +291,8 @@ static struct endpoint *open_offer(struct fi_info *offer, uint32_t peer_count,
 	return endpoint;
 }
 
-struct endpoint *endpoint_open(const struct fabric_config *config, char **why)
+struct endpoint *endpoint_open(const struct fabric_config *config,
+			       const struct slots *slots, char **why)
 {
 	struct endpoint *endpoint = NULL;
 	struct devices devices;
@@ -304,7 +307,8 @@ struct endpoint *endpoint_open(const struct fabric_config *config, char **why)
 			provider_choose(provider, config, &devices, why);
 
 		if (offer)
-			endpoint = open_offer(offer, config->peer_count, why);
+			endpoint = open_offer(offer, config->peer_count, slots,
+					      why);
 		library_leave();
 	}
 	free(provider);

@@ -6,7 +6,8 @@
 #include "fabric/handles.h"
 
 /* Returns NULL and sets `why`, to be freed, if it cannot be opened. */
-struct endpoint *endpoint_open(const struct fabric_config *config, char **why);
+struct endpoint *endpoint_open(const struct fabric_config *config,
+			       const struct slots *slots, char **why);
 
 /* Accepts NULL. efa spins in here until the device has finished its sends. */
 void endpoint_close(struct endpoint *endpoint);

@@ -21,22 +21,16 @@
 #include "util/map.h"
 #include "util/mem.h"
 
-/*
- * Every peer may have one send in flight. Further ones, up to its window, come
- * from a share that leaves most of the provider's queue to those first ones.
- */
-#define PEER_WINDOW 8
-#define SHARED_SENDS 48
 #define COMPLETION_BATCH 16
 /* Then the rest of the event loop has its turn. */
 #define BATCHES_PER_TURN 8
-#define TRIM_AFTER SECONDS(1)
 #define NEVER UINT64_MAX
 
 struct peer {
 	fabric_addr_t handle;
 	fi_addr_t address;
-	unsigned int in_flight;
+	/* What the provider has had no room for, the oldest first. */
+	struct buffer_queue held;
 	/* Since when the provider has refused its sends, or 0. */
 	usec_t refused_since;
 };
@@ -53,13 +47,13 @@ struct fabric {
 	struct map peers_by_name;
 	struct peer **peers;
 	size_t peer_count;
-	unsigned int in_flight, shared_in_flight;
+	unsigned int in_flight;
+	/* Sends that have failed, of which the caller has yet to hear. */
+	struct buffer_queue refused;
 
 	usec_t last_activity, timer_due;
-	/* When to call ops.writable. */
-	usec_t writable_due;
-	/* A send was turned away until another has completed. */
-	bool starved;
+	/* When to offer the provider the held sends again. */
+	usec_t retry_due;
 	bool busy, in_callback, failed, closed;
 };
 
@@ -144,36 +138,29 @@ static void schedule(struct fabric *fabric)
 		.polled = fabric_is_polled(fabric),
 		.busy = fabric->busy,
 		.unfinished = fabric->in_flight ||
-			      !SLIST_EMPTY(&fabric->endpoint->unposted),
+			      !STAILQ_EMPTY(&fabric->endpoint->unposted),
 		.quiet = now - fabric->last_activity,
 	};
 	usec_t due = now + pace_next_poll(&pace);
 
-	if (pace.quiet >= TRIM_AFTER)
-		buffers_trim(fabric->endpoint);
-	wake_by(fabric, MIN(due, fabric->writable_due));
+	wake_by(fabric, MIN(due, fabric->retry_due));
 }
 
-static void finish_send(struct fabric *fabric, struct buffer *buffer)
+static void finish_send(struct fabric *fabric, const struct buffer *buffer,
+			const char *why)
 {
-	if (--fabric->peers[buffer->peer]->in_flight)
-		fabric->shared_in_flight--;
 	fabric->in_flight--;
-	if (fabric->starved)
-		fabric->writable_due = 0;
+	fabric->ops.sent(fabric->arg, buffer->slot, buffer->peer, why);
 }
 
 static void complete(struct fabric *fabric, const struct fi_cq_msg_entry *entry)
 {
-	struct buffer *buffer = buffer_of(entry->op_context);
+	const struct buffer *buffer = buffer_of(entry->op_context);
 
-	if (!buffer)
-		return;
-	if (buffer->for_receiving)
-		fabric->ops.receive(fabric->arg, buffer->data, entry->len);
-	else
-		finish_send(fabric, buffer);
-	buffer_release(fabric->endpoint, buffer);
+	if (buffer && buffer_is_for_receiving(buffer))
+		fabric->ops.received(fabric->arg, buffer->slot, entry->len);
+	else if (buffer)
+		finish_send(fabric, buffer, NULL);
 }
 
 static void complete_with_error(struct fabric *fabric)
@@ -184,16 +171,78 @@ static void complete_with_error(struct fabric *fabric)
 	if (!why)
 		return;
 	log_debug("fabric: error completion: %s", why);
-
-	if (buffer) {
+	if (buffer)
 		buffer_note_failure(fabric->endpoint, buffer);
-		buffer_release(fabric->endpoint, buffer);
-	}
-	if (buffer && !buffer->for_receiving) {
-		finish_send(fabric, buffer);
-		fabric->ops.peer_failed(fabric->arg, buffer->peer, why);
-	}
+	if (buffer && buffer_is_for_receiving(buffer))
+		fabric_repost(fabric, buffer->slot);
+	else if (buffer)
+		finish_send(fabric, buffer, why);
 	free(why);
+}
+
+/*
+ * The provider says no more than "again", be it full, connecting or unable to
+ * connect. Only the timer retries, as each attempt may itself wake us.
+ */
+static void retry_later(struct fabric *fabric, struct peer *peer)
+{
+	usec_t now = clock_now(), due;
+
+	if (!peer->refused_since)
+		peer->refused_since = now;
+	due = now + pace_next_retry(now - peer->refused_since);
+	fabric->retry_due = MIN(fabric->retry_due, due);
+	wake_by(fabric, due);
+}
+
+static int post_send(const struct fabric *fabric, const struct peer *peer,
+		     struct buffer *buffer)
+{
+	struct endpoint *endpoint = fabric->endpoint;
+	int error = buffer_prepare(endpoint, buffer);
+
+	if (error)
+		return error;
+	return (int) fi_send(endpoint->ep,
+			     slots_at(endpoint->slots, buffer->slot),
+			     buffer->len, buffer->descriptor, peer->address,
+			     &buffer->operation->context);
+}
+
+static void send_held(struct fabric *fabric, struct peer *peer)
+{
+	struct buffer *buffer;
+
+	while ((buffer = STAILQ_FIRST(&peer->held))) {
+		int error = post_send(fabric, peer, buffer);
+
+		if (error == -FI_EAGAIN) {
+			retry_later(fabric, peer);
+			return;
+		}
+		STAILQ_REMOVE_HEAD(&peer->held, entry);
+		peer->refused_since = 0;
+		fabric->in_flight++;
+		fabric->last_activity = clock_now();
+		if ((buffer->error = error))
+			STAILQ_INSERT_TAIL(&fabric->refused, buffer, entry);
+	}
+}
+
+static void retry_sends(struct fabric *fabric)
+{
+	struct buffer *buffer;
+
+	if (fabric->retry_due != NEVER && fabric->retry_due <= clock_now()) {
+		fabric->retry_due = NEVER;
+		for (size_t i = 0; i < fabric->peer_count; i++)
+			send_held(fabric, fabric->peers[i]);
+	}
+	while (is_running(fabric) &&
+	       (buffer = STAILQ_FIRST(&fabric->refused))) {
+		STAILQ_REMOVE_HEAD(&fabric->refused, entry);
+		finish_send(fabric, buffer, libfabric.strerror(-buffer->error));
+	}
 }
 
 /* Returns whether the queue may hold more. */
@@ -217,15 +266,6 @@ static bool read_completions(struct fabric *fabric)
 	return count == COMPLETION_BATCH;
 }
 
-static void offer_room(struct fabric *fabric)
-{
-	if (fabric->writable_due == NEVER || fabric->writable_due > clock_now())
-		return;
-	fabric->writable_due = NEVER;
-	fabric->starved = false;
-	fabric->ops.writable(fabric->arg);
-}
-
 /* Returns whether there is more to do at once. */
 static bool progress_once(struct fabric *fabric)
 {
@@ -235,19 +275,19 @@ static bool progress_once(struct fabric *fabric)
 
 	if (!is_running(fabric))
 		return false;
-	posts = !SLIST_EMPTY(&endpoint->unposted);
+	posts = !STAILQ_EMPTY(&endpoint->unposted);
 	error = buffers_post(endpoint);
 	if (error)
 		fail_with(fabric, "post a receive", error);
 	else
-		offer_room(fabric);
+		retry_sends(fabric);
 
 	if (!is_running(fabric))
 		return false;
 	if (endpoint->wait_fd >= 0)
 		return more || !endpoint_may_wait(endpoint);
 	/* A new receive may have matched a message that was held back. */
-	return more || (posts && SLIST_EMPTY(&endpoint->unposted));
+	return more || (posts && STAILQ_EMPTY(&endpoint->unposted));
 }
 
 static void progress(struct fabric *fabric)
@@ -294,6 +334,7 @@ static struct event *watch(struct fabric *fabric, int fd,
 
 struct fabric *fabric_open(struct event_base *base,
 			   const struct fabric_config *config,
+			   const struct slots *slots,
 			   const struct fabric_ops *ops, void *arg, char **why)
 {
 	struct fabric *fabric = mem_new(struct fabric);
@@ -302,13 +343,14 @@ struct fabric *fabric_open(struct event_base *base,
 	fabric->ops = *ops;
 	fabric->arg = arg;
 	fabric->timer_due = NEVER;
-	fabric->writable_due = NEVER;
+	fabric->retry_due = NEVER;
+	STAILQ_INIT(&fabric->refused);
 	fabric->timer_fd =
 		timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	if (fabric->timer_fd < 0)
 		*why = mem_printf("cannot make a timer: %m");
 	else
-		fabric->endpoint = endpoint_open(config, why);
+		fabric->endpoint = endpoint_open(config, slots, why);
 	if (!fabric->endpoint) {
 		destroy(fabric);
 		return NULL;
@@ -373,6 +415,7 @@ int fabric_add_peer(struct fabric *fabric, const void *name, size_t len,
 		peer = mem_new(struct peer);
 		peer->handle = fabric->peer_count++;
 		peer->address = address;
+		STAILQ_INIT(&peer->held);
 		fabric->peers = mem_resize(fabric->peers, fabric->peer_count,
 					   sizeof(struct peer *));
 		fabric->peers[peer->handle] = peer;
@@ -382,89 +425,33 @@ int fabric_add_peer(struct fabric *fabric, const void *name, size_t len,
 	return 0;
 }
 
-/*
- * The provider says no more than "again", be it full, connecting or unable to
- * connect. Only the timer retries, as each attempt may itself wake us.
- */
-static void retry_later(struct fabric *fabric, struct peer *peer)
+void fabric_send(struct fabric *fabric, fabric_addr_t handle, uint32_t slot,
+		 uint32_t len)
 {
-	usec_t now = clock_now(), due;
-
-	if (!peer->refused_since)
-		peer->refused_since = now;
-	due = now + pace_next_retry(now - peer->refused_since);
-	fabric->writable_due = MIN(fabric->writable_due, due);
-	wake_by(fabric, due);
-}
-
-static int send_copy(struct fabric *fabric, const struct peer *peer,
-		     const struct iovec *parts, size_t count)
-{
-	struct buffer *buffer;
-	size_t len = 0;
-	int error = buffer_take(fabric->endpoint, &buffer);
-
-	/* Out of locked memory: make do with the buffers that there are. */
-	if (error)
-		return fabric->in_flight ? -FI_EAGAIN : error;
-
-	for (size_t i = 0; i < count; len += parts[i++].iov_len)
-		if (parts[i].iov_len)
-			memcpy(buffer->data + len, parts[i].iov_base,
-			       parts[i].iov_len);
-	buffer->peer = peer->handle;
-	error = (int) fi_send(fabric->endpoint->ep, buffer->data, len,
-			      buffer->descriptor, peer->address,
-			      &buffer->operation->context);
-	if (error)
-		buffer_release(fabric->endpoint, buffer);
-	return error;
-}
-
-static bool fits(const struct iovec *parts, size_t count)
-{
-	size_t room = FABRIC_MESSAGE_MAX;
-
-	for (size_t i = 0; i < count; room -= parts[i++].iov_len)
-		if (parts[i].iov_len > room)
-			return false;
-	return true;
-}
-
-int fabric_send(struct fabric *fabric, fabric_addr_t handle,
-		const struct iovec *parts, size_t count)
-{
-	struct peer *peer;
-	int error;
+	struct buffer *buffer = &fabric->endpoint->buffers[slot];
+	struct peer *peer = fabric->peers[handle];
+	bool waits = !STAILQ_EMPTY(&peer->held);
 
 	if (!is_running(fabric))
-		return -ENETDOWN;
-	if (handle >= fabric->peer_count)
-		return -EINVAL;
-	if (!fits(parts, count))
-		return -EMSGSIZE;
-
-	peer = fabric->peers[handle];
-	if (peer->in_flight >= PEER_WINDOW ||
-	    (peer->in_flight && fabric->shared_in_flight >= SHARED_SENDS)) {
-		fabric->starved = true;
-		return -EAGAIN;
-	}
-
-	error = send_copy(fabric, peer, parts, count);
-	if (error == -FI_EAGAIN)
-		retry_later(fabric, peer);
-	if (error)
-		return error > -FI_ERRNO_OFFSET ? error : -EIO;
-
-	if (peer->in_flight++)
-		fabric->shared_in_flight++;
-	fabric->in_flight++;
-	peer->refused_since = 0;
-	fabric->last_activity = clock_now();
+		return;
+	buffer->peer = handle;
+	buffer->len = len;
+	STAILQ_INSERT_TAIL(&peer->held, buffer, entry);
+	if (waits)
+		return;
+	send_held(fabric, peer);
 	if (!fabric->in_callback)
 		wake_now(fabric);
-	return 0;
+}
+
+void fabric_repost(struct fabric *fabric, uint32_t slot)
+{
+	struct endpoint *endpoint = fabric->endpoint;
+
+	STAILQ_INSERT_TAIL(&endpoint->unposted, &endpoint->buffers[slot],
+			   entry);
+	if (is_running(fabric) && !fabric->in_callback)
+		wake_now(fabric);
 }
 
 void fabric_set_busy(struct fabric *fabric, bool busy)

@@ -9,11 +9,21 @@
 
 #include <event2/event.h>
 #include <stdbool.h>
-#include <sys/uio.h>
 
-#include "fabric/types.h"
+#include "fabric/slots.h"
 
 struct fabric;
+
+/* Called from the event loop. They may call any function here. */
+struct fabric_ops {
+	/* The endpoint is of no more use. */
+	void (*failed)(void *arg, const char *why);
+	/* The slot is the caller's until fabric_repost(). */
+	void (*received)(void *arg, uint32_t slot, size_t len);
+	/* The slot is free again. `why` is NULL unless the send failed. */
+	void (*sent)(void *arg, uint32_t slot, fabric_addr_t peer,
+		     const char *why);
+};
 
 /*
  * Loads libfabric and opens the endpoint, which blocks. Returns NULL and sets
@@ -21,6 +31,7 @@ struct fabric;
  */
 struct fabric *fabric_open(struct event_base *base,
 			   const struct fabric_config *config,
+			   const struct slots *slots,
 			   const struct fabric_ops *ops, void *arg, char **why);
 
 /* efa spins in here until the device has finished its sends. Accepts NULL. */
@@ -37,12 +48,11 @@ char *fabric_describe(const struct fabric *fabric);
 int fabric_add_peer(struct fabric *fabric, const void *name, size_t len,
 		    fabric_addr_t *handle);
 
-/*
- * Copies and sends one message. Returns 0, -EAGAIN or another -errno. A peer
- * that takes nothing cannot use up the room that other peers need.
- */
-int fabric_send(struct fabric *fabric, fabric_addr_t handle,
-		const struct iovec *parts, size_t count);
+/* Sends the message in a slot, now or when the provider has room for it. */
+void fabric_send(struct fabric *fabric, fabric_addr_t handle, uint32_t slot,
+		 uint32_t len);
+
+void fabric_repost(struct fabric *fabric, uint32_t slot);
 
 /* While busy, a provider without a wait descriptor is polled quickly. */
 void fabric_set_busy(struct fabric *fabric, bool busy);

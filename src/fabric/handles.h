@@ -7,6 +7,7 @@
 #include <rdma/fi_endpoint.h>
 
 #include "fabric/library.h"
+#include "fabric/slots.h"
 #include "fabric/types.h"
 #include "util/macros.h"
 
@@ -25,9 +26,10 @@ struct endpoint {
 	void *name;
 	size_t name_len;
 
-	LIST_HEAD(, buffer) buffers;
-	/* Send buffers not in use, and receive buffers not posted. */
-	SLIST_HEAD(, buffer) spare, unposted;
+	const struct slots *slots;
+	/* By slot. */
+	struct buffer *buffers;
+	STAILQ_HEAD(buffer_queue, buffer) unposted;
 	SLIST_HEAD(, operation) failed;
 	uint64_t last_key;
 };

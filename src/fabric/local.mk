@@ -13,8 +13,11 @@ libfab_a_SOURCES = \
 	src/fabric/pace.c src/fabric/pace.h \
 	src/fabric/provider.c src/fabric/provider.h \
 	src/fabric/queues.c src/fabric/queues.h \
+	src/fabric/ring.h \
+	src/fabric/send_window.c src/fabric/send_window.h \
 	src/fabric/shm.c src/fabric/shm.h \
 	src/fabric/slingshot.c src/fabric/slingshot.h \
+	src/fabric/slots.c src/fabric/slots.h \
 	src/fabric/types.h \
 	src/fabric/watchdog.c src/fabric/watchdog.h
 FAB_LIBS = $(HWLOC_LIBS) $(EVENT_LIBS) -ldl -lrt

@@ -129,6 +129,9 @@ static struct fi_info *hints_create(const char *name)
 		return hints;
 
 	hints->fabric_attr->prov_name = mem_strdup(name);
+	/* It serves nodes that share a machine, as those of the tests do. */
+	if (!strcmp(name, "shm"))
+		hints->caps = FI_MSG;
 	/* Its other fabric, efa-direct, aborts when it meets this one. */
 	if (!strcmp(name, "efa"))
 		hints->fabric_attr->name = mem_strdup("efa");

@@ -38,24 +38,4 @@ struct carrier_plan {
 	bool (*prepare)(struct fabric_config *config);
 };
 
-/*
- * Called from the event loop, and never from within a function of the object
- * that calls them. They may call any of those, the one that closes it included.
- */
-struct fabric_ops {
-	/* A carrier's endpoint is open, and receives are posted. */
-	void (*opened)(void *arg);
-	/*
-	 * It could not be opened, or is of no more use. `why` is NULL if
-	 * nothing is wrong with that, as on a node without a device.
-	 */
-	void (*failed)(void *arg, const char *why);
-	/* `data` lasts until the callback returns. */
-	void (*receive)(void *arg, const void *data, size_t len);
-	/* There is room again, after a send returned -EAGAIN. */
-	void (*writable)(void *arg);
-	/* A message to `peer` was not delivered. */
-	void (*peer_failed)(void *arg, fabric_addr_t peer, const char *why);
-};
-
 #endif

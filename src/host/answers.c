@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A client keeps for good whatever it is sent, so it gets the values of no rank
- * that it has not asked about.
+ * that it has not asked about, but for those of read_ahead.h.
  */
 #include "host/answers.h"
 
@@ -19,6 +19,7 @@
 #include "host/openpmix/openpmix.h"
 #include "host/openpmix/pairs.h"
 #include "host/programs.h"
+#include "host/read_ahead.h"
 #include "host/registry.h"
 #include "host/server.h"
 #include "host/values.h"
@@ -36,6 +37,9 @@ struct read {
 	/* What a local rank has put for other nodes is meant. */
 	bool as_others;
 	bool with_description, is_refresh;
+	/* Of a plain read of one key, which may be part of a scan. */
+	bool may_scan;
+	uint32_t asker;
 	/* Owned. With no timeout, a key that a later commit may bring. */
 	char *hoped_for;
 	bool has_hoped;
@@ -44,6 +48,7 @@ struct read {
 struct answers {
 	struct server *server;
 	struct clients *clients;
+	struct read_ahead *ahead;
 	/* NULL unless ranks can read it. */
 	struct dstore *shared;
 	bool any_changed;
@@ -80,6 +85,9 @@ static void answer(struct answers *answers, const struct read *read)
 			description_of_node(node->job,
 					    node->job->rank_node[read->rank]));
 	response_add(read->response, read->rank, values_for(answers, read));
+	if (read->may_scan)
+		read_ahead_add(answers->ahead, read->response, read->asker,
+			       read->rank);
 	response_send(read->response, PMIX_SUCCESS);
 }
 
@@ -196,6 +204,9 @@ static void answer_for_rank(struct answers *answers,
 			  info_flag(info, count, PMIX_GET_REFRESH_CACHE);
 	read.with_description =
 		key ? is_described(answers, read.rank, key) : !read.is_refresh;
+	read.asker = question->asker;
+	read.may_scan = key && !read.with_description && !read.is_refresh &&
+			!read.as_others && !qualified;
 	found = key ? pairs_have(values_for(answers, &read), key, qualified) :
 		      values_for(answers, &read) != NULL;
 	hidden = local ? !found && key &&
@@ -467,6 +478,7 @@ struct answers *answers_create(struct server *server)
 	char *directory = step_store_dir(node->step->client_dir);
 
 	answers->server = server;
+	answers->ahead = read_ahead_create(server);
 	server->values = values_create(node, on_changed, answers);
 	if (openpmix_release()->has_dstore && directory)
 		answers->shared = dstore_create(directory, node->job->nspace,

@@ -46,6 +46,8 @@ struct collective {
 	/* If only nodes that collect add to the result, how many take part. */
 	uint32_t counted_nodes;
 	struct writer group_infos;
+	/* From values_put_changes(), or 0. */
+	uint32_t offer;
 	/* Other jobs that have yet to be registered. */
 	uint32_t jobs_awaited;
 };
@@ -102,14 +104,19 @@ static void open_meeting(struct collective *collective, struct party *party)
 }
 
 /* Its members' values, and what they tell a group. Either may be empty. */
-static struct blob *make_share(const struct collective *collective)
+static struct blob *make_share(struct collective *collective)
 {
 	struct writer out = { 0 };
 	uint32_t len;
 
 	/* Its length comes first, but it is too large to copy twice. */
 	put_u32(&out, 0);
-	if (collective->collects)
+	if (collective->collects && collective->is_whole_job &&
+	    collective->kind == PARTY_FENCE &&
+	    !node_recovers(collective->all->node))
+		collective->offer = values_put_changes(
+			collective->all->server->values, &out);
+	else if (collective->collects)
 		values_put_party(collective->all->server->values, &out,
 				 meeting_party(collective->meeting));
 	if (out.failed)
@@ -168,11 +175,26 @@ static void enter(struct collective *collective)
 	on_job_found(collective, STATUS_OK, NULL);
 }
 
+static bool shares_are_whole(struct reader in)
+{
+	bool whole = true;
+	size_t len;
+
+	while (whole && in.left && !in.failed) {
+		const void *values = get_bytes(&in, &len);
+
+		whole = values_are_whole(reader_of(values, len));
+		get_bytes(&in, &len);
+	}
+	return whole;
+}
+
 /* Returns whether some nodes have given their values, and others have not. */
 static bool take_shares(const struct collective *collective, struct blob *all,
 			struct writer *group_infos)
 {
 	struct reader in = blob_reader(all);
+	bool replaces_all = collective->is_whole_job && shares_are_whole(in);
 	uint32_t shares = 0, with_values = 0;
 
 	for (; in.left && !in.failed; shares++) {
@@ -183,8 +205,7 @@ static bool take_shares(const struct collective *collective, struct blob *all,
 
 		with_values += len > 0;
 		values_take(collective->all->server->values,
-			    blob_reader(values),
-			    collective->is_whole_job ? values : NULL);
+			    blob_reader(values), replaces_all ? values : NULL);
 		blob_unref(values);
 		if ((bytes = get_bytes(&in, &len)))
 			put_raw(group_infos, bytes, len);
@@ -267,6 +288,9 @@ static void on_done(void *arg, const struct meeting_result *result)
 	bool is_partial = result->data &&
 			  take_shares(collective, result->data, &group_infos);
 
+	if (collective->offer && result->status == STATUS_OK)
+		values_note_delivered(collective->all->server->values,
+				      collective->offer);
 	if (is_partial && collective->kind == PARTY_FENCE &&
 	    result->status == STATUS_OK && !collective->is_second_round) {
 		free(group_infos.data);

@@ -26,6 +26,7 @@ libhost_a_SOURCES = \
 	src/host/openpmix/openpmix.h \
 	src/host/openpmix/pairs.c src/host/openpmix/pairs.h \
 	src/host/openpmix/private_api.h \
+	src/host/openpmix/receiver.c src/host/openpmix/receiver.h \
 	src/host/openpmix/release.c \
 	src/host/openpmix/response.c src/host/openpmix/response.h \
 	src/host/openpmix/response_private.h \
@@ -34,6 +35,7 @@ libhost_a_SOURCES = \
 	src/host/programs.c src/host/programs.h \
 	src/host/publish.c \
 	src/host/query.c \
+	src/host/read_ahead.c src/host/read_ahead.h \
 	src/host/registry.c src/host/registry.h \
 	src/host/server.c src/host/server.h \
 	src/host/spawn.c \

@@ -2,10 +2,12 @@
 /*
  * Discovery, with the plugins that find GPUs, takes longer than all the rest of
  * a step's start. It runs in a child, so that those plugins never enter the
- * agent. The cache holds a stamp and the XML, each ended by a NUL.
+ * agent. The cache holds a stamp and the XML, each ended by a NUL. It is
+ * read-only if it lacks the devices.
  */
 #include "host/topology.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -28,23 +31,64 @@
 
 /* For each of two tries. */
 #define DISCOVERY_SECONDS_MAX 25
-/* Devices can come and go without a trace in the stamp. */
-#define CACHE_SECONDS_MAX 600
+/* Then the plugins that failed are tried again. */
+#define WITHOUT_DEVICES_SECONDS 600
 #define CACHE_BYTES_MAX (64 << 20)
 
-/* It changes with a reboot, the CPUs online, and hwloc's file and variables. */
+/* A device that is made anew, as by loading its driver, gets a new inode. */
+static void add_entries(struct writer *stamp, const char *path,
+			bool may_be_virtual)
+{
+	DIR *directory = opendir(path);
+	const struct dirent *entry;
+	char target[64];
+
+	while (directory && (entry = readdir(directory))) {
+		memset(target, 0, sizeof(target));
+		/* Containers bring virtual ones, which hwloc leaves out. */
+		if (entry->d_name[0] != '.' &&
+		    (!may_be_virtual ||
+		     readlinkat(dirfd(directory), entry->d_name, target,
+				sizeof(target) - 1) < 0 ||
+		     !strstr(target, "/virtual/")))
+			builder_add(stamp, "%s %ju\n", entry->d_name,
+				    (uintmax_t) entry->d_ino);
+	}
+	if (directory)
+		closedir(directory);
+}
+
+/* It changes with a reboot, the hardware, and hwloc's file and variables. */
 static char *make_stamp(void)
 {
-	char boot[64] = "", cpus[4096] = "";
+	static const char *const files[] = {
+		"/proc/sys/kernel/random/boot_id",
+		"/sys/devices/system/cpu/online",
+		"/sys/devices/system/node/online"
+	};
+	static const char *const directories[] = { "/sys/class/infiniband",
+						   "/sys/class/net",
+						   "/sys/class/drm",
+						   "/sys/class/block" };
+	struct sysinfo machine = { 0 };
+	char text[4096];
 	struct stat library = { 0 };
 	struct writer stamp = { 0 };
 	Dl_info symbol;
 
-	file_read_start("/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
-	file_read_start("/sys/devices/system/cpu/online", cpus, sizeof(cpus));
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		*text = '\0';
+		file_read_start(files[i], text, sizeof(text));
+		builder_add(&stamp, "%s", text);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
+		add_entries(&stamp, directories[i], true);
+	add_entries(&stamp, "/sys/bus/pci/devices", false);
+	add_entries(&stamp, "/sys/bus/pci/drivers", false);
+	sysinfo(&machine);
 	if (dladdr(dlsym(RTLD_NEXT, "hwloc_topology_load"), &symbol))
 		stat(symbol.dli_fname, &library);
-	builder_add(&stamp, "%s%s%x %ju %jd\n", boot, cpus,
+	builder_add(&stamp, "%lu %x %ju %jd\n", machine.totalram >> 30,
 		    hwloc_get_api_version(), (uintmax_t) library.st_ino,
 		    (intmax_t) library.st_ctime);
 	for (char **variable = environ; *variable; variable++)
@@ -62,7 +106,8 @@ static char *read_stamped(int fd, const char *stamp)
 
 	if (fstat(fd, &status) || status.st_size <= (off_t) skip ||
 	    status.st_size > CACHE_BYTES_MAX ||
-	    labs(time(NULL) - status.st_mtime) > CACHE_SECONDS_MAX)
+	    (!(status.st_mode & S_IWUSR) &&
+	     labs(time(NULL) - status.st_mtime) > WITHOUT_DEVICES_SECONDS))
 		return NULL;
 	len = (size_t) status.st_size;
 	content = mem_resize(NULL, len, 1);
@@ -129,11 +174,11 @@ static char *try_discovery(const char *stamp, bool with_devices)
 	return xml;
 }
 
-static char *discover(const char *stamp)
+static char *discover(const char *stamp, bool *has_devices)
 {
 	char *xml = try_discovery(stamp, true);
 
-	if (xml)
+	if ((*has_devices = xml))
 		return xml;
 	if ((xml = try_discovery(stamp, false)))
 		log_note(
@@ -146,11 +191,12 @@ static char *discover(const char *stamp)
 }
 
 /* A failure only costs the next step a discovery. */
-static void save(int dir, const char *name, const char *stamp, const char *xml)
+static void save(int dir, const char *name, const char *stamp, const char *xml,
+		 bool has_devices)
 {
 	char *draft = mem_printf("%s.%08x", name, randombytes_random());
 	int fd = openat(dir, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-			S_IRUSR | S_IWUSR);
+			S_IRUSR | (has_devices ? S_IWUSR : 0));
 
 	if (fd >= 0 &&
 	    (!write_stamped(fd, stamp, xml) || renameat(dir, draft, dir, name)))
@@ -165,11 +211,13 @@ bool topology_fetch(struct topology *topology, const char *node_name)
 	     *name = mem_printf("topology.%s", node_name);
 	int dir = file_open_own_directory(RUN_DIR);
 	int fd = dir >= 0 ? openat(dir, name, O_RDONLY | O_CLOEXEC) : -1;
+	bool has_devices;
 
 	topology->xml = fd >= 0 ? read_stamped(fd, stamp) : NULL;
 	log_debug("the topology %s cached", topology->xml ? "is" : "is not");
-	if (!topology->xml && (topology->xml = discover(stamp)) && dir >= 0)
-		save(dir, name, stamp, topology->xml);
+	if (!topology->xml && (topology->xml = discover(stamp, &has_devices)) &&
+	    dir >= 0)
+		save(dir, name, stamp, topology->xml, has_devices);
 
 	fd_close(&fd);
 	fd_close(&dir);

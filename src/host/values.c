@@ -13,6 +13,10 @@ struct entry {
 	uint32_t version;
 };
 
+/* On the wire: the rank, its version, the one that the pairs add to or 0, and
+ * their length. */
+#define ENTRY_HEADER_BYTES (4 * sizeof(uint32_t))
+
 struct values {
 	const struct node *node;
 	values_changed_f *changed;
@@ -21,6 +25,10 @@ struct values {
 	struct entry *entries;
 	/* By local rank. */
 	struct blob **for_others;
+	/* By local rank: what the latest fence carries, and what all nodes
+	 * have. */
+	struct entry *offered, *delivered;
+	uint32_t offer_count;
 };
 
 struct values *values_create(const struct node *node, values_changed_f *changed,
@@ -34,6 +42,8 @@ struct values *values_create(const struct node *node, values_changed_f *changed,
 			mem_alloc(node->job->rank_count, sizeof(struct entry)),
 		.for_others =
 			mem_alloc(node->rank_count, sizeof(struct blob *)),
+		.offered = mem_alloc(node->rank_count, sizeof(struct entry)),
+		.delivered = mem_alloc(node->rank_count, sizeof(struct entry)),
 	};
 
 	return mem_copy(&values, sizeof(values));
@@ -82,20 +92,49 @@ void values_commit(struct values *values, uint32_t rank, struct blob *local,
 		values->entries[rank].version + 1);
 }
 
-static void put_entry(struct values *values, struct writer *out, uint32_t rank)
+/* Only what has changed since `base`, unless that is NULL. */
+static void put_entry(struct values *values, struct writer *out, uint32_t rank,
+		      const struct entry *base)
 {
 	const struct blob *pairs = values_for_others(values, rank);
+	struct blob *changes =
+		base && base->pairs ? pairs_changes(base->pairs, pairs) : NULL;
 
+	if (changes)
+		pairs = changes;
 	put_u32(out, rank);
 	put_u32(out, values->entries[rank].version);
+	put_u32(out, changes ? base->version : 0);
 	put_bytes(out, pairs ? pairs->data : NULL, pairs ? pairs->len : 0);
+	blob_unref(changes);
+}
+
+static void set_entry(struct entry *entry, struct blob *pairs, uint32_t version)
+{
+	struct blob *earlier = entry->pairs;
+
+	*entry = (struct entry){ pairs ? blob_ref(pairs) : NULL, version };
+	blob_unref(earlier);
+}
+
+/* If some node gets a newer version, they no longer all have the same. */
+static void note_told(struct values *values, uint32_t rank)
+{
+	uint32_t local = values->node->job->local_rank[rank],
+		 version = values->entries[rank].version;
+
+	if (values->delivered[local].version != version)
+		set_entry(&values->delivered[local], NULL, 0);
+	if (values->offered[local].version != version)
+		set_entry(&values->offered[local], NULL, 0);
 }
 
 void values_put_rank(struct values *values, struct writer *out, uint32_t rank)
 {
+	note_told(values, rank);
 	put_text(out, values->node->job->nspace);
 	put_u32(out, 1);
-	put_entry(values, out, rank);
+	put_entry(values, out, rank, NULL);
 }
 
 void values_put_party(struct values *values, struct writer *out,
@@ -111,8 +150,55 @@ void values_put_party(struct values *values, struct writer *out,
 	put_u32(out, count);
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if (values->for_others[i] &&
-		    party_has(party, node->ranks[i].rank))
-			put_entry(values, out, node->ranks[i].rank);
+		    party_has(party, node->ranks[i].rank)) {
+			note_told(values, node->ranks[i].rank);
+			put_entry(values, out, node->ranks[i].rank, NULL);
+		}
+}
+
+uint32_t values_put_changes(struct values *values, struct writer *out)
+{
+	const struct node *node = values->node;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < node->rank_count; i++)
+		count += values->for_others[i] != NULL;
+	put_text(out, node->job->nspace);
+	put_u32(out, count);
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		uint32_t rank = node->ranks[i].rank;
+
+		if (!values->for_others[i])
+			continue;
+		put_entry(values, out, rank, &values->delivered[i]);
+		note_told(values, rank);
+		set_entry(&values->offered[i], values->for_others[i],
+			  values->entries[rank].version);
+	}
+	return ++values->offer_count;
+}
+
+void values_note_delivered(struct values *values, uint32_t offer)
+{
+	for (uint32_t i = 0;
+	     offer == values->offer_count && i < values->node->rank_count; i++)
+		set_entry(&values->delivered[i], values->offered[i].pairs,
+			  values->offered[i].version);
+}
+
+bool values_are_whole(struct reader in)
+{
+	bool any_base = false;
+	size_t len;
+
+	get_text(&in);
+	for (uint32_t left = get_count(&in, ENTRY_HEADER_BYTES);
+	     left && !any_base; left--) {
+		get_raw(&in, 2 * sizeof(uint32_t));
+		any_base = get_u32(&in);
+		get_bytes(&in, &len);
+	}
+	return !any_base;
 }
 
 struct reader values_unwrap(struct reader in)
@@ -121,16 +207,36 @@ struct reader values_unwrap(struct reader in)
 	size_t len;
 
 	get_text(&in);
-	get_raw(&in, 3 * sizeof(uint32_t));
+	get_raw(&in, ENTRY_HEADER_BYTES);
 	pairs = get_bytes(&in, &len);
 	return reader_of(pairs, len);
+}
+
+/*
+ * A node that has another version than the base drops that, as it may be stale.
+ * Its ranks' reads then fetch the whole.
+ */
+static void take_changes(struct values *values, uint32_t rank,
+			 struct blob *changes, uint32_t base, uint32_t version)
+{
+	struct entry *entry = &values->entries[rank];
+
+	if (version > entry->version && entry->version == base && !changes->len)
+		entry->version = version;
+	else if (version > entry->version)
+		replace(values, rank,
+			pairs_merge(entry->version == base ? entry->pairs :
+							     NULL,
+				    changes),
+			version);
+	blob_unref(changes);
 }
 
 static void take_entry(struct values *values, struct reader *in,
 		       const char *nspace, struct blob *whole)
 {
 	const struct job *job = values->node->job;
-	uint32_t rank = get_u32(in), version = get_u32(in);
+	uint32_t rank = get_u32(in), version = get_u32(in), base = get_u32(in);
 	size_t len;
 	const uint8_t *pairs = get_bytes(in, &len);
 
@@ -140,8 +246,12 @@ static void take_entry(struct values *values, struct reader *in,
 		pmix_proc_t proc = proc_of(nspace, rank);
 
 		openpmix_store(&proc, reader_of(pairs, len));
-	} else if (rank < job->rank_count && !node_rank(values->node, rank) &&
-		   version >= values->entries[rank].version) {
+	} else if (rank >= job->rank_count || node_rank(values->node, rank)) {
+		return;
+	} else if (base) {
+		take_changes(values, rank, blob_copy(pairs, len), base,
+			     version);
+	} else if (version >= values->entries[rank].version) {
 		replace(values, rank,
 			whole ? blob_slice(whole,
 					   (size_t) (pairs - whole->data),
@@ -156,7 +266,7 @@ void values_take(struct values *values, struct reader in, struct blob *whole)
 	while (in.left && !in.failed) {
 		const char *nspace = get_text(&in);
 
-		for (uint32_t left = get_count(&in, 3 * sizeof(uint32_t)); left;
+		for (uint32_t left = get_count(&in, ENTRY_HEADER_BYTES); left;
 		     left--)
 			take_entry(values, &in, nspace, whole);
 	}

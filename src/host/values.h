@@ -27,6 +27,15 @@ void values_put_party(struct values *values, struct writer *out,
 		      const struct party *party);
 
 /*
+ * For a fence of the whole job: only what all nodes do not have yet. Returns a
+ * number for values_note_delivered(), which is for when that has succeeded.
+ */
+uint32_t values_put_changes(struct values *values, struct writer *out);
+void values_note_delivered(struct values *values, uint32_t offer);
+/* Whether that left out nothing. */
+bool values_are_whole(struct reader in);
+
+/*
  * Any number of those, of any jobs. If they stand for all our ranks, pass the
  * blob that they lie in, as keeping that costs less than copies would.
  */

@@ -115,8 +115,11 @@ void channel_queue(struct channel *channel, enum lane_id id, uint8_t type,
 	channel->backlog += total;
 
 	do {
+		bool is_first = at.left == total;
 		struct chunk *chunk = cut_chunk(&at);
 
+		chunk->is_first = is_first;
+		chunk->is_last = !at.left;
 		chunk->sequence = lane->queued++;
 		chunk->total = total;
 		chunk->lane = id;
@@ -178,6 +181,18 @@ bool channel_is_settled(const struct channel *channel)
 {
 	return STAILQ_EMPTY(&channel->lanes[LANE_NORMAL].chunks) &&
 	       STAILQ_EMPTY(&channel->lanes[LANE_URGENT].chunks);
+}
+
+enum link_way channel_oldest_way(const struct channel *channel)
+{
+	for (int i = LANES - 1; i >= 0; i--) {
+		const struct chunk *chunk =
+			STAILQ_FIRST(&channel->lanes[i].chunks);
+
+		if (chunk && chunk != channel->lanes[i].unsent)
+			return chunk->way;
+	}
+	return LINK_WAY_NONE;
 }
 
 size_t channel_backlog(const struct channel *channel)

@@ -18,6 +18,8 @@ struct chunk {
 	uint32_t len, total;
 	enum lane_id lane;
 	uint8_t type;
+	/* Of its message. */
+	bool is_first, is_last;
 	/* The way that it last took. */
 	enum link_way way;
 	size_t span_count;
@@ -68,6 +70,8 @@ bool channel_acknowledge(struct channel *channel, const uint64_t *acks);
 
 /* Whether all that was queued has been acknowledged. */
 bool channel_is_settled(const struct channel *channel);
+/* The way of the oldest chunk that is in flight, or LINK_WAY_NONE. */
+enum link_way channel_oldest_way(const struct channel *channel);
 size_t channel_backlog(const struct channel *channel);
 
 /*

@@ -9,6 +9,8 @@
 #define MAGIC 0x5046
 #define FLAG_URGENT 0x01
 #define FLAG_HURRY 0x02
+#define FLAG_TIMED 0x04
+#define FLAG_WAKES 0x08
 #define FILTER_BITS 64
 
 struct wire_header {
@@ -66,7 +68,9 @@ void frame_seal(uint8_t *header, const struct frame *frame,
 		.kind = frame->kind,
 		.way = frame->way,
 		.flags = (frame->lane == LANE_URGENT ? FLAG_URGENT : 0) |
-			 (frame->hurry ? FLAG_HURRY : 0),
+			 (frame->hurry ? FLAG_HURRY : 0) |
+			 (frame->is_timed ? FLAG_TIMED : 0) |
+			 (frame->wakes ? FLAG_WAKES : 0),
 		.type = frame->type,
 		.source = htobe32(frame->source),
 		.target = htobe32(frame->target),
@@ -104,7 +108,7 @@ int frame_parse(struct frame *frame, const uint8_t *header)
 		return -EPROTONOSUPPORT;
 	if (wire.kind >= FRAME_KINDS || wire.way == LINK_WAY_NONE ||
 	    wire.way > LINK_WAY_FABRIC || wire.reserved ||
-	    wire.flags & ~(FLAG_URGENT | FLAG_HURRY))
+	    wire.flags & ~(FLAG_URGENT | FLAG_HURRY | FLAG_TIMED | FLAG_WAKES))
 		return -EPROTO;
 
 	*frame = (struct frame){
@@ -112,6 +116,8 @@ int frame_parse(struct frame *frame, const uint8_t *header)
 		.way = wire.way,
 		.lane = wire.flags & FLAG_URGENT ? LANE_URGENT : LANE_NORMAL,
 		.hurry = wire.flags & FLAG_HURRY,
+		.is_timed = wire.flags & FLAG_TIMED,
+		.wakes = wire.flags & FLAG_WAKES,
 		.type = wire.type,
 		.source = be32toh(wire.source),
 		.target = be32toh(wire.target),

@@ -37,6 +37,10 @@ struct frame {
 	enum lane_id lane;
 	/* The sender is leaving, and wants acknowledgements at once. */
 	bool hurry;
+	/* It times this frame, and so wants it acknowledged at once. */
+	bool is_timed;
+	/* More is to come on the fabric, so poll that quickly. */
+	bool wakes;
 	uint8_t type;
 	uint32_t source, target;
 	/* Of this frame's payload, and of the message that it is a part of. */

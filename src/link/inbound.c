@@ -64,6 +64,24 @@ static void report_nonsense(struct peer *peer)
 		"it sent a malformed message; is the same release of pmix_fab installed on all nodes?");
 }
 
+static void end_timing(struct peer *peer, uint64_t acknowledged)
+{
+	struct timed_message *timed = &peer->timed;
+	bool preferred;
+
+	if (!timed->began_at || !timed->end || acknowledged < timed->end)
+		return;
+	preferred = way_choice_prefers_fabric(&peer->choice, timed->len);
+	way_choice_note_time(&peer->choice, timed->len, timed->by_fabric,
+			     mesh_now(peer->mesh) - timed->began_at);
+	timed->began_at = 0;
+	timed->ended_at = mesh_now(peer->mesh);
+	if (preferred != way_choice_prefers_fabric(&peer->choice, timed->len))
+		log_debug("link to %u: %s is faster for messages of %u bytes",
+			  peer->id, preferred ? "TCP" : "the fabric",
+			  timed->len);
+}
+
 static void take_acks(struct peer *peer, const struct frame *frame)
 {
 	struct channel *channel = &peer->channel;
@@ -73,6 +91,7 @@ static void take_acks(struct peer *peer, const struct frame *frame)
 	if (!channel_acknowledge(channel, frame->acks))
 		return;
 	mesh->backlog -= before - channel_backlog(channel);
+	end_timing(peer, frame->acks[LANE_NORMAL]);
 	if (frame->way == LINK_WAY_FABRIC)
 		probe_note_traffic(&peer->probe);
 	if (peer->probe.state == PROBE_UP)
@@ -86,7 +105,7 @@ static void owe_ack(struct peer *peer, const struct frame *frame)
 {
 	peer->acks_owed |= WAY_BIT(frame->way);
 	peer->owed_bytes += frame->len;
-	if (++peer->owed_chunks >= ACK_WINDOW_CHUNKS ||
+	if (++peer->owed_chunks >= ACK_WINDOW_CHUNKS || frame->is_timed ||
 	    peer->owed_bytes >= ACK_WINDOW_BYTES)
 		peer->ack_now = true;
 }
@@ -146,13 +165,6 @@ static bool take_chunk(struct peer *peer, const struct arrival *arrival)
 
 static void take_ping(struct peer *peer, const struct arrival *arrival)
 {
-	const struct mesh *mesh = peer->mesh;
-
-	if (arrival->frame.type == PING_WAKE) {
-		if (mesh->provider)
-			mesh->io->fabric_wake(mesh->io_arg);
-		return;
-	}
 	if (arrival->frame.way == LINK_WAY_FABRIC) {
 		struct reader in =
 			reader_of(arrival->payload, arrival->frame.len);
@@ -207,6 +219,8 @@ static void take_frame(struct peer *peer, const struct arrival *arrival)
 	note_way(peer, frame);
 	take_acks(peer, frame);
 	peer->is_hurried |= frame->hurry;
+	if (frame->wakes && mesh->provider)
+		mesh->io->fabric_wake(mesh->io_arg);
 	if (frame->kind == FRAME_DATA)
 		owe_ack(peer, frame);
 	else if (frame->kind == FRAME_PING)

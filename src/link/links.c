@@ -230,7 +230,7 @@ void links_divert_strangers(struct links *links, link_divert_f *divert,
 
 void links_open_fabric(struct links *links)
 {
-	static const struct fabric_ops ops = {
+	static const struct carrier_ops ops = {
 		.opened = on_fabric_opened,
 		.failed = on_fabric_failed,
 		.receive = on_fabric_receive,

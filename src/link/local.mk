@@ -19,4 +19,5 @@ liblink_a_SOURCES = \
 	src/link/relay.c src/link/relay.h \
 	src/link/sockets.c src/link/sockets.h \
 	src/link/spare_cards.c src/link/spare_cards.h \
+	src/link/way_choice.c src/link/way_choice.h \
 	src/link/types.h

@@ -23,6 +23,7 @@ struct mesh *mesh_create(const struct mesh_config *config,
 	if (sodium_init() < 0)
 		abort();
 	mesh->config = *config;
+	mesh->chooses_way = config->transport == TRANSPORT_AUTO;
 	mesh->io = io;
 	mesh->io_arg = io_arg;
 	mesh->ops = ops;

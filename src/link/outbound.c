@@ -248,6 +248,77 @@ static void count_payload(struct peer *peer, struct chunk *chunk,
 	chunk->way = way;
 }
 
+static bool has_choice(const struct peer *peer, enum link_way way)
+{
+	return way == LINK_WAY_FABRIC && peer->mesh->chooses_way &&
+	       peer_conn(peer);
+}
+
+/* Whether the wake-up that a polled peer needs could carry the whole message.
+ */
+static bool fits_in_wake_up(const struct peer *peer, const struct chunk *chunk,
+			    usec_t now)
+{
+	return peer->mesh->fabric_is_polled && now >= peer->alert_until &&
+	       chunk->total < WAY_SMALL_BYTES &&
+	       way_choice_tcp_latency(&peer->choice) < FABRIC_ALERT / 2;
+}
+
+/* Sets the frame's way. Returns whether the peer's plan is for this chunk. */
+static bool choose_way(struct peer *peer, const struct chunk *chunk,
+		       struct frame *frame)
+{
+	bool is_planned =
+		chunk->lane == LANE_NORMAL && chunk->way == LINK_WAY_NONE;
+	bool by_fabric = way_choice_prefers_fabric(&peer->choice, chunk->total);
+	usec_t now = mesh_now(peer->mesh);
+
+	if (is_planned && chunk->is_first) {
+		peer->plan = way_choice_plan(&peer->choice, chunk->total);
+		if (peer->timed.began_at)
+			peer->plan =
+				(struct way_plan){ .by_fabric = by_fabric };
+	}
+	if (is_planned ? !peer->plan.by_fabric : !by_fabric) {
+		frame->way = LINK_WAY_TCP;
+	} else if (fits_in_wake_up(peer, chunk, now)) {
+		frame->way = LINK_WAY_TCP;
+		/* Quick polling is of use only if another message follows soon.
+		 */
+		frame->wakes = by_fabric ||
+			       now < peer->message_began_at + FABRIC_ALERT / 2;
+		if (frame->wakes)
+			peer->alert_until = now + FABRIC_ALERT / 2;
+		/* The fabric's turn is put off, but TCP's time must stay fresh.
+		 */
+		is_planned &= !peer->timed.began_at &&
+			      now >= peer->timed.ended_at + SECONDS(1);
+		if (is_planned)
+			peer->plan = (struct way_plan){ .is_timed = true };
+	}
+	if (chunk->is_first)
+		peer->message_began_at = now;
+	frame->is_timed = is_planned && peer->plan.is_timed && chunk->is_last;
+	return is_planned;
+}
+
+static void follow_plan(struct peer *peer, const struct chunk *chunk)
+{
+	if (chunk->is_first && !peer->timed.began_at) {
+		way_choice_count(&peer->choice, chunk->total);
+		if (peer->plan.is_timed)
+			peer->timed = (struct timed_message){
+				.began_at = peer->message_began_at,
+				.len = chunk->total,
+				.by_fabric = peer->plan.by_fabric
+			};
+	}
+	if (chunk->is_last && peer->plan.is_timed) {
+		peer->timed.end = chunk->sequence + 1;
+		peer->plan.is_timed = false;
+	}
+}
+
 static void send_chunks(struct peer *peer, enum link_way way)
 {
 	size_t window =
@@ -263,15 +334,19 @@ static void send_chunks(struct peer *peer, enum link_way way)
 				       .len = chunk->len,
 				       .total = chunk->total,
 				       .sequence = chunk->sequence };
+		bool is_planned = has_choice(peer, way) &&
+				  choose_way(peer, chunk, &frame);
 
 		if (!transmit(peer, &frame, chunk->spans, chunk->span_count))
 			return;
-		count_payload(peer, chunk, way);
+		if (is_planned)
+			follow_plan(peer, chunk);
+		count_payload(peer, chunk, frame.way);
 		channel_mark_sent(&peer->channel, chunk);
 		peer->hurry_due = false;
 		unflushed += chunk->len;
 		if (unflushed >= FLUSH_BYTES) {
-			flush(peer, way);
+			flush(peer, frame.way);
 			unflushed = 0;
 		}
 	}
@@ -297,11 +372,15 @@ static void send_acks(struct peer *peer)
 /* Polling fast enough to do without this would take a share of a core. */
 static void send_wake(struct peer *peer)
 {
+	struct frame wake = { .kind = FRAME_ACK,
+			      .way = plain_way(peer),
+			      .wakes = true };
+
 	if (!peer->wake_due)
 		return;
 	if (!channel_is_settled(&peer->channel))
 		dial_ensure(peer);
-	if (transmit_bare(peer, plain_way(peer), FRAME_PING, PING_WAKE, 0))
+	if (transmit(peer, &wake, NULL, 0))
 		peer->wake_due = false;
 }
 
@@ -338,7 +417,13 @@ void outbound_pump(struct peer *peer)
 	if (way != LINK_WAY_NONE) {
 		send_chunks(peer, way);
 		if (peer->hurry_due &&
-		    transmit_bare(peer, way, FRAME_ACK, 0, 0))
+		    transmit_bare(peer,
+				  has_choice(peer, way) &&
+						  !way_choice_prefers_fabric(
+							  &peer->choice, 0) ?
+					  LINK_WAY_TCP :
+					  way,
+				  FRAME_ACK, 0, 0))
 			peer->hurry_due = false;
 	}
 	send_acks(peer);

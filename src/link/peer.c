@@ -188,6 +188,8 @@ void peer_hang_up(struct peer *peer)
 void peer_resend(struct peer *peer)
 {
 	channel_rewind(&peer->channel);
+	peer->timed.began_at = 0;
+	peer->plan.is_timed = false;
 	probe_repeat_witness(&peer->probe);
 	/* The peer may never have known the connection that our answer took. */
 	peer->witness_pong_due = peer->witness_epoch;

@@ -15,6 +15,7 @@
 #include "link/notices.h"
 #include "link/probe.h"
 #include "link/spare_cards.h"
+#include "link/way_choice.h"
 #include "util/map.h"
 
 #define WAYS (LINK_WAY_FABRIC + 1)
@@ -26,8 +27,6 @@ enum ping_purpose {
 	PING_WITNESS,
 	/* After a failed dial: is the peer there at all? */
 	PING_RELAY,
-	/* A frame is on the fabric, which the peer may be slow to poll. */
-	PING_WAKE,
 };
 
 enum watch_state {
@@ -35,6 +34,17 @@ enum watch_state {
 	/* In the mesh's next question to the head. */
 	WATCH_QUEUED,
 	WATCH_ASKED,
+};
+
+struct timed_message {
+	/* 0 if there is none. */
+	usec_t began_at;
+	/* Of the one before. */
+	usec_t ended_at;
+	/* The acknowledgement that ends it, or 0 until all has been sent. */
+	uint64_t end;
+	uint32_t len;
+	bool by_fabric;
 };
 
 struct peer {
@@ -78,6 +88,11 @@ struct peer {
 	usec_t alert_until;
 	fabric_addr_t fabric_address;
 	struct probe probe;
+	struct way_choice choice;
+	/* For the message that is being sent in the normal lane. */
+	struct way_plan plan;
+	usec_t message_began_at;
+	struct timed_message timed;
 	/* The last of the peer's tests, by fabric ping and by witness. */
 	uint64_t pong_epoch, witness_epoch;
 	char *fabric_error;
@@ -133,6 +148,8 @@ struct mesh {
 	/* NULL unless the endpoint is open. */
 	char *provider;
 	bool fabric_is_polled, avoids_fabric;
+	/* Each link takes the way that it has found to be faster. */
+	bool chooses_way;
 	struct map peers_by_address;
 	struct spare_cards spare_cards;
 	/* Some dial has failed, so the head relays while others are pending. */

@@ -199,6 +199,14 @@ void reach_expire(struct peer *peer, usec_t now)
 
 	if (!probe->deadline || now < probe->deadline)
 		return;
+	if (before == PROBE_UP && peer->mesh->chooses_way &&
+	    channel_oldest_way(&peer->channel) == LINK_WAY_TCP) {
+		log_debug("link to %u: TCP has stalled", peer->id);
+		way_choice_note_tcp_stall(&peer->choice, SECONDS(1));
+		probe_note_backlog(probe, true, true, now);
+		peer_resend(peer);
+		return;
+	}
 	probe_expire(probe, now);
 	follow_probe(peer, before);
 	if (probe->state == PROBE_DOWN)
@@ -246,6 +254,7 @@ void mesh_avoid_fabric(struct mesh *mesh, bool avoid)
 {
 	struct peer *peer;
 
+	mesh->chooses_way = false;
 	if (avoid == mesh->avoids_fabric)
 		return;
 	mesh->avoids_fabric = avoid;

@@ -20,10 +20,12 @@ set_devices() {
 	"$BATS_TEST_DIRNAME/../efa/make-node" "$EFA_NODES/$1" "192.0.2.${1#n}" "${@:2}"
 }
 
-# One device on each node, no faults, and counters at zero.
+# One device on each node, no faults, and counters at zero. The emulator is
+# slower than TCP, so auto would hardly use it.
 reset_emulator() {
 	local i
 
+	export SLURM_PMIX_FAB_TRANSPORT=${SLURM_PMIX_FAB_TRANSPORT:-fabric-first}
 	for i in $(seq "$CLUSTER_NODES"); do
 		set_devices "n$i" efa0
 	done

@@ -3,6 +3,7 @@
  * The benchmark's PMIx client. Every rank checks what it gets.
  *   pmix_bench wire-up BYTES        put, fence, get from all
  *   pmix_bench fence BYTES ROUNDS   time put and fence; 0 bytes collect nothing
+ *   pmix_bench mixed BYTES ROUNDS   so many barriers, and as many fences
  *   pmix_bench modex BYTES          time getting from all, uncollected
  *   pmix_bench memory 0             print the private memory after PMIx_Init
  *
@@ -13,7 +14,7 @@
 
 #include "client.h"
 
-#define WARM_UP_ROUNDS 3
+#define WARM_UP_ROUNDS 4
 #define KEY "test.0"
 
 static void check_all(size_t bytes)
@@ -34,6 +35,8 @@ static void fence_rounds(const pmix_value_t *value, uint32_t rounds)
 {
 	for (uint32_t round = 0; round < rounds; round++) {
 		if (value->data.bo.size) {
+			/* New in each round, and as at first in the end. */
+			value->data.bo.bytes[0] ^= 1;
 			CHECK(PMIx_Put(PMIX_GLOBAL, KEY,
 				       (pmix_value_t *) value));
 			CHECK(PMIx_Commit());
@@ -49,14 +52,16 @@ static void time_fences(size_t bytes, uint32_t rounds)
 					    bytes } };
 	uint64_t start;
 
-	fence_rounds(&value, MIN(rounds, WARM_UP_ROUNDS));
+	fence_rounds(&value, WARM_UP_ROUNDS + rounds % 2);
 	/* Else rank 0, which may be released first, times the others' wait. */
 	fence_all(false);
 	start = now_ns();
 	fence_rounds(&value, rounds);
 	fence_all(false);
 	report(start, rounds);
-	check_all(bytes);
+	/* A scan of all is the wire-up's work. */
+	for (uint32_t i = 1; bytes && i < job_size; i *= 2)
+		expect_payload((me.rank + i) % job_size, 0, bytes, false);
 	free(value.data.bo.bytes);
 }
 
@@ -91,12 +96,16 @@ int main(int argc, char **argv)
 	size_t bytes;
 
 	REQUIRE(argc >= 3,
-		"usage: pmix_bench wire-up|fence|modex|memory BYTES [ROUNDS]");
+		"usage: pmix_bench wire-up|fence|mixed|modex|memory BYTES [ROUNDS]");
 	bytes = number(argv[2]);
 	client_init();
 	if (!strcmp(argv[1], "fence") && argc > 3) {
 		time_fences(bytes, number(argv[3]));
 		/* Some launchers drop a node's data when its ranks end. */
+		fence_all(false);
+	} else if (!strcmp(argv[1], "mixed") && argc > 3) {
+		time_fences(0, number(argv[3]));
+		time_fences(bytes, number(argv[3]));
 		fence_all(false);
 	} else if (!strcmp(argv[1], "modex")) {
 		time_modex(bytes);

@@ -9,7 +9,7 @@ MPI_LIBS := $(shell pkg-config --libs ompi-c)
 MPICH_CFLAGS = $(shell pkg-config --cflags mpich)
 
 all: $(patsubst $(here)%.c,%,$(sources)) mpich_abort mpich_act mpich_bench mpich_dynamic \
-	mpich_stuck old_kernel spank_image.so
+	mpich_stuck old_kernel serving_cpu spank_image.so
 
 pmix_%: $(here)pmix_%.c $(headers)
 	@echo "  CCLD     programs/$@"
@@ -27,7 +27,7 @@ pmi2_%: $(here)pmi2_%.c $(headers)
 	@echo "  CCLD     programs/$@"
 	@$(CC) $(CFLAGS) -o $@ $< -lpmi2
 
-old_kernel: $(here)old_kernel.c
+old_kernel serving_cpu: %: $(here)%.c $(headers)
 	@echo "  CCLD     programs/$@"
 	@$(CC) $(CFLAGS) -o $@ $<
 

@@ -20,7 +20,7 @@ struct flight {
 
 struct carrier {
 	struct event_base *base;
-	const struct fabric_ops *ops;
+	const struct carrier_ops *ops;
 	void *arg;
 	/* Its name too. */
 	fabric_addr_t address;
@@ -57,7 +57,7 @@ struct carrier *carrier_start(const struct carrier_plan *plan)
 }
 
 void carrier_attach(struct carrier *carrier, struct event_base *base,
-		    const struct fabric_ops *ops, void *arg)
+		    const struct carrier_ops *ops, void *arg)
 {
 	carrier->base = base;
 	carrier->ops = ops;

@@ -500,6 +500,12 @@ void link_net_run_for(struct link_net *net, usec_t span)
 	net->now = end;
 }
 
+void link_net_set_delays(struct link_net *net, usec_t tcp, usec_t fabric)
+{
+	net->config.tcp_delay = tcp;
+	net->config.fabric_delay = fabric;
+}
+
 usec_t link_net_now(const struct link_net *net)
 {
 	return net->now;

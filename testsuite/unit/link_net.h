@@ -89,6 +89,9 @@ void link_net_reset_conns(struct link_net *net, uint32_t id);
 bool link_net_intrude(struct link_net *net, uint32_t id,
 		      struct blob *const *frames, size_t count);
 
+/* From now on, each frame takes a random time up to these. */
+void link_net_set_delays(struct link_net *net, usec_t tcp, usec_t fabric);
+
 usec_t link_net_now(const struct link_net *net);
 
 /* Run one event. Returns false if there is none: all hosts are idle. */

@@ -20,6 +20,7 @@ struct rig *rig_create(sa_family_t family, uint32_t node_count)
 	rig->base = mem_check(event_base_new());
 	TAILQ_INIT(&rig->parties);
 	rig->config.node_count = node_count;
+	rig->config.transport = TRANSPORT_FABRIC_FIRST;
 	memset(rig->config.key, 0x5a, LINK_KEY_BYTES);
 	address->ss_family = family;
 	if (family == AF_INET)

@@ -60,6 +60,21 @@ static uint8_t *body(const struct header *header)
 	return noise + (header->sender + header->number) % 256;
 }
 
+int station_send_raw(struct station *station, fabric_addr_t peer,
+		     const struct iovec *parts, size_t count)
+{
+	uint32_t len;
+	int slot;
+
+	if (station->carrier)
+		return carrier_send(station->carrier, peer, parts, count);
+	if ((slot = send_window_fill(station->window, peer, parts, count,
+				     &len)) < 0)
+		return slot;
+	fabric_send(station->fabric, peer, (uint32_t) slot, len);
+	return 0;
+}
+
 static void pump(struct station *station, struct stream *stream)
 {
 	while (stream->sent < stream->wanted) {
@@ -68,16 +83,10 @@ static void pump(struct station *station, struct stream *stream)
 			{ &header, sizeof(header) },
 			{ body(&header), body_length(header.number) },
 		};
-		int error = station->carrier ?
-				    carrier_send(station->carrier, stream->peer,
-						 parts, ARRAY_SIZE(parts)) :
-				    fabric_send(station->fabric, stream->peer,
-						parts, ARRAY_SIZE(parts));
+		int error = station_send_raw(station, stream->peer, parts,
+					     ARRAY_SIZE(parts));
 
-		/* The end of a carrier's child is told by a callback. */
-		if (error == -EAGAIN ||
-		    (station->carrier &&
-		     (error == -EPIPE || error == -ECONNRESET)))
+		if (error == -EAGAIN)
 			return;
 		ck_assert_int_eq(error, 0);
 		stream->sent++;
@@ -147,6 +156,27 @@ static void on_peer_failed(void *arg, fabric_addr_t peer, const char *why)
 	after_callback(station);
 }
 
+static void on_received(void *arg, uint32_t slot, size_t len)
+{
+	struct station *station = arg;
+
+	on_receive(station, slots_at(&station->slots, slot), len);
+	if (station->fabric)
+		fabric_repost(station->fabric, slot);
+}
+
+static void on_sent(void *arg, uint32_t slot, fabric_addr_t peer,
+		    const char *why)
+{
+	struct station *station = arg;
+
+	ck_assert(send_window_release(station->window, slot));
+	if (why)
+		on_peer_failed(station, peer, why);
+	if (station->fabric)
+		on_writable(station);
+}
+
 static void on_heartbeat(evutil_socket_t fd, short what, void *arg)
 {
 }
@@ -169,6 +199,8 @@ void stations_tear_down(void)
 {
 	for (uint32_t i = 0; i < station_count; i++) {
 		station_close(&stations[i]);
+		slots_unmap(&stations[i].slots);
+		send_window_destroy(stations[i].window);
 		free(stations[i].failure);
 		free(stations[i].peer_failure);
 	}
@@ -191,8 +223,8 @@ struct fabric_config station_config(const char *provider)
 	return config;
 }
 
-static const struct fabric_ops ops = { on_opened, on_failed, on_receive,
-				       on_writable, on_peer_failed };
+static const struct carrier_ops ops = { on_opened, on_failed, on_receive,
+					on_writable, on_peer_failed };
 
 static struct station *station_new(void)
 {
@@ -222,10 +254,14 @@ struct station *station_open_carried(const struct fabric_config *config)
 
 static struct station *station_try(const struct fabric_config *config)
 {
+	static const struct fabric_ops own_ops = { on_failed, on_received,
+						   on_sent };
 	struct station *station = station_new();
 
-	station->fabric = fabric_open(station_base, config, &ops, station,
-				      &station->failure);
+	ck_assert(slots_map(&station->slots, config->peer_count));
+	station->window = send_window_create(&station->slots);
+	station->fabric = fabric_open(station_base, config, &station->slots,
+				      &own_ops, station, &station->failure);
 	return station;
 }
 

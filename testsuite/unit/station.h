@@ -8,6 +8,7 @@
 
 #include "fabric/carrier.h"
 #include "fabric/fabric.h"
+#include "fabric/send_window.h"
 #include "unit.h"
 #include "util/clock.h"
 
@@ -23,6 +24,9 @@ struct station {
 	/* One of the two, until it is closed. */
 	struct fabric *fabric;
 	struct carrier *carrier;
+	/* With the former. */
+	struct slots slots;
+	struct send_window *window;
 	uint32_t id;
 	bool opened, close_in_callback;
 	char *failure, *peer_failure;
@@ -55,6 +59,10 @@ void station_expect_failure(const struct fabric_config *config,
 void station_close(struct station *station);
 
 struct stream *station_connect(struct station *from, const struct station *to);
+
+/* One message of any content. Returns 0 or -errno. */
+int station_send_raw(struct station *station, fabric_addr_t peer,
+		     const struct iovec *parts, size_t count);
 
 /* Sends `count` more messages of mixed sizes, as fast as there is room. */
 void station_send(struct station *from, struct stream *stream, uint32_t count);

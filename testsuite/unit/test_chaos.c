@@ -608,9 +608,11 @@ static void step_start(struct step *step, uint64_t seed)
 	step->node_count = 2 + pick(step, step->is_small ? NODES_MAX - 1 : 3);
 	step->casualties = pick(step, CASUALTY_KINDS);
 	step->has_fabric = pick(step, 3);
-	step->transport = step->has_fabric ? TRANSPORT_AUTO :
-			  pick(step, 4)	   ? TRANSPORT_TCP :
-					     TRANSPORT_RELAY;
+	step->transport =
+		step->has_fabric ?
+			(seed % 2 ? TRANSPORT_AUTO : TRANSPORT_FABRIC_FIRST) :
+		pick(step, 4) ? TRANSPORT_TCP :
+				TRANSPORT_RELAY;
 	step_launch(step);
 }
 

@@ -283,13 +283,11 @@ START_TEST(a_failed_send_is_reported_once)
 	set_faults("drop=all timeout_ms=20");
 	for (uint32_t i = 0; i < sends; i++)
 		ck_assert_int_eq(
-			fabric_send(a->fabric, a->streams[0].peer, &part, 1),
-			0);
+			station_send_raw(a, a->streams[0].peer, &part, 1), 0);
 	RUN_UNTIL(counter("failed_sends") >= 20 &&
 		  a->peer_failed_calls >= sends);
 
-	/* Long enough for the spare buffers to be trimmed. */
-	stations_run_for(MILLISECONDS(1200));
+	stations_run_for(MILLISECONDS(300));
 	ck_assert_uint_eq(a->peer_failed_calls, sends);
 	set_faults("");
 	c = open_on("efa1");

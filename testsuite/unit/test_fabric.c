@@ -162,10 +162,9 @@ START_TEST(bad_arguments_are_refused)
 			 -EINVAL);
 	ck_assert_int_eq(fabric_add_peer(a->fabric, big, len, &other),
 			 -EHOSTUNREACH);
-	ck_assert_int_eq(fabric_send(a->fabric, self, parts, 2), -EMSGSIZE);
+	ck_assert_int_eq(station_send_raw(a, self, parts, 2), -EMSGSIZE);
 	parts[1].iov_len = SIZE_MAX;
-	ck_assert_int_eq(fabric_send(a->fabric, self, parts, 2), -EMSGSIZE);
-	ck_assert_int_eq(fabric_send(a->fabric, self + 1, parts, 1), -EINVAL);
+	ck_assert_int_eq(station_send_raw(a, self, parts, 2), -EMSGSIZE);
 }
 END_TEST
 
@@ -191,7 +190,6 @@ START_TEST(a_wrong_setting_is_named)
 	static const char *const cases[][2] = {
 		{ "nosuch", "cannot use provider nosuch: it has none of that" },
 		{ "nosuch", "udp;ofi_rxd" },
-		{ "shm", "offers no RDM endpoint" },
 		{ "efa", "provider efa: the node has no RDMA device" },
 		{ "efa-direct", "name the provider efa" },
 		{ "^tcp", "malformed" },
@@ -288,6 +286,8 @@ START_TEST(bad_peers_do_not_hold_a_carrier_up)
 	struct stream *nobody = &a->streams[a->stream_count++];
 	struct stream *stream = station_connect(a, dead);
 
+	ck_assert_int_eq(carrier_send(a->carrier, stream->peer + 1, NULL, 0),
+			 -EINVAL);
 	station_close(dead);
 	ck_assert_int_gt(wait(NULL), 0);
 	nobody->peer = carrier_add_peer(a->carrier, "?", 1);

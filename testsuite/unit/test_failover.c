@@ -27,7 +27,7 @@ START_TEST(cuts_at_random_moments_lose_nothing)
 {
 	for (uint64_t run = 0, seed = 0; run < schedules(); run++) {
 		struct test_step *step =
-			test_step_pair(run, TRANSPORT_AUTO, "fake");
+			test_step_pair(run, TRANSPORT_FABRIC_FIRST, "fake");
 		uint64_t sides = 1 + unit_random(&seed, 3);
 		enum fabric_fault fault =
 			1 + unit_random(&seed, FABRIC_FAULTS - 1);
@@ -104,7 +104,7 @@ static void run_mix_of_faults(uint64_t run)
 	uint64_t seed = ~run;
 
 	for (uint32_t i = 0; i < count; i++)
-		test_step_start(step, i, TRANSPORT_AUTO,
+		test_step_start(step, i, TRANSPORT_FABRIC_FIRST,
 				run % 5 ? "fake" : NULL);
 	for (int i = 0; i < 80; i++)
 		do_anything(step, &seed, stopped);
@@ -136,7 +136,7 @@ START_TEST(a_blocked_fabric_delays_nothing)
 
 	for (uint32_t i = 0; i < 2; i++) {
 		host_at(step, i)->fabric_fault = _i;
-		test_step_start(step, i, TRANSPORT_AUTO, "fake");
+		test_step_start(step, i, TRANSPORT_FABRIC_FIRST, "fake");
 	}
 	for (int i = 0; i < 100; i++) {
 		test_step_send(step, 0, 1, LANE_NORMAL, 10);
@@ -173,7 +173,7 @@ START_TEST(fabric_only_names_a_peer_that_cannot_match)
 	struct test_step *step = test_step_create(2, 1);
 
 	test_step_start(step, 0, TRANSPORT_FABRIC, "one");
-	test_step_start(step, 1, TRANSPORT_AUTO, _i ? "other" : NULL);
+	test_step_start(step, 1, TRANSPORT_FABRIC_FIRST, _i ? "other" : NULL);
 	test_step_send(step, 0, 1, LANE_NORMAL, 10);
 	link_net_run_for(step->net, NO_WAIT);
 	ck_assert(blames_fabric(step, 0, 1));
@@ -186,7 +186,7 @@ END_TEST
 START_TEST(a_short_outage_is_ridden_out)
 {
 	struct test_step *step = test_step_pair(
-		1, _i ? TRANSPORT_FABRIC : TRANSPORT_AUTO, "fake");
+		1, _i ? TRANSPORT_FABRIC : TRANSPORT_FABRIC_FIRST, "fake");
 
 	host_at(step, 0)->fabric_fault = FABRIC_FAULT_LOSES;
 	test_step_send(step, 0, 1, LANE_NORMAL, 200000);
@@ -228,7 +228,8 @@ START_TEST(stopped_and_starved_nodes_raise_no_alarm)
 
 		for (uint32_t i = 0; i < 2; i++)
 			test_step_start(step, i,
-					_i ? TRANSPORT_FABRIC : TRANSPORT_AUTO,
+					_i ? TRANSPORT_FABRIC :
+					     TRANSPORT_FABRIC_FIRST,
 					"fake");
 		for (int i = 0; i < 40; i++) {
 			uint32_t node = unit_random(&seed, 2);
@@ -260,8 +261,8 @@ START_TEST(a_peer_that_pinged_and_died_is_not_retried_for_ever)
 	struct test_step *step = test_step_create(2, 1);
 
 	host_at(step, 1)->fabric_fault = FABRIC_FAULT_JAMS;
-	test_step_start(step, 0, TRANSPORT_AUTO, "fake");
-	test_step_start(step, 1, TRANSPORT_AUTO, "fake");
+	test_step_start(step, 0, TRANSPORT_FABRIC_FIRST, "fake");
+	test_step_start(step, 1, TRANSPORT_FABRIC_FIRST, "fake");
 	test_step_send(step, 0, 1, LANE_NORMAL, 10);
 	link_net_run_for(step->net, NO_WAIT);
 	link_net_kill(step->net, 0);
@@ -273,7 +274,8 @@ END_TEST
 
 START_TEST(an_endpoint_may_break_within_a_message)
 {
-	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
+	struct test_step *step =
+		test_step_pair(1, TRANSPORT_FABRIC_FIRST, "fake");
 
 	test_step_send(step, 0, 1, LANE_NORMAL, 3 << 20);
 	test_step_send(step, 1, 0, LANE_NORMAL, 3 << 20);
@@ -333,17 +335,19 @@ START_TEST(a_polled_fabric_is_hardly_slower_than_tcp)
 {
 	enum firewall firewall = _i / 2 ? FIREWALL_REJECTS : FIREWALL_OPEN;
 
-	ck_assert_uint_le(
-		slowest_delivery(_i % 2 ? TRANSPORT_FABRIC : TRANSPORT_AUTO,
-				 firewall),
-		slowest_delivery(TRANSPORT_TCP, firewall) + MILLISECONDS(1));
+	ck_assert_uint_le(slowest_delivery(_i % 2 ? TRANSPORT_FABRIC :
+						    TRANSPORT_FABRIC_FIRST,
+					   firewall),
+			  slowest_delivery(TRANSPORT_TCP, firewall) +
+				  MILLISECONDS(1));
 }
 END_TEST
 
 /* It loses every tenth of ten messages a second, for ten minutes. */
 START_TEST(a_lossy_link_does_not_flap)
 {
-	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
+	struct test_step *step =
+		test_step_pair(1, TRANSPORT_FABRIC_FIRST, "fake");
 	enum fabric_fault loss = _i ? FABRIC_FAULT_REPORTS : FABRIC_FAULT_LOSES;
 	enum link_way way = LINK_WAY_FABRIC;
 	unsigned int departures = 0;
@@ -374,7 +378,8 @@ END_TEST
 
 START_TEST(a_rare_loss_is_not_held_against_the_fabric)
 {
-	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
+	struct test_step *step =
+		test_step_pair(1, TRANSPORT_FABRIC_FIRST, "fake");
 
 	for (int i = 0; i < 5; i++) {
 		host_at(step, 0)->fabric_fault = FABRIC_FAULT_REPORTS;
@@ -393,7 +398,7 @@ END_TEST
 START_TEST(the_fabric_can_be_avoided_within_a_message)
 {
 	struct test_step *step = test_step_pair(
-		1, _i ? TRANSPORT_FABRIC : TRANSPORT_AUTO, "fake");
+		1, _i ? TRANSPORT_FABRIC : TRANSPORT_FABRIC_FIRST, "fake");
 
 	for (int i = 0; i < 4; i++) {
 		test_step_send(step, 0, 1, LANE_NORMAL, 3 << 20);
@@ -405,6 +410,95 @@ START_TEST(the_fabric_can_be_avoided_within_a_message)
 				 i % 2 ? LINK_WAY_FABRIC : LINK_WAY_TCP);
 	}
 	ck_assert_uint_eq(test_step_troubles(step), 0);
+	test_step_destroy(step);
+}
+END_TEST
+
+/* Of the bytes of 200 messages, one after another. */
+static uint64_t percent_by_fabric(struct test_step *step, size_t len,
+				  usec_t pause)
+{
+	struct links_stats before = stats_at(step, 0), after;
+
+	for (int i = 0; i < 200; i++) {
+		test_step_send(step, 0, 1, LANE_NORMAL, len);
+		STEP_RUN_UNTIL(step, test_step_delivered(step, 0, 1));
+		link_net_run_for(step->net, pause);
+	}
+	after = stats_at(step, 0);
+	after.fabric_bytes -= before.fabric_bytes;
+	return 100 * after.fabric_bytes /
+	       (after.fabric_bytes + after.tcp_bytes - before.tcp_bytes);
+}
+
+START_TEST(auto_follows_the_faster_way)
+{
+	static const size_t lengths[] = { 100, 50000, 300000 };
+	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
+
+	for (int turn = 0; turn < 4; turn++) {
+		link_net_set_delays(step->net, turn % 2 ? 4000 : 20, 300);
+		percent_by_fabric(step, lengths[_i], MILLISECONDS(5));
+		if (turn % 2)
+			ck_assert_uint_ge(percent_by_fabric(step, lengths[_i],
+							    MILLISECONDS(5)),
+					  95);
+		else
+			ck_assert_uint_le(percent_by_fabric(step, lengths[_i],
+							    MILLISECONDS(5)),
+					  5);
+	}
+	ck_assert_uint_eq(test_step_troubles(step), 0);
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(a_wake_up_carries_a_lone_small_message)
+{
+	struct test_step *step = test_step_create(2, 1);
+	size_t frames;
+
+	for (uint32_t i = 0; i < 2; i++) {
+		host_at(step, i)->is_polled = true;
+		test_step_start(step, i, TRANSPORT_AUTO, "fake");
+	}
+	time_delivery(step, 0, 1);
+	test_step_settle(step);
+	link_net_set_delays(step->net, 3000, 10);
+	percent_by_fabric(step, 100, MILLISECONDS(4));
+	ck_assert_uint_ge(percent_by_fabric(step, 100, MILLISECONDS(4)), 90);
+
+	test_step_settle(step);
+	frames = host_at(step, 0)->frames_sent;
+	ck_assert_uint_eq(percent_by_fabric(step, 100, MILLISECONDS(50)), 0);
+	ck_assert_uint_eq(host_at(step, 0)->frames_sent - frames, 200);
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(auto_leaves_tcp_that_stalls)
+{
+	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
+
+	link_net_set_delays(step->net, 20, 300);
+	ck_assert_uint_le(percent_by_fabric(step, 100, MILLISECONDS(1)), 10);
+	test_step_settle(step);
+	link_net_set_delays(step->net, SECONDS(1000), 300);
+	ck_assert_uint_le(time_delivery(step, 0, 1), SECONDS(2));
+	test_step_destroy(step);
+}
+END_TEST
+
+START_TEST(auto_loses_nothing_when_the_faster_fabric_is_cut)
+{
+	struct test_step *step = test_step_pair(1, TRANSPORT_AUTO, "fake");
+
+	link_net_set_delays(step->net, 4000, 100);
+	ck_assert_uint_ge(percent_by_fabric(step, 1000, MILLISECONDS(5)), 80);
+	host_at(step, 0)->fabric_fault = _i;
+	percent_by_fabric(step, 1000, MILLISECONDS(50));
+	test_step_settle(step);
+	ck_assert(test_step_delivered(step, 0, 1));
 	test_step_destroy(step);
 }
 END_TEST
@@ -432,6 +526,12 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_rare_loss_is_not_held_against_the_fabric);
 	tcase_add_loop_test(tests, the_fabric_can_be_avoided_within_a_message,
 			    0, 2);
+	tcase_add_loop_test(tests, auto_follows_the_faster_way, 0, 3);
+	tcase_add_test(tests, a_wake_up_carries_a_lone_small_message);
+	tcase_add_test(tests, auto_leaves_tcp_that_stalls);
+	tcase_add_loop_test(tests,
+			    auto_loses_nothing_when_the_faster_fabric_is_cut, 1,
+			    FABRIC_FAULTS);
 	tcase_add_test(tests, a_congested_fabric_is_not_blamed);
 	tcase_add_test(tests, an_endpoint_may_break_within_a_message);
 }

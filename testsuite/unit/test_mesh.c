@@ -88,7 +88,7 @@ static size_t head_frames_for(uint32_t count)
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t near[] = { i ? (i - 1) / 2 : 0, 2 * i + 1, 2 * i + 2 };
 
-		test_step_start(step, i, TRANSPORT_AUTO, "fake");
+		test_step_start(step, i, TRANSPORT_FABRIC_FIRST, "fake");
 		mesh_prepare(mesh_of(step, i), near, ARRAY_SIZE(near));
 		test_step_send(step, i, near[0], LANE_NORMAL, 10);
 	}
@@ -195,14 +195,14 @@ START_TEST(a_node_may_start_long_after_the_rest)
 	struct test_step *step = test_step_create(2, 1);
 	size_t frames;
 
-	test_step_start(step, 0, TRANSPORT_AUTO, "fake");
+	test_step_start(step, 0, TRANSPORT_FABRIC_FIRST, "fake");
 	test_step_send(step, 0, 1, LANE_NORMAL, 100);
 	test_step_settle(step);
 	frames = host_at(step, 0)->frames_sent;
 	link_net_run_for(step->net, SECONDS(70));
 	ck_assert_uint_eq(host_at(step, 0)->frames_sent, frames);
 
-	test_step_start(step, 1, TRANSPORT_AUTO, "fake");
+	test_step_start(step, 1, TRANSPORT_FABRIC_FIRST, "fake");
 	link_net_run_for(step->net, NO_WAIT);
 	ck_assert(test_step_delivered(step, 0, 1));
 	ck_assert_int_eq(mesh_way(mesh_of(step, 0), 1), LINK_WAY_FABRIC);
@@ -435,7 +435,7 @@ START_TEST(a_past_end_is_told_without_alarm)
 	struct reader in;
 
 	for (uint32_t i = 0; i < 3; i++)
-		test_step_start(step, i, TRANSPORT_AUTO, "fake");
+		test_step_start(step, i, TRANSPORT_FABRIC_FIRST, "fake");
 	test_step_settle(step);
 	mesh_put_card(mesh_of(step, 0), &card);
 	mesh_leave(mesh_of(step, 0));

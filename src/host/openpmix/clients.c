@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/openpmix/collective_wire_private.h"
+#include "host/openpmix/receiver.h"
 #include "host/openpmix/response_private.h"
 #include "util/map.h"
 
@@ -27,6 +28,8 @@ struct clients {
 	STAILQ_HEAD(, waiting_init) waiting;
 	/* By a peer's index, until it has initialised. */
 	struct map dstore_readers;
+	/* By a peer's index, from then until another connects with it. */
+	struct map receivers;
 };
 
 /* OpenPMIx gives its chooser of stores no argument of ours. */
@@ -91,6 +94,9 @@ static void serve_init(struct clients *clients, pmix_peer_t *peer, uint32_t tag)
 		response_create(peer, tag, RESPONSE_TO_INIT);
 	struct waiting_init *init;
 
+	if (!map_get(&clients->receivers, &peer->index, sizeof(peer->index)))
+		map_put(&clients->receivers, &peer->index, sizeof(peer->index),
+			receiver_create(peer));
 	response->reads_dstore = map_remove(&clients->dstore_readers,
 					    &peer->index, sizeof(peer->index));
 	if (clients->ops->may_initialise(clients->arg)) {
@@ -302,6 +308,8 @@ int clients_connected(struct clients *clients, uint32_t rank,
 			map_put(&clients->dstore_readers, &i, sizeof(i), peer);
 		else
 			map_remove(&clients->dstore_readers, &i, sizeof(i));
+		receiver_destroy(
+			map_remove(&clients->receivers, &i, sizeof(i)));
 		*connection = (uint32_t) i;
 		return peer->sd;
 	}

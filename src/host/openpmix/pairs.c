@@ -88,3 +88,29 @@ struct blob *pairs_merge(const struct blob *earlier, struct blob *later)
 	map_clear(&renewed, NULL);
 	return blob_from_writer(&merged);
 }
+
+struct blob *pairs_changes(const struct blob *earlier, const struct blob *later)
+{
+	struct reader before = blob_reader(earlier), in = blob_reader(later);
+	struct writer changes = { 0 };
+	bool any_same = false;
+	struct pair old, pair;
+
+	while (pairs_next(&in, &pair)) {
+		bool had = pairs_next(&before, &old);
+
+		if (pair.qualified || (had && strcmp(old.key, pair.key) != 0)) {
+			any_same = false;
+			break;
+		}
+		if (had && old.len == pair.len &&
+		    !memcmp(old.packed, pair.packed, pair.len))
+			any_same = true;
+		else if (any_same || in.left)
+			pairs_put(&changes, &pair);
+	}
+	if (any_same)
+		return blob_from_writer(&changes);
+	free(changes.data);
+	return NULL;
+}

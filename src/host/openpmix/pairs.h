@@ -31,4 +31,9 @@ bool pairs_have(const struct blob *pairs, const char *key, bool qualified);
  */
 struct blob *pairs_merge(const struct blob *earlier, struct blob *later);
 
+/* What must be merged into `earlier` to make `later`; or NULL, if that is all.
+ */
+struct blob *pairs_changes(const struct blob *earlier,
+			   const struct blob *later);
+
 #endif
