@@ -399,6 +399,14 @@ static void on_changed(void *arg, uint32_t rank)
 			   values_of(answers->server->values, rank));
 }
 
+static void on_settled(void *arg)
+{
+	const struct answers *answers = arg;
+
+	if (answers->shared)
+		dstore_unlock(answers->shared);
+}
+
 static void on_commit(void *arg, uint32_t rank, uint32_t connection,
 		      struct blob *local, struct blob *remote)
 {
@@ -432,6 +440,7 @@ static void fill_shared(struct answers *answers)
 	     answers->any_changed && rank < node->job->rank_count; rank++)
 		if (values_of(answers->server->values, rank))
 			on_changed(answers, rank);
+	on_settled(answers);
 }
 
 static bool may_initialise(void *arg)
@@ -470,6 +479,7 @@ static void on_heartbeat(void *arg, uint32_t rank)
 
 struct answers *answers_create(struct server *server)
 {
+	static const struct values_ops ops = { on_changed, on_settled };
 	struct answers *answers = mem_new(struct answers);
 	const struct node *node = server->node;
 	size_t limit =
@@ -479,7 +489,7 @@ struct answers *answers_create(struct server *server)
 
 	answers->server = server;
 	answers->ahead = read_ahead_create(server);
-	server->values = values_create(node, on_changed, answers);
+	server->values = values_create(node, &ops, answers);
 	if (openpmix_release()->has_dstore && directory)
 		answers->shared = dstore_create(directory, node->job->nspace,
 						node->job->rank_count,

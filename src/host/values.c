@@ -19,7 +19,7 @@ struct entry {
 
 struct values {
 	const struct node *node;
-	values_changed_f *changed;
+	const struct values_ops *ops;
 	void *arg;
 	/* By rank, of which only the pages in use cost memory. */
 	struct entry *entries;
@@ -31,12 +31,12 @@ struct values {
 	uint32_t offer_count;
 };
 
-struct values *values_create(const struct node *node, values_changed_f *changed,
-			     void *arg)
+struct values *values_create(const struct node *node,
+			     const struct values_ops *ops, void *arg)
 {
 	struct values values = {
 		.node = node,
-		.changed = changed,
+		.ops = ops,
 		.arg = arg,
 		.entries =
 			mem_alloc(node->job->rank_count, sizeof(struct entry)),
@@ -75,7 +75,7 @@ static void replace(struct values *values, uint32_t rank, struct blob *pairs,
 	blob_unref(entry->pairs);
 	*entry = (struct entry){ pairs, version };
 	if (!same)
-		values->changed(values->arg, rank);
+		values->ops->changed(values->arg, rank);
 }
 
 void values_commit(struct values *values, uint32_t rank, struct blob *local,
@@ -90,6 +90,7 @@ void values_commit(struct values *values, uint32_t rank, struct blob *local,
 	blob_unref(earlier);
 	replace(values, rank, pairs_merge(values_of(values, rank), local),
 		values->entries[rank].version + 1);
+	values->ops->settled(values->arg);
 }
 
 /* Only what has changed since `base`, unless that is NULL. */
@@ -270,4 +271,5 @@ void values_take(struct values *values, struct reader in, struct blob *whole)
 		     left--)
 			take_entry(values, &in, nspace, whole);
 	}
+	values->ops->settled(values->arg);
 }

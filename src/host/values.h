@@ -8,10 +8,15 @@
 
 struct values;
 
-/* Gets each rank whose pairs differ from before. */
-typedef void values_changed_f(void *arg, uint32_t rank);
+struct values_ops {
+	/* The rank's pairs differ from before. */
+	void (*changed)(void *arg, uint32_t rank);
+	/* No more follow for now. */
+	void (*settled)(void *arg);
+};
 
-struct values *values_create(const struct node *node, values_changed_f *changed,
+struct values *values_create(const struct node *node,
+			     const struct values_ops *ops,
 			     void *arg) NEVER_NULL;
 
 /* As this node's ranks see them; and a local rank's, as other nodes do. */

@@ -69,8 +69,13 @@ struct lock_file {
 };
 
 /* Where a rank's own pairs are. */
+/* As pairs, and as entries of a list. */
+struct description {
+	struct blob *pairs, *entries;
+};
+
 struct extent {
-	const struct blob *description;
+	struct description *description;
 	struct dstore_record described_at;
 	size_t offset, capacity;
 };
@@ -91,6 +96,7 @@ struct dstore {
 	struct map descriptions;
 	size_t used;
 	/* The data file that was written last. */
+	uint32_t locked_count;
 	int data_fd;
 	size_t data_number;
 };
@@ -228,9 +234,13 @@ static bool map_index(struct dstore *store)
 	return true;
 }
 
-static void release_pairs(void *pairs)
+static void release_description(void *arg)
 {
-	blob_unref(pairs);
+	struct description *description = arg;
+
+	blob_unref(description->pairs);
+	blob_unref(description->entries);
+	free(description);
 }
 
 bool dstore_admit(struct dstore *store, const struct response *response)
@@ -246,7 +256,7 @@ bool dstore_admit(struct dstore *store, const struct response *response)
 	if (codec_put(store->codec, &store->packed_count, "", PMIX_BYTE))
 		store->packed_count.len--;
 	store->used = 0;
-	map_clear(&store->descriptions, release_pairs);
+	map_clear(&store->descriptions, release_description);
 	free(store->extents);
 	store->extents = mem_alloc(store->size, sizeof(*store->extents));
 	return true;
@@ -353,7 +363,10 @@ struct dstore_record dstore_add(struct dstore *store, struct blob *pairs)
 		record.offset = 0;
 	if (record.offset)
 		map_put(&store->descriptions, &record.offset,
-			sizeof(record.offset), blob_ref(pairs));
+			sizeof(record.offset),
+			mem_copy(&(struct description){ .pairs = blob_ref(
+								pairs) },
+				 sizeof(struct description)));
 	free(list.data);
 	return record;
 }
@@ -381,12 +394,46 @@ void dstore_describe(struct dstore *store, pmix_rank_t rank,
 	store->first->job_count = 1;
 }
 
+static bool has_reserved_key(const struct blob *pairs)
+{
+	struct pair pair;
+
+	for (struct reader in = blob_reader(pairs); pairs_next(&in, &pair);)
+		if (!strncmp(pair.key, "pmix", strlen("pmix")))
+			return true;
+	return false;
+}
+
+/* Only a reserved key can replace one of the description. */
+static size_t put_described(const struct dstore *store, struct writer *list,
+			    struct extent *extent, struct blob *pairs)
+{
+	struct description *description = extent->description;
+	struct blob *all;
+	size_t count;
+
+	if (description && description->entries && !has_reserved_key(pairs)) {
+		put_raw(list, description->entries->data,
+			description->entries->len);
+		return extent->described_at.count +
+		       put_list(store, list, pairs);
+	}
+	if (description && !description->entries) {
+		put_list(store, list, description->pairs);
+		description->entries =
+			blob_copy(list->data, list->len - LINK_BYTES);
+		list->len = 0;
+	}
+	all = pairs_merge(description ? description->pairs : NULL, pairs);
+	count = put_list(store, list, all);
+	blob_unref(all);
+	return count;
+}
+
 void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs)
 {
 	struct extent *extent = store->extents ? &store->extents[rank] : NULL;
 	struct writer list = { 0 };
-	uint32_t locked = 0;
-	struct blob *all;
 	size_t count;
 
 	if (!extent || !store->first->job_count)
@@ -400,13 +447,12 @@ void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs)
 			map_get(&store->descriptions,
 				&extent->described_at.offset, sizeof(size_t));
 	}
-	all = pairs_merge(extent->description, pairs);
-	count = put_list(store, &list, all);
-	blob_unref(all);
-	if (list.len <= extent->capacity)
-		locked = lock_places(store->locks);
+	count = put_described(store, &list, extent, pairs);
+	if (list.len <= extent->capacity && !store->locked_count)
+		store->locked_count = lock_places(store->locks);
 	/* Else someone may be reading the old list, which then stays. */
-	if (locked < store->locks->place_count) {
+	if (list.len > extent->capacity ||
+	    store->locked_count < store->locks->place_count) {
 		size_t capacity =
 			list.len > extent->capacity && extent->capacity ?
 				MIN(2 * list.len, FILE_BYTES - sizeof(size_t)) :
@@ -420,6 +466,11 @@ void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs)
 		extent->offset && write_at(store, extent->offset, &list) ?
 			(struct dstore_record){ extent->offset, count } :
 			extent->described_at);
-	unlock_places(store->locks, locked);
 	free(list.data);
+}
+
+void dstore_unlock(struct dstore *store)
+{
+	unlock_places(store->locks, store->locked_count);
+	store->locked_count = 0;
 }

@@ -34,4 +34,7 @@ void dstore_describe(struct dstore *store, pmix_rank_t rank,
 /* What a rank has put, beside its description. What has no room is left out. */
 void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs);
 
+/* Readers may have to wait from a dstore_set() until this. */
+void dstore_unlock(struct dstore *store);
+
 #endif

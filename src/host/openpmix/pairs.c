@@ -52,6 +52,19 @@ static void put_one(struct writer *out, const struct blob *pairs,
 		pairs_put(out, &pair);
 }
 
+/* As a client's commits do, which repeat all that it has put. */
+static bool renews_all(const struct blob *earlier, const struct blob *later)
+{
+	struct reader before = blob_reader(earlier), in = blob_reader(later);
+	struct pair old, pair;
+
+	while (pairs_next(&before, &old))
+		if (!pairs_next(&in, &pair) || old.qualified ||
+		    pair.qualified || strcmp(old.key, pair.key) != 0)
+			return false;
+	return true;
+}
+
 struct blob *pairs_merge(const struct blob *earlier, struct blob *later)
 {
 	/* Where each pair of `later` starts, until it has been taken. */
@@ -63,7 +76,7 @@ struct blob *pairs_merge(const struct blob *earlier, struct blob *later)
 	struct pair pair;
 	size_t len;
 
-	if (!earlier)
+	if (!earlier || renews_all(earlier, later))
 		return blob_ref(later);
 	for (in = blob_reader(later), start = later->data;
 	     pairs_next(&in, &pair);
