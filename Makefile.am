@@ -3,17 +3,17 @@
 
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src \
+AM_CPPFLAGS = -D_GNU_SOURCE= -include config.h -iquote $(srcdir)/src -iquote . \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	-DPKGLIBDIR='"$(pkglibdir)"' -DPKGDATADIR='"$(pkgdatadir)"' \
 	-DSLURM_PLUGINDIR='"$(slurmplugindir)"' \
 	$(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(HWLOC_CFLAGS) $(PMIX_CFLAGS) \
-	$(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(DW_CFLAGS) $(CHECK_CFLAGS)
+	$(FABRIC_CFLAGS) $(IBVERBS_CFLAGS) $(DW_CFLAGS) $(JSON_CFLAGS) $(CHECK_CFLAGS)
 # For code that is loaded into others' programs, which have no sanitizer.
 PLAIN_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
 AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(RUNPATH_FLAGS)
-BASE_LIBS = libproto.a libjob.a libconf.a libutils.a
+BASE_LIBS = libproto.a libjob.a libconf.a libutils.a $(JSON_LIBS)
 # The links and all that they stand on.
 LINK_LIBS = liblink.a libio.a libfab.a $(BASE_LIBS) $(FAB_LIBS) $(EVENT_LIBS) \
 	$(SODIUM_LIBS)
@@ -33,6 +33,19 @@ EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md \
 	testsuite/soak bench/measure bench/memory bench/report bench/run bench/with-cold-starts
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE) \
 	--with-pmix-source=$(PMIX_SOURCE)
+
+# A tarball has the commit in a file. The header changes only when that does.
+print_commit = cat $(srcdir)/COMMIT 2>/dev/null || \
+	git --git-dir=$(srcdir)/.git --work-tree=$(srcdir) describe --always --dirty \
+	--abbrev=7 --exclude='*' 2>/dev/null || echo unknown
+BUILT_SOURCES += commit.h
+CLEANFILES += commit.h
+commit.h: always
+	@echo "#define BUILD_COMMIT \"$$($(print_commit))\"" >$@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+.PHONY: always
+dist-hook:
+	($(print_commit)) >$(distdir)/COMMIT
 
 include src/util/local.mk
 include src/conf/local.mk

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 AC_PREREQ([2.69])
-AC_INIT([pmix_fab], [0.1.0], [], [pmix_fab])
+AC_INIT([pmix_fab], [0.2.0], [], [pmix_fab])
 AC_CONFIG_SRCDIR([src/util/wire.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
@@ -30,6 +30,7 @@ FAB_REQUIRE([EVENT], [libevent_core >= 2.1], [libevent 2.1],
 	    [libevent-dev], [libevent-devel])
 FAB_REQUIRE([SODIUM], [libsodium >= 1.0.18], [libsodium 1.0.18],
 	    [libsodium-dev], [libsodium-devel])
+FAB_REQUIRE([JSON], [json-c >= 0.13], [json-c 0.13], [libjson-c-dev], [json-c-devel])
 FAB_REQUIRE([DW], [libdw >= 0.176], [libdw of elfutils 0.176],
 	    [libdw-dev], [elfutils-devel])
 FAB_REQUIRE([CHECK], [check >= 0.12], [the unit test library check 0.12],

@@ -31,7 +31,7 @@
 %global __brp_check_rpaths %{nil}
 
 Name:           pmix_fab
-Version:        0.1.0
+Version:        0.2.0
 Release:        1.slurm%{slurm_version}%{?dist}
 Summary:        Slurm MPI plugin for PMIx and PMI over libfabric
 License:        GPL-2.0-or-later AND BSD-3-Clause-Open-MPI
@@ -45,6 +45,7 @@ BuildRequires:  glibc-static
 %endif
 BuildRequires:  pkgconfig(check) pkgconfig(libdw) pkgconfig(hwloc) pkgconfig(libevent_core)
 BuildRequires:  pkgconfig(libefa) pkgconfig(libibverbs) pkgconfig(libsodium)
+BuildRequires:  pkgconfig(json-c)
 # configure looks for libfabric and OpenPMIx, which sites also have in /opt.
 %if %{defined pmix_source}
 BuildRequires:  perl

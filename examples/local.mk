@@ -3,3 +3,6 @@ ring_SOURCES = examples/ring.c
 ring_CFLAGS = $(PLAIN_CFLAGS)
 ring_LDADD = $(PMIX_LIBS) $(FABRIC_LIBS)
 test-programs: ring$(EXEEXT)
+
+exampledir = $(docdir)/examples
+dist_example_SCRIPTS = examples/health-check

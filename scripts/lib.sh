@@ -210,6 +210,7 @@ create_conda_environments() {
 		apptainer:apptainer libfabric:libfabric=2.6; do
 		create_conda_environment "${spec%%:*}" "${spec#*:}"
 	done
+	create_conda_environment torch pytorch-cpu py-spy 'libblas=*=*openblas'
 }
 
 # use_conda_pmix NAME: configure and the tests take that environment's OpenPMIx,
@@ -235,6 +236,9 @@ copy_sources() {
 	mkdir -p "$SOURCES"
 	rsync --recursive --links --perms --times --chmod=a+rX --delete-after \
 		--exclude=/.git --filter=':- .gitignore' "$CHECKOUT/" "$SOURCES"
+	if git -c safe.directory='*' -C "$CHECKOUT" rev-parse --short=7 HEAD >"$SOURCES/COMMIT.new" 2>/dev/null; then
+		mv "$SOURCES/COMMIT.new" "$SOURCES/COMMIT"
+	fi
 	quietly env -C "$SOURCES" autoreconf --install
 }
 

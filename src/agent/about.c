@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "conf/build.h"
 #include "host/openpmix/openpmix.h"
 #include "io/owner.h"
 
@@ -11,7 +12,7 @@ int about_print(void)
 {
 	int error = tcp_owner_try();
 	const char *lines[ABOUT_LINE_COUNT] = {
-		[ABOUT_VERSION] = PACKAGE_VERSION,
+		[ABOUT_VERSION] = BUILD_NAME,
 		[ABOUT_PMIX] = openpmix_version(),
 		[ABOUT_GUARD_PROBLEM] = error ? strerror(-error) : "",
 	};

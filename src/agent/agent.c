@@ -299,7 +299,7 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 		return;
 	if (type == MESSAGE_ENVELOPE && envelope_open(&envelope, message)) {
 		if (serving || envelope.call == CALL_TRACE ||
-		    envelope.call == CALL_LOG_START)
+		    envelope.call == CALL_LOG_STEP)
 			rpc_receive(agent->node.rpc, &envelope);
 		blob_unref(envelope.body);
 	} else if (serving && type == MESSAGE_COLLECTIVE && peer != LINK_HEAD) {
@@ -424,6 +424,9 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	agent->config = *config;
 	node_init(node, base, config->step, config->job, &node_ops, agent);
 	node->plan = config->plan;
+	node->address = config->links && config->links->address.ss_family ?
+				config->links->address :
+				config->step->node_address;
 	node->reached[START_LAUNCH] = config->started_at;
 	node->meetings = meetings_create(node);
 	inquiry_answers_serve(node);
@@ -440,7 +443,7 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	agent->departure =
 		departure_create(node, agent->tasks, config->spool_lock);
 	agent->snapshot = snapshot_create(node);
-	agent->stacks = stacks_create(node);
+	agent->stacks = stacks_create(node, tasks_stepds(agent->tasks));
 	agent->visits = visits_create(node, config->status_listener);
 	rpc_serve(node->rpc, CALL_END_TASKS, on_verdict, agent);
 	rpc_serve(node->rpc, CALL_SPARE, on_verdict, agent);

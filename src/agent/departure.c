@@ -7,6 +7,7 @@
 #include "host/host.h"
 #include "node/meeting.h"
 #include "proto/control.h"
+#include "util/json.h"
 #include "util/log.h"
 #include "util/timer.h"
 
@@ -66,9 +67,37 @@ static void report_stats(const struct departure *departure)
 	rpc_reply(node->rpc, &departure->stats_caller, CALL_STATS, &stats);
 }
 
+static void add_failures(struct msg_done *done, const struct node *node)
+{
+	const struct rank *first[2] = { NULL, NULL };
+	usec_t now = clock_now();
+
+	for (const struct rank *rank = node->ranks;
+	     rank < node->ranks + node->rank_count; rank++) {
+		if (!rank->has_failed)
+			continue;
+		done->failed_count++;
+		if (!first[0] || rank->exited_at < first[0]->exited_at) {
+			first[1] = first[0];
+			first[0] = rank;
+		} else if (!first[1] || rank->exited_at < first[1]->exited_at) {
+			first[1] = rank;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(first) && first[i]; i++)
+		done->first_failed[done->first_count++] = (struct task_failure){
+			first[i]->rank, first[i]->wait_status,
+			now - first[i]->exited_at,
+			(uint32_t) first[i]->exit_doubt
+		};
+}
+
 static void report_done(const struct node *node)
 {
+	struct task_failure first_failed[2];
 	struct msg_done done = {
+		.first_failed = first_failed,
+		.was_signalled = node->was_signalled,
 		.times = node_start_times(node),
 		.wait_statuses = mem_alloc(node->rank_count, sizeof(int)),
 		.any_succeeded = node->succeeded_at,
@@ -78,6 +107,8 @@ static void report_done(const struct node *node)
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if ((done.wait_statuses[i] = node->ranks[i].wait_status))
 			done.count = node->rank_count;
+	add_failures(&done, node);
+	meetings_get_stats(node->meetings, &done.stats);
 	rpc_tell(node->rpc, NODE_HEAD, CALL_DONE, &done);
 	free(done.wait_statuses);
 }
@@ -117,6 +148,25 @@ static void on_stay_over(void *arg)
 	stay(departure, AGENT_STAY);
 }
 
+/* As when a batch job is killed. The first node says what little it knows. */
+static void log_without_head(const struct node *node)
+{
+	const struct job *job = node->job;
+	struct json_object *all;
+	char *line;
+
+	if (node->self || !node->step->settings.number[SETTING_LOG_STEPS])
+		return;
+	all = json_start();
+	json_add_step(all, "step", job->job_id, job->step_id);
+	json_add_number(all, "nodes", job->node_count);
+	json_add_number(all, "ranks", job->rank_count);
+	json_add_text(all, "end", "without srun");
+	line = json_to_line(all);
+	log_note("%s", line);
+	free(line);
+}
+
 /* The files go first, so that they are gone when srun exits. */
 static void announce(void *arg)
 {
@@ -126,22 +176,24 @@ static void announce(void *arg)
 
 	if (!spool_clean(node->step->server_dir, node->step->client_dir))
 		tasks_tell_stepds(departure->tasks, CONTROL_UNCLEAN);
-	if (node->headless)
+	if (node->headless) {
+		log_without_head(node);
 		exit_now(departure);
+	}
 	stay(departure, AGENT_STAY - (node->failing ? LINGER_MAX : lingered));
 	report_done(node);
 	enter(departure, DEPARTURE_ANNOUNCED);
-	if (!node->step->settings.number[SETTING_LOG_START])
+	if (!step_is_logged(node->step))
 		links_leave(node->links);
 }
 
-static void on_start_line(void *arg, const struct envelope *call)
+static void on_log_lines(void *arg, const struct envelope *call)
 {
-	const struct msg_text *line = call->message;
+	const struct msg_lines *told = call->message;
 	const struct departure *departure = arg;
 
-	if (*line->text)
-		log_note("%s", line->text);
+	for (uint32_t i = 0; i < told->count; i++)
+		log_note("%s", told->lines[i]);
 	if (departure_is_announced(departure))
 		links_leave(departure->node->links);
 }
@@ -191,7 +243,7 @@ struct departure *departure_create(struct node *node, struct tasks *tasks,
 		.linger_timer = timer_new(node->base, linger, departure),
 		.exit_timer = timer_new(node->base, on_stay_over, departure),
 	};
-	rpc_serve(node->rpc, CALL_LOG_START, on_start_line, departure);
+	rpc_serve(node->rpc, CALL_LOG_STEP, on_log_lines, departure);
 	rpc_serve(node->rpc, CALL_STATS, on_stats_wanted, departure);
 	return departure;
 }

@@ -15,7 +15,10 @@
 #include "util/process.h"
 #include "util/process_state.h"
 #include "util/timer.h"
+#include "util/watch.h"
 
+/* How long slurmstepd may leave an exit unseen. */
+#define UNSEEN_MAX MILLISECONDS(250)
 #define ASK_INTERVAL MILLISECONDS(2)
 /* A task may outlive its rank, whereas an exit is sure to be heard of. */
 #define ASK_TRIES_IF_RUNNING 120
@@ -32,7 +35,9 @@ struct process {
 	/* Above 0 while we wait to hear how either ended. */
 	unsigned asks_left;
 	int wait_status;
-	bool signalled, exit_told;
+	bool signalled, was_ended, exit_told;
+	/* For the moment of its exit, where the kernel tells that; or NULL. */
+	struct event *exit_watch;
 };
 
 struct exits {
@@ -96,6 +101,11 @@ static void conclude(struct process *process)
 	if (!process->rank->exited || process->exit_told)
 		return;
 	process->exit_told = true;
+	exits->node->was_signalled |= process->signalled;
+	process->rank->has_failed =
+		end.wait_status && end.wait_status != WAIT_STATUS_UNKNOWN &&
+		!process->signalled && !process->was_ended &&
+		!process->rank->dismissed;
 	exits->ops->exited(exits->arg, process->rank, end);
 }
 
@@ -112,10 +122,26 @@ static void find_out(struct process *process)
 	ask(process);
 }
 
+static void note_exit_time(struct process *process, usec_t doubt)
+{
+	watch_close(&process->exit_watch);
+	if (process->rank->exited_at)
+		return;
+	process->rank->exited_at = clock_now();
+	process->rank->exit_doubt = doubt;
+	process->was_ended = process->exits->signal;
+}
+
+static void on_exit_seen(evutil_socket_t fd, short events, void *process)
+{
+	note_exit_time(process, 0);
+}
+
 static void note_exit(struct process *process)
 {
 	if (process->rank->exited)
 		return;
+	note_exit_time(process, UNSEEN_MAX);
 	process->running = false;
 	process->rank->exited = true;
 	process->exits->ops->gone(process->exits->arg, process->rank);
@@ -163,6 +189,7 @@ void exits_take_answer(struct exits *exits, const struct control *answer)
 	process->signalled = answer->signalled;
 	if (answer->type == CONTROL_EXITED) {
 		process->wait_status = answer->value;
+		note_exit_time(process, answer->unseen);
 		note_exit(process);
 		conclude(process);
 		return;
@@ -271,7 +298,13 @@ void exits_signal_rank(struct exits *exits, const struct rank *rank, int signal)
 void exits_watch(struct exits *exits, struct rank *rank)
 {
 	struct process *process = process_of(exits, rank);
+	int status = exits->node->job->rank_count > 1 && rank->pid ?
+			     process_status_open(rank->pid) :
+			     -1;
 
+	if (status >= 0)
+		process->exit_watch = watch_open(exits->node->base, status,
+						 on_exit_seen, process);
 	process->running = true;
 	/* It has no work to save yet. */
 	if (exits->signal || exits->terminate_if_spared)

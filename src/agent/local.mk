@@ -22,6 +22,7 @@ pmix_fab_agent_SOURCES = \
 	src/agent/stacks.c src/agent/stacks.h \
 	src/agent/stepds.c src/agent/stepds.h \
 	src/agent/tasks.c src/agent/tasks.h \
+	src/agent/torch.c src/agent/torch.h \
 	src/agent/visits.c src/agent/visits.h
 pmix_fab_agent_LDADD = libhost.a libnode.a librpc.a libpmiwire.a libcoll.a $(LINK_LIBS) \
 	$(OWN_PMIX_LIBS) $(HWLOC_LIBS)

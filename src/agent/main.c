@@ -43,7 +43,7 @@ static void log_to_stepd(enum log_level level, const char *line)
 		[LOG_LINE_NOTE] = AGENT_NOTE_PREFIX,
 		[LOG_LINE_DEBUG] = AGENT_DEBUG_PREFIX,
 	};
-	char text[2048];
+	char text[AGENT_LINE_BYTES];
 	int len = snprintf(text, sizeof(text), "%s%s\n", prefixes[level], line);
 
 	send(STDERR_FILENO, text, MIN((size_t) len, sizeof(text)),

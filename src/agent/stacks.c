@@ -1,90 +1,98 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "agent/stacks.h"
 
-#include <spawn.h>
-#include <sys/mman.h>
+#include <errno.h>
 #include <unistd.h>
 
-#include "conf/names.h"
-#include "util/child.h"
 #include "util/descriptor.h"
+#include "util/watch.h"
 
-#define OUTPUT_MAX (16 << 20)
+#define OUTPUT_MAX (32 << 20)
 
 struct stacks {
 	struct node *node;
+	struct stepds *stepds;
 	struct caller caller;
 	/* While the program runs, which ends itself in time. */
-	struct child_watch *exit_watch;
-	int output;
+	struct event *input;
+	struct writer reply;
 };
 
-static void on_taken(void *arg, int wait_status)
+static void on_input(evutil_socket_t fd, short events, void *arg)
 {
 	struct stacks *stacks = arg;
-	off_t len = lseek(stacks->output, 0, SEEK_END);
-	struct blob *reply =
-		blob_create(len > 0 && len <= OUTPUT_MAX ? (size_t) len : 0);
-	bool whole = pread(stacks->output, reply->data, reply->len, 0) == len;
+	uint8_t piece[65536];
+	ssize_t got = recv(fd, piece, sizeof(piece), MSG_DONTWAIT);
+	struct blob *reply;
 
-	child_watch_free(stacks->exit_watch);
-	stacks->exit_watch = NULL;
-	fd_close(&stacks->output);
-	rpc_answer(stacks->node->rpc, &stacks->caller,
-		   whole ? STATUS_OK : STATUS_LIMIT, reply);
+	put_raw(&stacks->reply, piece, (size_t) MAX(got, 0));
+	if (got > 0 ? stacks->reply.len <= OUTPUT_MAX : got && errno == EAGAIN)
+		return;
+	watch_close(&stacks->input);
+	reply = blob_from_writer(&stacks->reply);
+	if (!got && reply->len)
+		rpc_answer(stacks->node->rpc, &stacks->caller, STATUS_OK,
+			   reply);
+	else
+		rpc_refuse(stacks->node->rpc, &stacks->caller,
+			   STATUS_NOT_STARTED);
 	blob_unref(reply);
 }
 
-/* Returns its pid, or -1. */
-static pid_t start(struct stacks *stacks)
+static bool send_targets(const struct node *node, int socket)
 {
-	const struct node *node = stacks->node;
-	char **argv = mem_alloc(node->rank_count + 2, sizeof(*argv)),
-	     *no_env[] = { NULL };
-	posix_spawn_file_actions_t actions;
-	pid_t pid;
-	int error;
+	struct stack_targets targets = { mem_alloc(node->rank_count,
+						   sizeof(struct stack_target)),
+					 node->rank_count };
+	struct blob *bytes;
+	bool sent;
 
-	argv[0] = mem_strdup(STACKS_PATH);
-	for (uint32_t i = 0; i < node->rank_count; i++)
-		argv[i + 1] = mem_printf(
-			"%d", node->ranks[i].exited ?
-				      0 :
-				      node_rank_process(&node->ranks[i]));
-	posix_spawn_file_actions_init(&actions);
-	error = posix_spawn_file_actions_adddup2(&actions, stacks->output,
-						 STDOUT_FILENO) ||
-		posix_spawn(&pid, STACKS_PATH, &actions, NULL, argv, no_env);
-	posix_spawn_file_actions_destroy(&actions);
-	for (char **word = argv; *word; word++)
-		free(*word);
-	free(argv);
-	return error ? -1 : pid;
+	for (uint32_t i = 0; i < node->rank_count; i++) {
+		const struct rank *rank = &node->ranks[i];
+
+		if (!rank->exited)
+			targets.by_rank[i] = (struct stack_target){
+				(uint32_t) rank->pid,
+				rank->connection_count ?
+					(uint32_t) rank->program :
+					0
+			};
+	}
+	bytes = blob_from_record(TYPE_OF(stack_targets), &targets);
+	sent = send(socket, bytes->data, bytes->len,
+		    MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t) bytes->len;
+	blob_unref(bytes);
+	free(targets.by_rank);
+	return sent && !shutdown(socket, SHUT_WR);
 }
 
 static void on_wanted(void *arg, const struct envelope *call)
 {
 	struct stacks *stacks = arg;
-	pid_t pid;
+	int ours = -1, theirs = -1;
 
 	stacks->caller = call->from;
-	if (stacks->exit_watch)
+	if (stacks->input)
 		return;
-	stacks->output = memfd_create("stacks", MFD_CLOEXEC);
-	if ((pid = start(stacks)) > 0) {
-		stacks->exit_watch = child_watch_new(stacks->node->base, pid,
-						     on_taken, stacks);
-		return;
+	if (socket_pair(SOCK_STREAM, &ours, &theirs) &&
+	    send_targets(stacks->node, ours) &&
+	    stepds_take_stacks(stacks->stepds, theirs)) {
+		stacks->reply = (struct writer){ 0 };
+		stacks->input =
+			watch_open(stacks->node->base, ours, on_input, stacks);
+	} else {
+		fd_close(&ours);
+		rpc_refuse(stacks->node->rpc, &call->from, STATUS_NOT_STARTED);
 	}
-	fd_close(&stacks->output);
-	rpc_refuse(stacks->node->rpc, &call->from, STATUS_NOT_STARTED);
+	fd_close(&theirs);
 }
 
-struct stacks *stacks_create(struct node *node)
+struct stacks *stacks_create(struct node *node, struct stepds *stepds)
 {
 	struct stacks *stacks = mem_new(struct stacks);
 
 	stacks->node = node;
+	stacks->stepds = stepds;
 	rpc_serve(node->rpc, CALL_STACKS, on_wanted, stacks);
 	return stacks;
 }

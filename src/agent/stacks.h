@@ -3,11 +3,11 @@
 #ifndef PMIX_FAB_AGENT_STACKS_H
 #define PMIX_FAB_AGENT_STACKS_H
 
-#include "node/node.h"
+#include "agent/stepds.h"
 
 struct stacks;
 
 /* Serves CALL_STACKS. */
-struct stacks *stacks_create(struct node *node);
+struct stacks *stacks_create(struct node *node, struct stepds *stepds);
 
 #endif

@@ -189,6 +189,20 @@ void stepds_ask_exit(struct stepds *stepds, uint32_t rank)
 	say_to_all(stepds, CONTROL_ASK_EXIT, rank, 0);
 }
 
+bool stepds_take_stacks(struct stepds *stepds, int socket)
+{
+	const struct stepd *stepd;
+
+	TAILQ_FOREACH (stepd, &stepds->all, entry)
+		if (stepd->control && !stepd->over)
+			return !control_write(
+				event_get_fd(stepd->control),
+				&(struct control){
+					.type = CONTROL_TAKE_STACKS },
+				socket);
+	return false;
+}
+
 void stepds_signal(struct stepds *stepds, uint32_t rank, int signal)
 {
 	say_to_all(stepds, CONTROL_SIGNAL, rank, signal);

@@ -30,6 +30,9 @@ struct stepds *stepds_create(struct node *node, int listener,
 
 void stepds_ask_exit(struct stepds *stepds, uint32_t rank);
 
+/* See CONTROL_TAKE_STACKS. */
+bool stepds_take_stacks(struct stepds *stepds, int socket);
+
 void stepds_signal(struct stepds *stepds, uint32_t rank, int signal);
 
 void stepds_tell(struct stepds *stepds, enum control_type news);

@@ -9,6 +9,7 @@
 #include "agent/execs.h"
 #include "agent/pmi_front.h"
 #include "agent/stepds.h"
+#include "agent/torch.h"
 #include "host/binding.h"
 #include "host/host.h"
 #include "host/locality.h"
@@ -23,6 +24,10 @@ struct tasks {
 	struct exits *exits;
 	/* NULL unless the step was spawned. */
 	struct execs *execs;
+	struct torch *torch;
+	/* By local rank: where its answer is to go once torch is ready, or -1.
+	 */
+	int *streams;
 	const struct tasks_ops *ops;
 	void *arg;
 
@@ -58,11 +63,23 @@ static void answer(const struct tasks *tasks, struct rank *rank, int stream)
 
 	pmi_front_put_environment(tasks->pmi, rank, &out);
 	host_put_environment(tasks->node->server, rank, &out);
+	torch_put_environment(tasks->torch, rank, &out);
 	if (tasks->execs)
 		execs_order(tasks->execs, rank, &out);
 	hook_send_answer(stream,
 			 &(struct hook_answer){ true, "", out.data, out.len });
 	free(out.data);
+	close(stream);
+}
+
+static void on_torch_ready(void *arg)
+{
+	struct tasks *tasks = arg;
+
+	for (uint32_t i = 0; i < tasks->node->rank_count; i++)
+		if (tasks->streams[i] >= 0)
+			answer(tasks, &tasks->node->ranks[i],
+			       tasks->streams[i]);
 }
 
 static void count_reports(struct tasks *tasks)
@@ -171,8 +188,10 @@ static void on_hook(void *arg, const struct hook_request *request,
 		return;
 	}
 	take_report(tasks, rank, request, fds);
-	answer(tasks, rank, fds[HOOK_FD_STREAM]);
-	close(fds[HOOK_FD_STREAM]);
+	if (torch_is_ready(tasks->torch))
+		answer(tasks, rank, fds[HOOK_FD_STREAM]);
+	else
+		tasks->streams[rank - node->ranks] = fds[HOOK_FD_STREAM];
 	links_give_service(node->links, request->service);
 	count_reports(tasks);
 }
@@ -206,6 +225,9 @@ struct tasks *tasks_create(struct node *node, struct pmi_front *pmi,
 		.stderr_fd = -1,
 		.stderr_wanted = true,
 	};
+	tasks->streams = mem_alloc(node->rank_count, sizeof(int));
+	memset(tasks->streams, -1, node->rank_count * sizeof(int));
+	tasks->torch = torch_create(node, on_torch_ready, tasks);
 	if (node->plan)
 		tasks->execs = execs_create(node, tell_start, tasks);
 	tasks->exits = exits_create(node, tasks->stepds, &exits_ops, tasks);
@@ -235,6 +257,11 @@ void tasks_rank_changed(struct tasks *tasks)
 struct exits *tasks_exits(const struct tasks *tasks)
 {
 	return tasks->exits;
+}
+
+struct stepds *tasks_stepds(const struct tasks *tasks)
+{
+	return tasks->stepds;
 }
 
 void tasks_print(struct tasks *tasks, const char *text)

@@ -30,6 +30,7 @@ void tasks_serve(struct tasks *tasks, const int listeners[AGENT_LISTENERS_MAX]);
 void tasks_rank_changed(struct tasks *tasks);
 
 struct exits *tasks_exits(const struct tasks *tasks);
+struct stepds *tasks_stepds(const struct tasks *tasks);
 
 /*
  * A task's stderr lets text reach the user without the head. slurmstepd waits

@@ -16,13 +16,16 @@
 #include "conf/names.h"
 
 const char check_help[] =
-	"Usage: pmix-fab check [--json] [--conf FILE]\n"
+	"Usage: pmix-fab check [--json | --quiet] [--conf FILE]\n"
 	"       srun --mpi=pmix_fab -N NODES pmix-fab check [--json]\n"
+	"       pmix-fab check --builds [--json] [-- SRUN-OPTION...]\n"
 	"Check this node's installation: Slurm's release, the plugin, libraries, the\n"
-	"kernel, settings, directories and devices. As a step, check each of its nodes,\n"
-	"verify data, compare round trips and fences over the fabric and over TCP, and\n"
-	"name slow or deaf nodes and devices. The output holds no secret.\n\n"
+	"kernel, settings, directories and devices. As a step, check each of its nodes\n"
+	"and the network between them, and name the nodes that stand out. The output\n"
+	"holds no secret.\n\n"
 	"  --json       Print one JSON object\n"
+	"  --quiet      Print only failures, as for Slurm's HealthCheckProgram\n"
+	"  --builds     List which nodes have which build of pmix_fab\n"
 	"  --conf FILE  Read FILE, not the mpi.conf beside slurm.conf\n\n"
 	"The exit status is 1 if a check fails, and 0 if there are only warnings.";
 
@@ -62,16 +65,14 @@ static int become_rank(const struct check *check, bool as_json)
 			"cannot run " RANK_PATH ": %m; install pmix_fab again");
 }
 
-static int report(const struct check *check, bool as_json)
+static int report(const struct check *check,
+		  const struct invocation *invocation)
 {
-	if (as_json) {
-		puts("{");
-		findings_print_json(check->findings);
-		puts("\n}");
-	} else {
-		/* Each node of the step reports by itself, so all are named. */
-		findings_print(check->findings, is_task() ? SIZE_MAX : 1);
-	}
+	/* Each node of a step reports by itself, so all are named. */
+	if (!invocation->is_quiet)
+		return findings_report(check->findings, invocation->as_json,
+				       is_task() ? SIZE_MAX : 1);
+	findings_print_failures(check->findings);
 	return findings_exit_status(check->findings);
 }
 
@@ -112,7 +113,7 @@ int check_main(const struct invocation *invocation)
 	if (is_rank)
 		status = become_rank(&check, invocation->as_json);
 	else if (speaks_for_node)
-		status = report(&check, invocation->as_json);
+		status = report(&check, invocation);
 	findings_destroy(check.findings);
 	free(check.slurm_config);
 	for (size_t i = 0; i < check.efas.count; i++)

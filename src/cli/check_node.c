@@ -10,6 +10,7 @@
 #include "cli/check.h"
 #include "cli/environment.h"
 #include "cli/slurm.h"
+#include "conf/build.h"
 #include "conf/names.h"
 #include "proto/control.h"
 #include "util/builder.h"
@@ -52,9 +53,9 @@ static void take_about(struct findings *findings, char *output)
 
 	for (size_t i = 0; i < ABOUT_LINE_COUNT; i++)
 		lines[i] = strsep(&output, "\n");
-	if (!output || strcmp(lines[ABOUT_VERSION], PACKAGE_VERSION) != 0) {
+	if (!output || strcmp(lines[ABOUT_VERSION], BUILD_NAME) != 0) {
 		found(findings, GRADE_FAILURE, REINSTALL,
-		      AGENT_PATH " is not of version " PACKAGE_VERSION);
+		      AGENT_PATH " is not of version " BUILD_NAME);
 		return;
 	}
 	found_ok(findings, "the agent starts, with OpenPMIx %s",

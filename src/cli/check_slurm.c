@@ -9,6 +9,7 @@
 #include "cli/capture.h"
 #include "cli/check.h"
 #include "cli/slurm.h"
+#include "conf/build.h"
 #include "proto/control.h"
 #include "util/file.h"
 
@@ -96,11 +97,11 @@ static void check_plugin_file(struct check *check, const char *path,
 		      "build pmix_fab again for the installed Slurm, which loads only plugins of its own release",
 		      "%s was built for Slurm %s, but this is Slurm %s", path,
 		      built_for, release);
-	else if (strcmp(version, PACKAGE_VERSION) != 0)
+	else if (strcmp(version, BUILD_NAME) != 0)
 		found(check->findings, GRADE_FAILURE,
 		      "remove the older of the two installations",
-		      "%s is version %s, but this command is " PACKAGE_VERSION,
-		      path, version);
+		      "%s is version %s, but this command is " BUILD_NAME, path,
+		      version);
 	else
 		found_ok(check->findings, "%s, version %s for Slurm %s", path,
 			 version, built_for);

@@ -9,7 +9,7 @@
 #define EXIT_USAGE 2
 
 struct invocation {
-	bool as_json;
+	bool as_json, is_quiet, lists_builds;
 	struct conf_file conf;
 };
 

@@ -2,7 +2,6 @@
 #include "cli/fences.h"
 
 #include <sodium.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "cli/timing.h"
@@ -12,6 +11,7 @@
 #define SAMPLE_BYTES_MAX 16384
 #define ALL_SAMPLES_BYTES (8U << 20)
 #define TIMED_FENCES 5
+#define FENCE_TIME_MAX SECONDS(5)
 /* Polling may add this much to each of a fence's few hops. */
 #define SLOWER_BY_MAX MILLISECONDS(10)
 
@@ -65,16 +65,19 @@ void fences_verify(const struct place *place, bool over_tcp,
 			 place->rank_count);
 }
 
-static uint32_t time_fence(bool full)
+/* Only what has changed is sent, so each fence gets a new value. */
+static uint32_t time_fence(size_t len)
 {
+	uint8_t sample[SAMPLE_BYTES_MAX] = { 0 };
 	uint32_t times[TIMED_FENCES];
 
 	ranks_barrier();
 	for (size_t i = 0; i < TIMED_FENCES; i++) {
 		usec_t start = clock_now();
 
-		if (full)
-			ranks_exchange(NULL, NULL, 0);
+		memcpy(sample, &start, sizeof(start));
+		if (len)
+			ranks_exchange("slurm.fab.check.timed", sample, len);
 		else
 			ranks_barrier();
 		times[i] = (uint32_t) (clock_now() - start);
@@ -82,11 +85,11 @@ static uint32_t time_fence(bool full)
 	return median_of(times, TIMED_FENCES);
 }
 
-struct fence_times fences_time(void)
+struct fence_times fences_time(const struct place *place)
 {
-	struct fence_times times = { .empty = time_fence(false) };
+	struct fence_times times = { .empty = time_fence(0) };
 
-	times.full = time_fence(true);
+	times.full = time_fence(sample_bytes(place));
 	return times;
 }
 
@@ -105,36 +108,47 @@ void fences_judge(const struct place *place,
 		  const struct fence_times *over_fabric,
 		  const struct fence_times *over_tcp, struct findings *findings)
 {
-	char *full =
-		mem_printf("one of %zu KiB",
-			   2 * sample_bytes(place) * place->rank_count >> 10);
+	char *full = mem_printf("one of %zu KiB",
+				sample_bytes(place) * place->rank_count >> 10);
 
 	findings_set_topic(findings, "fence");
 	findings_set_node(findings, NULL);
-	if (over_fabric) {
+	if (!over_tcp) {
+		found(findings, GRADE_WARNING, NULL,
+		      "not tried, as the network is too slow or broken for that");
+	} else if (over_fabric) {
 		compare("an empty one", over_fabric->empty, over_tcp->empty,
 			findings);
 		compare(full, over_fabric->full, over_tcp->full, findings);
 	} else {
-		found_ok(findings, "an empty one takes %u us, and %s %u us",
-			 over_tcp->empty, full, over_tcp->full);
+		found(findings,
+		      over_tcp->full > FENCE_TIME_MAX ? GRADE_WARNING :
+							GRADE_OK,
+		      NULL, "an empty one takes %u us, and %s %u us",
+		      over_tcp->empty, full, over_tcp->full);
 	}
 	free(full);
 }
 
-static void print_times(const char *before, const struct fence_times *times)
+static void add_times(struct json_object *to, const char *key,
+		      const struct fence_times *times)
 {
-	if (times)
-		printf("%s{\"empty_us\": %u, \"full_us\": %u}", before,
-		       times->empty, times->full);
-	else
-		printf("%snull", before);
+	struct json_object *item;
+
+	if (!times) {
+		json_add_text(to, key, NULL);
+		return;
+	}
+	item = json_add_object(to, key);
+	json_add_number(item, "empty_us", times->empty);
+	json_add_number(item, "full_us", times->full);
 }
 
-void fences_print_json(const struct fence_times *over_fabric,
-		       const struct fence_times *over_tcp)
+void fences_add_json(const struct fence_times *over_fabric,
+		     const struct fence_times *over_tcp, struct json_object *to)
 {
-	print_times("  \"fences\": {\"fabric\": ", over_fabric);
-	print_times(", \"tcp\": ", over_tcp);
-	putchar('}');
+	struct json_object *both = json_add_object(to, "fences");
+
+	add_times(both, "fabric", over_fabric);
+	add_times(both, "tcp", over_tcp);
 }

@@ -16,7 +16,7 @@ void fences_verify(const struct place *place, bool over_tcp,
 		   struct findings *findings);
 
 /* A full one carries both samples. */
-struct fence_times fences_time(void);
+struct fence_times fences_time(const struct place *place);
 
 /* `over_fabric` is NULL if no link used the fabric. */
 void fences_judge(const struct place *place,
@@ -25,7 +25,8 @@ void fences_judge(const struct place *place,
 		  struct findings *findings);
 
 /* The member "fences" of an object. */
-void fences_print_json(const struct fence_times *over_fabric,
-		       const struct fence_times *over_tcp);
+void fences_add_json(const struct fence_times *over_fabric,
+		     const struct fence_times *over_tcp,
+		     struct json_object *to);
 
 #endif

@@ -186,26 +186,50 @@ void findings_print(const struct findings *findings, size_t node_count)
 	       failures == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
 }
 
-void findings_print_json(const struct findings *findings)
+void findings_add_json(const struct findings *findings, struct json_object *to)
+{
+	const struct finding *finding;
+	struct json_object *list;
+
+	json_add_bool(to, "passed", !findings->counts[GRADE_FAILURE]);
+	list = json_add_array(to, "findings");
+	TAILQ_FOREACH (finding, &findings->list, entry) {
+		struct json_object *item = json_add_object(list, NULL), *nodes;
+
+		json_add_text(item, "grade", grade_names[finding->grade]);
+		json_add_text(item, "topic", finding->topic);
+		json_add_text(item, "text", finding->text);
+		json_add_text(item, "remedy", finding->remedy);
+		nodes = json_add_array(item, "nodes");
+		for (size_t i = 0; i < finding->nodes.count; i++)
+			json_add_text(nodes, NULL, finding->nodes.list[i]);
+	}
+}
+
+void findings_print_failures(const struct findings *findings)
 {
 	const struct finding *finding;
 
-	printf("  \"passed\": %s,\n  \"findings\": [",
-	       findings->counts[GRADE_FAILURE] ? "false" : "true");
-	TAILQ_FOREACH (finding, &findings->list, entry) {
-		json("\n    {\"grade\": ", grade_names[finding->grade]);
-		json(", \"topic\": ", finding->topic);
-		json(", \"text\": ", finding->text);
-		json(", \"remedy\": ", finding->remedy);
-		printf(", \"nodes\": [");
-		for (size_t i = 0; i < finding->nodes.count; i++)
-			json(i ? ", " : "", finding->nodes.list[i]);
-		printf("]}%s", TAILQ_NEXT(finding, entry) ? "," : "");
-	}
-	putchar(']');
+	TAILQ_FOREACH (finding, &findings->list, entry)
+		if (finding->grade == GRADE_FAILURE)
+			print_row(finding->topic, "%s", finding->text);
 }
 
 int findings_exit_status(const struct findings *findings)
 {
 	return findings->counts[GRADE_FAILURE] ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int findings_report(const struct findings *findings, bool as_json,
+		    size_t node_count)
+{
+	struct json_object *all;
+
+	if (as_json) {
+		findings_add_json(findings, all = json_start());
+		json_print(all);
+	} else {
+		findings_print(findings, node_count);
+	}
+	return findings_exit_status(findings);
 }

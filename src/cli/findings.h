@@ -5,8 +5,8 @@
 
 #include <sys/queue.h>
 
+#include "util/json.h"
 #include "util/map.h"
-#include "util/mem.h"
 #include "util/wire.h"
 
 enum grade {
@@ -54,8 +54,15 @@ bool findings_decode(struct findings *findings, struct reader *in);
 void findings_print(const struct findings *findings, size_t node_count);
 
 /* The members "passed" and "findings" of an object. */
-void findings_print_json(const struct findings *findings);
+void findings_add_json(const struct findings *findings, struct json_object *to);
+
+/* A line for each, and nothing else. */
+void findings_print_failures(const struct findings *findings);
 
 int findings_exit_status(const struct findings *findings);
+
+/* Prints them in either form, and returns the exit status. */
+int findings_report(const struct findings *findings, bool as_json,
+		    size_t node_count);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/survey.h"
+#include "util/json.h"
 #include "util/mem.h"
 
 const char info_help[] =
@@ -91,59 +92,55 @@ static void print_text(const struct info *info)
 		print_row("endpoint:", "%s", survey->name);
 }
 
-static void json_devices(const struct devices *devices)
+static void add_devices(struct json_object *list, const struct devices *devices)
 {
-	printf(",\n  \"devices\": [");
 	for (size_t i = 0; i < devices->count; i++) {
 		const struct device *device = &devices->list[i];
+		struct json_object *item = json_add_object(list, NULL);
 
-		printf("%s\n    ", i ? "," : "");
-		json("{\"name\": ", device->name);
-		json(", \"provider\": ", device_provider(device->kind));
-		json(", \"distance\": ", distances[device->distance]);
-		json(", \"problem\": ", device->problem);
-		putchar('}');
+		json_add_text(item, "name", device->name);
+		json_add_text(item, "provider", device_provider(device->kind));
+		json_add_text(item, "distance", distances[device->distance]);
+		json_add_text(item, "problem", device->problem);
 	}
-	putchar(']');
 }
 
-static void json_providers(const struct survey *survey)
+static void add_providers(struct json_object *list, const struct survey *survey)
 {
-	printf(",\n  \"providers\": [");
 	for (size_t i = 0; i < survey->provider_count; i++) {
 		const struct survey_provider *provider = &survey->providers[i];
+		struct json_object *item = json_add_object(list, NULL),
+				   *domains;
 
-		printf("%s\n    ", i ? "," : "");
-		json("{\"name\": ", provider->name);
+		json_add_text(item, "name", provider->name);
+		domains = json_add_array(item, "domains");
 		for (size_t j = 0; j < provider->domain_count; j++)
-			json(j ? ", " : ", \"domains\": [",
-			     provider->domains[j]);
-		printf("]}");
+			json_add_text(domains, NULL, provider->domains[j]);
 	}
-	putchar(']');
 }
 
 static void print_json(const struct info *info)
 {
 	const struct survey *survey = &info->survey;
+	struct json_object *all = json_start(), *part;
 
-	json("{\n  \"node\": ", info->host);
-	json(",\n  \"mpi_conf\": ",
-	     info->conf->exists ? info->conf->path : NULL);
-	json(",\n  \"transport\": ", info->transport.text);
-	json_devices(&survey->devices);
-	json(",\n  \"libfabric\": {\"version\": ", survey->version);
-	json(", \"path\": ", survey->path);
-	json(", \"problem\": ", survey->library_problem);
-	putchar('}');
-	json_providers(survey);
-	json(",\n  \"auto\": {\n    \"uses\": ",
-	     survey->provider ? "fabric" : "tcp");
-	json(",\n    \"because\": ", survey->reason);
-	json(",\n    \"provider\": ", survey->provider);
-	json(",\n    \"domain\": ", survey->domain);
-	json(",\n    \"endpoint\": ", survey->name);
-	puts("\n  }\n}");
+	json_add_text(all, "node", info->host);
+	json_add_text(all, "mpi_conf",
+		      info->conf->exists ? info->conf->path : NULL);
+	json_add_text(all, "transport", info->transport.text);
+	add_devices(json_add_array(all, "devices"), &survey->devices);
+	part = json_add_object(all, "libfabric");
+	json_add_text(part, "version", survey->version);
+	json_add_text(part, "path", survey->path);
+	json_add_text(part, "problem", survey->library_problem);
+	add_providers(json_add_array(all, "providers"), survey);
+	part = json_add_object(all, "auto");
+	json_add_text(part, "uses", survey->provider ? "fabric" : "tcp");
+	json_add_text(part, "because", survey->reason);
+	json_add_text(part, "provider", survey->provider);
+	json_add_text(part, "domain", survey->domain);
+	json_add_text(part, "endpoint", survey->name);
+	json_print(all);
 }
 
 static bool read_settings(struct info *info)

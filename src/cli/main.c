@@ -5,8 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/builds.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
+#include "conf/build.h"
+#include "proto/head_address.h"
 
 static const struct command {
 	const char *name;
@@ -33,14 +36,14 @@ static int print_help(void)
 
 static int print_version(void)
 {
-	puts("pmix-fab " PACKAGE_VERSION " for Slurm " BUILT_FOR_SLURM);
+	puts("pmix-fab " PACKAGE_VERSION " for Slurm " BUILT_FOR_SLURM
+	     " (commit " BUILD_COMMIT ", " WIRE_FORMAT ")");
 	return EXIT_SUCCESS;
 }
 
 static int run(const struct command *command, const char *conf_path,
-	       bool as_json, char **argv)
+	       struct invocation invocation, char **argv)
 {
-	struct invocation invocation = { .as_json = as_json };
 	int status;
 
 	conf_file_read(&invocation.conf, conf_path);
@@ -58,22 +61,33 @@ static int run(const struct command *command, const char *conf_path,
 
 static int read_options(const struct command *command, int argc, char **argv)
 {
-	static const struct option options[] = {
+	struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
 		{ "conf", required_argument, NULL, 'c' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
+		{ "quiet", no_argument, NULL, 'q' },
+		{ "builds", no_argument, NULL, 'b' },
 		{ 0 },
 	};
 	const char *conf_path = NULL;
-	bool as_json = false;
+	struct invocation invocation = { 0 };
 
+	/* The last two are for check alone. */
+	if (command->run != check_main)
+		options[ARRAY_SIZE(options) - 3] = (struct option){ 0 };
 	for (optind = 2;;) {
 		const char *word = argv[optind];
 
 		switch (getopt_long(argc, argv, "+:hV", options, NULL)) {
 		case 'j':
-			as_json = true;
+			invocation.as_json = true;
+			break;
+		case 'q':
+			invocation.is_quiet = true;
+			break;
+		case 'b':
+			invocation.lists_builds = true;
 			break;
 		case 'c':
 			conf_path = optarg;
@@ -86,8 +100,13 @@ static int read_options(const struct command *command, int argc, char **argv)
 		case ':':
 			return complain(EXIT_USAGE, "%s needs a file", word);
 		default:
+			if (invocation.lists_builds &&
+			    (!word || !strcmp(word, "--")))
+				return builds_list(argv + optind,
+						   invocation.as_json);
 			if (!word)
-				return run(command, conf_path, as_json, argv);
+				return run(command, conf_path, invocation,
+					   argv);
 			return complain(EXIT_USAGE,
 					"%s does not take '%s'; try %s --help",
 					command->name, word, command->name);

@@ -2,7 +2,6 @@
 #include "cli/output.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "util/mem.h"
 #include "util/text.h"
@@ -40,19 +39,6 @@ void print_row(const char *label, const char *format, ...)
 	format_escaped(shown, format, args);
 	va_end(args);
 	printf("%-12s%s\n", label, shown);
-}
-
-void json(const char *before, const char *text)
-{
-	char shown[SHOWN_BYTES];
-
-	printf("%s%s", before, text ? "\"" : "null");
-	if (!text)
-		return;
-	text_escape(shown, sizeof(shown), text);
-	for (const char *next = shown; *next; next++)
-		printf("%s%c", strchr("\"\\", *next) ? "\\" : "", *next);
-	putchar('"');
 }
 
 int output_finish(int status)

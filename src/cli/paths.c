@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "cli/paths.h"
 
-#include <stdio.h>
+#include <string.h>
 
-#include "cli/output.h"
 #include "cli/timing.h"
 
 #define WAY_COUNT (LINK_WAY_FABRIC + 1)
@@ -27,7 +26,7 @@ static const struct {
 bool paths_decode(struct paths *paths, uint32_t from, struct reader *in)
 {
 	const char *provider = get_text(in);
-	uint32_t count = get_count(in, 5 * sizeof(uint32_t));
+	uint32_t count = get_count(in, 6 * sizeof(uint32_t));
 
 	if (*provider)
 		paths->provider = provider;
@@ -42,6 +41,7 @@ bool paths_decode(struct paths *paths, uint32_t from, struct reader *in)
 		path->way = get_below(in, WAY_COUNT);
 		path->microseconds = get_u32(in);
 		path->tcp_microseconds = get_u32(in);
+		path->kbit_per_s = get_u32(in);
 	}
 	return !in->failed;
 }
@@ -132,7 +132,8 @@ static void compare_with_tcp(const struct paths *paths,
 }
 
 /* Its fastest path is not slowed by any other slow node. */
-static void name_slow_nodes(const struct paths *paths, enum link_way way,
+static void name_slow_nodes(const struct paths *paths,
+			    const struct network *network,
 			    struct findings *findings)
 {
 	uint32_t *fastest = mem_alloc(paths->node_count, 2 * sizeof(*fastest));
@@ -141,9 +142,8 @@ static void name_slow_nodes(const struct paths *paths, enum link_way way,
 
 	for (const struct path *path = paths->list;
 	     path < paths->list + paths->count; path++) {
-		uint32_t time = way == LINK_WAY_TCP ? path->tcp_microseconds :
-				path->way == way    ? path->microseconds :
-						      0;
+		uint32_t time =
+			path->way == LINK_WAY_FABRIC ? path->microseconds : 0;
 
 		if (time && (!fastest[path->to] || time < fastest[path->to]))
 			fastest[path->to] = time;
@@ -155,18 +155,34 @@ static void name_slow_nodes(const struct paths *paths, enum link_way way,
 
 	for (uint32_t node = 0; node < paths->node_count; node++) {
 		findings_set_node(findings, paths->node_names[node]);
-		if (stands_out(fastest[node], usual))
+		if (stands_out(fastest[node], usual) &&
+		    !network->nodes[node].is_blamed)
 			found(findings, GRADE_WARNING,
 			      "look at its load, its device and its cable",
 			      "slow over %s: its fastest round trip takes %u us, and the median node's %u us",
-			      ways[way].phrase, fastest[node], usual);
+			      ways[LINK_WAY_FABRIC].phrase, fastest[node],
+			      usual);
 	}
 	free(fastest);
 }
 
+/* By node: no path to it or from it takes the way that it should. */
+static bool *find_cut_off(const struct paths *paths)
+{
+	bool *is_cut_off = mem_alloc(paths->node_count, sizeof(*is_cut_off));
+
+	memset(is_cut_off, true, paths->node_count * sizeof(*is_cut_off));
+	for (const struct path *path = paths->list;
+	     path < paths->list + paths->count; path++)
+		if (path->way >= path->expected)
+			is_cut_off[path->from] = is_cut_off[path->to] = false;
+	return is_cut_off;
+}
+
 /* Judges the paths from `first` to `end`, which all lead to one node. */
 static void judge_node(const struct paths *paths, const struct path *first,
-		       const struct path *end, struct findings *findings)
+		       const struct path *end, const bool *is_cut_off,
+		       struct findings *findings)
 {
 	findings_set_node(findings, paths->node_names[first->to]);
 	for (enum link_way way = 0; way < LINK_WAY_FABRIC; way++) {
@@ -174,7 +190,8 @@ static void judge_node(const struct paths *paths, const struct path *first,
 		char *names;
 
 		for (const struct path *path = first; path < end; path++)
-			if (path->way == way && way < path->expected)
+			if (path->way == way && way < path->expected &&
+			    (is_cut_off[path->to] || !is_cut_off[path->from]))
 				names_add(&callers,
 					  paths->node_names[path->from]);
 		names = names_format(&callers);
@@ -187,9 +204,21 @@ static void judge_node(const struct paths *paths, const struct path *first,
 	}
 }
 
-void paths_judge(struct paths *paths, struct findings *findings)
+void paths_note_rates(const struct paths *paths, struct network *network)
+{
+	for (const struct path *path = paths->list;
+	     path < paths->list + paths->count; path++) {
+		uint32_t *from = &network->nodes[path->from].fabric_kbit_per_s;
+
+		*from = MAX(*from, path->kbit_per_s);
+	}
+}
+
+void paths_judge(struct paths *paths, const struct network *network,
+		 struct findings *findings)
 {
 	const struct path *first = paths->list;
+	bool *is_cut_off;
 
 	findings_set_topic(findings, "links");
 	findings_set_node(findings, NULL);
@@ -202,41 +231,36 @@ void paths_judge(struct paths *paths, struct findings *findings)
 	for (enum link_way way = LINK_WAY_FABRIC; way; way--)
 		summarise(paths, way, findings);
 	compare_with_tcp(paths, findings);
-	name_slow_nodes(paths, LINK_WAY_FABRIC, findings);
-	name_slow_nodes(paths, LINK_WAY_TCP, findings);
+	name_slow_nodes(paths, network, findings);
 
 	qsort(paths->list, paths->count, sizeof(*paths->list), by_ends);
+	is_cut_off = find_cut_off(paths);
 	for (size_t i = 1; i <= paths->count; i++) {
 		if (i < paths->count && paths->list[i].to == first->to)
 			continue;
-		judge_node(paths, first, paths->list + i, findings);
+		judge_node(paths, first, paths->list + i, is_cut_off, findings);
 		first = paths->list + i;
 	}
+	free(is_cut_off);
 }
 
-static void print_time(const char *name, uint32_t microseconds)
+void paths_add_json(const struct paths *paths, struct json_object *to)
 {
-	if (microseconds)
-		printf(", \"%s\": %u", name, microseconds);
-	else
-		printf(", \"%s\": null", name);
-}
+	struct json_object *list;
 
-void paths_print_json(const struct paths *paths)
-{
-	json("  \"provider\": ", paths->provider);
-	printf(",\n  \"paths\": [");
+	json_add_text(to, "provider", paths->provider);
+	list = json_add_array(to, "paths");
 	for (size_t i = 0; i < paths->count; i++) {
 		const struct path *path = &paths->list[i];
+		struct json_object *item = json_add_object(list, NULL);
 
-		printf("%s\n    ", i ? "," : "");
-		json("{\"from\": ", paths->node_names[path->from]);
-		json(", \"to\": ", paths->node_names[path->to]);
-		json(", \"expected\": ", ways[path->expected].word);
-		json(", \"transport\": ", ways[path->way].word);
-		print_time("round_trip_us", path->microseconds);
-		print_time("tcp_round_trip_us", path->tcp_microseconds);
-		putchar('}');
+		json_add_text(item, "from", paths->node_names[path->from]);
+		json_add_text(item, "to", paths->node_names[path->to]);
+		json_add_text(item, "expected", ways[path->expected].word);
+		json_add_text(item, "transport", ways[path->way].word);
+		json_add_known(item, "round_trip_us", path->microseconds);
+		json_add_known(item, "tcp_round_trip_us",
+			       path->tcp_microseconds);
+		json_add_known(item, "fabric_kbit_per_s", path->kbit_per_s);
 	}
-	putchar(']');
 }

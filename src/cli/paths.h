@@ -3,8 +3,7 @@
 #ifndef PMIX_FAB_CLI_PATHS_H
 #define PMIX_FAB_CLI_PATHS_H
 
-#include "cli/findings.h"
-#include "cli/ranks.h"
+#include "cli/network.h"
 #include "link/links.h"
 
 struct path {
@@ -13,6 +12,8 @@ struct path {
 	uint32_t microseconds;
 	/* With the fabric avoided; 0 unless that took TCP. */
 	uint32_t tcp_microseconds;
+	/* 0 unless it takes the fabric. */
+	uint32_t kbit_per_s;
 };
 
 /* All nodes' measurements. The caller sets the first two members. */
@@ -31,6 +32,9 @@ struct own_paths;
 
 struct own_paths *paths_choose(const struct place *place);
 
+/* As the agent has it. */
+struct network_site paths_site(struct own_paths *own);
+
 /* Wait, for a while, until each takes the best way that it should. */
 void paths_settle(struct own_paths *own);
 
@@ -46,9 +50,15 @@ void paths_finish(struct own_paths *own, struct writer *out,
 bool paths_decode(struct paths *paths, uint32_t from, struct reader *in);
 
 bool paths_use_fabric(const struct paths *paths);
-void paths_judge(struct paths *paths, struct findings *findings);
+
+/* Give each node its best rate over the fabric. */
+void paths_note_rates(const struct paths *paths, struct network *network);
+
+/* It says no more of the nodes that `network` has blamed. */
+void paths_judge(struct paths *paths, const struct network *network,
+		 struct findings *findings);
 
 /* The members "provider" and "paths" of an object. */
-void paths_print_json(const struct paths *paths);
+void paths_add_json(const struct paths *paths, struct json_object *to);
 
 #endif

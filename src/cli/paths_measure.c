@@ -6,17 +6,20 @@
 #include "cli/paths.h"
 #include "proto/messages.h"
 
-/* Up to here each node calls all others; beyond, those 2^k places after it. */
-#define ALL_PAIRS_NODES_MAX 33
 /* Longer than libfabric takes to load and the links to judge a probe. */
 #define SETTLE_WAIT SECONDS(8)
 #define SETTLE_INTERVAL MILLISECONDS(50)
 #define TIMED_CALLS 7
+#define LOAD_BYTES (512 << 10)
+#define LOADED_CALLS 3
+#define LOAD_SPAN MILLISECONDS(500)
 
 struct own_paths {
-	struct path list[PING_NODES_MAX];
+	struct path list[PARTNERS_MAX];
 	uint32_t count;
 	bool avoids_fabric;
+	uint32_t load;
+	struct network_site site;
 	/* Of the first query that failed, after which none is made. */
 	pmix_status_t status;
 	/* From the last answer. */
@@ -26,12 +29,11 @@ struct own_paths {
 struct own_paths *paths_choose(const struct place *place)
 {
 	struct own_paths *own = mem_new(struct own_paths);
-	bool all = place->node_count <= ALL_PAIRS_NODES_MAX;
 
-	for (uint32_t gap = 1; place->leads && gap < place->node_count;
-	     gap = all ? gap + 1 : 2 * gap)
-		own->list[own->count++].to =
-			(place->node + gap) % place->node_count;
+	while (place->leads && own->count < ranks_partner_count(place)) {
+		own->list[own->count].to = ranks_partner(place, own->count);
+		own->count++;
+	}
 	return own;
 }
 
@@ -57,6 +59,9 @@ static pmix_status_t read_answer(struct own_paths *own,
 		paths[i].way = got.results[i].way;
 		paths[i].microseconds = got.results[i].microseconds;
 	}
+	if (sound)
+		own->site = (struct network_site){ got.address, got.first_port,
+						   got.last_port };
 	free(got.results);
 	return sound ? PMIX_SUCCESS : PMIX_ERR_UNPACK_FAILURE;
 }
@@ -84,7 +89,8 @@ static bool ping(struct own_paths *own, struct path *paths, uint32_t count)
 	for (uint32_t i = 0; i < count; i++)
 		to[i] = paths[i].to;
 	put_record(&nodes, TYPE_OF(ping_nodes),
-		   &(struct ping_nodes){ own->avoids_fabric, to, count });
+		   &(struct ping_nodes){ own->avoids_fabric, to, count,
+					 own->load });
 	qualifiers[1].value.data.bo =
 		(pmix_byte_object_t){ (char *) nodes.data, nodes.len };
 
@@ -97,6 +103,12 @@ static bool ping(struct own_paths *own, struct path *paths, uint32_t count)
 		PMIX_INFO_FREE(results, result_count);
 	free(nodes.data);
 	return own->status == PMIX_SUCCESS;
+}
+
+struct network_site paths_site(struct own_paths *own)
+{
+	ping(own, NULL, 0);
+	return own->site;
 }
 
 /* A link starts on whichever way is open first, and then moves up. */
@@ -145,12 +157,38 @@ static void time_path(struct own_paths *own, struct path *path, usec_t deadline)
 		path->tcp_microseconds = fastest;
 }
 
+/* A fabric that drops long messages loses the path here. */
+static void measure_rate(struct own_paths *own, struct path *path)
+{
+	usec_t until = clock_now() + LOAD_SPAN;
+	struct path loaded = *path;
+	bool any_by_fabric = false;
+
+	own->load = LOAD_BYTES;
+	for (int i = 0;
+	     i < LOADED_CALLS && clock_now() < until && ping(own, &loaded, 1);
+	     i++) {
+		if (loaded.way != LINK_WAY_FABRIC)
+			continue;
+		any_by_fabric = true;
+		path->kbit_per_s = (uint32_t) MAX(
+			path->kbit_per_s, (uint64_t) LOAD_BYTES * NBBY * 1000 /
+						  MAX(loaded.microseconds, 1));
+	}
+	own->load = 0;
+	if (!any_by_fabric)
+		path->way = loaded.way;
+}
+
 void paths_time(struct own_paths *own)
 {
 	usec_t deadline = clock_now() + SETTLE_WAIT;
 
 	for (uint32_t i = 0; i < own->count; i++)
 		time_path(own, &own->list[i], deadline);
+	for (uint32_t i = 0; i < own->count && !own->avoids_fabric; i++)
+		if (own->list[i].way == LINK_WAY_FABRIC)
+			measure_rate(own, &own->list[i]);
 }
 
 static void judge_agent(const struct own_paths *own, struct findings *findings)
@@ -182,6 +220,7 @@ void paths_finish(struct own_paths *own, struct writer *out,
 		put_u32(out, path->way);
 		put_u32(out, path->microseconds);
 		put_u32(out, path->tcp_microseconds);
+		put_u32(out, path->kbit_per_s);
 	}
 	free(own->provider);
 	free(own->fabric);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * pmix-fab-rank text|json [EFA]...: what `pmix-fab check` becomes as a rank,
- * with its node's findings on stdin. Each node's first rank tests its devices
- * and links, all ranks verify and time fences, and a last fence takes the
- * results to rank 0, which prints them.
+ * with its node's findings on stdin. Each node's first rank tests its network,
+ * its devices and its links, all ranks verify and time fences, and a last fence
+ * takes the results to rank 0, which prints them.
  */
 #include <sodium.h>
 #include <stdio.h>
@@ -17,10 +17,10 @@
 #include "conf/own_openpmix.h"
 
 #define REPORT_KEY "slurm.fab.check.report"
-#define STAGES 5
+#define STAGES 6
 
 static struct place place;
-static bool as_json;
+static bool as_json, is_troubled;
 static struct fence_times over_best, over_tcp;
 
 /* A script that asks for JSON may not keep stderr apart. */
@@ -56,12 +56,13 @@ static void choose_way(struct own_paths *paths, bool avoids_fabric)
 	ranks_barrier();
 }
 
-/* Each fence carries all that has been put, so the samples go before timing. */
 static void measure(struct own_paths *paths, struct findings *findings)
 {
 	show_progress("waiting for the links to open");
 	paths_settle(paths);
 	ranks_barrier();
+	if (is_troubled)
+		return;
 	show_progress("verifying data");
 	fences_verify(&place, false, findings);
 	choose_way(paths, true);
@@ -69,25 +70,28 @@ static void measure(struct own_paths *paths, struct findings *findings)
 
 	show_progress("timing round trips and fences without the fabric");
 	paths_time(paths);
-	over_tcp = fences_time();
+	over_tcp = fences_time(&place);
 	choose_way(paths, false);
 	show_progress("timing them as a job would run");
 	paths_time(paths);
-	over_best = fences_time();
+	over_best = fences_time(&place);
 }
 
 static void share_report(struct echoes *echoes, struct findings *findings)
 {
 	pmix_value_t *name = ranks_get(place.rank, PMIX_HOSTNAME, PMIX_STRING);
 	struct own_paths *paths = paths_choose(&place);
+	struct network_site site = paths_site(paths);
 	struct writer out = { 0 };
 
+	put_u32(&out, place.node);
+	put_text(&out, name ? name->data.string : NULL);
+	show_progress("testing the network");
+	is_troubled = network_measure(&place, &site, &out);
 	show_progress("testing the nodes and their devices");
 	echoes_run(echoes, &place, findings);
 	measure(paths, findings);
 
-	put_u32(&out, place.node);
-	put_text(&out, name ? name->data.string : NULL);
 	paths_finish(paths, &out, findings);
 	findings_encode(findings, &out);
 	ranks_exchange(REPORT_KEY, out.data, place.leads ? out.len : 0);
@@ -98,7 +102,7 @@ static void share_report(struct echoes *echoes, struct findings *findings)
 
 /* The paths and findings borrow from the report. */
 static bool take_report(const pmix_value_t *report, struct paths *paths,
-			struct findings *findings)
+			struct network *network, struct findings *findings)
 {
 	struct reader in =
 		reader_of(report->data.bo.bytes, report->data.bo.size);
@@ -106,28 +110,32 @@ static bool take_report(const pmix_value_t *report, struct paths *paths,
 
 	paths->node_names[node] = get_text(&in);
 	findings_set_node(findings, paths->node_names[node]);
-	return paths_decode(paths, node, &in) &&
+	return network_decode(network, node, &in) &&
+	       paths_decode(paths, node, &in) &&
 	       findings_decode(findings, &in) && reader_done(&in);
 }
 
-static void judge_and_print(struct paths *paths, struct findings *findings)
+static void judge_and_print(struct paths *paths, struct network *network,
+			    struct findings *findings)
 {
-	const struct fence_times *over_fabric =
-		paths_use_fabric(paths) ? &over_best : NULL;
+	const struct fence_times *by_fabric =
+		paths_use_fabric(paths) && !is_troubled ? &over_best : NULL;
+	const struct fence_times *by_tcp = is_troubled ? NULL : &over_tcp;
+	struct json_object *all;
 
-	fences_judge(&place, over_fabric, &over_tcp, findings);
-	paths_judge(paths, findings);
+	paths_note_rates(paths, network);
+	network_judge(network, findings);
+	fences_judge(&place, by_fabric, by_tcp, findings);
+	paths_judge(paths, network, findings);
 	if (!as_json) {
 		findings_print(findings, paths->node_count);
 		return;
 	}
-	puts("{");
-	findings_print_json(findings);
-	puts(",");
-	fences_print_json(over_fabric, &over_tcp);
-	puts(",");
-	paths_print_json(paths);
-	puts("\n}");
+	findings_add_json(findings, all = json_start());
+	fences_add_json(by_fabric, by_tcp, all);
+	paths_add_json(paths, all);
+	network_add_json(network, all);
+	json_print(all);
 }
 
 static int conclude(void)
@@ -139,6 +147,9 @@ static int conclude(void)
 		.node_names = mem_alloc(place.node_count, sizeof(char *)),
 		.node_count = place.node_count,
 	};
+	struct network network = { paths.node_names, place.node_count,
+				   .nodes = mem_alloc(place.node_count,
+						      sizeof(*network.nodes)) };
 	uint32_t count = 0, rank = 0;
 	bool sound = true;
 	int status;
@@ -146,19 +157,22 @@ static int conclude(void)
 	while (count < place.node_count &&
 	       (reports[count] =
 			ranks_get_next(&rank, place.rank_count, REPORT_KEY)))
-		sound &= take_report(reports[count++], &paths, findings);
+		sound &= take_report(reports[count++], &paths, &network,
+				     findings);
 	ranks_require(sound && count == place.node_count ?
 			      PMIX_SUCCESS :
 			      PMIX_ERR_UNPACK_FAILURE,
 		      "read all nodes' reports");
 
-	judge_and_print(&paths, findings);
+	judge_and_print(&paths, &network, findings);
 	status = findings_exit_status(findings);
 
 	findings_destroy(findings);
 	for (uint32_t i = 0; i < count; i++)
 		PMIX_VALUE_RELEASE(reports[i]);
 	free(reports);
+	free(network.nodes);
+	free(network.trials);
 	free(paths.list);
 	free(paths.node_names);
 	return status;

@@ -2,6 +2,7 @@
 #include "cli/ranks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/output.h"
 
@@ -93,4 +94,58 @@ pmix_value_t *ranks_get_next(uint32_t *rank, uint32_t rank_count,
 		if (!ranks_get_number(*rank, PMIX_LOCAL_RANK, PMIX_UINT16))
 			value = ranks_get(*rank, key, PMIX_BYTE_OBJECT);
 	return value;
+}
+
+uint32_t ranks_partner(const struct place *place, uint32_t turn)
+{
+	uint32_t count = place->node_count;
+	uint32_t gap = count <= PARTNERS_MAX + 1 || turn < PARTNERS_MAX / 2 ?
+			       turn + 1 :
+			       count - PARTNERS_MAX + turn;
+
+	return (place->node + gap) % count;
+}
+
+uint32_t ranks_partner_count(const struct place *place)
+{
+	return place->node_count > PARTNERS_MAX ? PARTNERS_MAX :
+						  place->node_count - 1;
+}
+
+/* No other job may see or take the name. */
+static pmix_info_t own_range(void)
+{
+	return (pmix_info_t){ .key = PMIX_RANGE,
+			      .flags = PMIX_INFO_REQD,
+			      .value = { .type = PMIX_DATA_RANGE,
+					 .data.range = PMIX_RANGE_NAMESPACE } };
+}
+
+void ranks_publish(const char *key, const void *data, size_t len)
+{
+	pmix_info_t infos[] = {
+		{ .value = { .type = PMIX_BYTE_OBJECT,
+			     .data.bo = { (char *) data, len } } },
+		own_range()
+	};
+
+	memcpy(infos->key, key, strnlen(key, PMIX_MAX_KEYLEN));
+	/* It fails if another rank was first, which is as good. */
+	PMIx_Publish(infos, sizeof(infos) / sizeof(*infos));
+}
+
+bool ranks_look_up(const char *key, void *data, size_t len)
+{
+	pmix_info_t range = own_range();
+	pmix_pdata_t name = { .key = "" };
+	bool found;
+
+	memcpy(name.key, key, strnlen(key, PMIX_MAX_KEYLEN));
+	found = PMIx_Lookup(&name, 1, &range, 1) == PMIX_SUCCESS &&
+		name.value.type == PMIX_BYTE_OBJECT &&
+		name.value.data.bo.size == len;
+	if (found)
+		memcpy(data, name.value.data.bo.bytes, len);
+	PMIx_Value_destruct(&name.value);
+	return found;
 }

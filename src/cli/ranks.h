@@ -30,4 +30,13 @@ pmix_value_t *ranks_get_next(uint32_t *rank, uint32_t rank_count,
 void ranks_exchange(const char *key, void *data, size_t len);
 void ranks_barrier(void);
 
+/* The nodes that one is tried against: the two after it, and the two before. */
+#define PARTNERS_MAX 4
+uint32_t ranks_partner_count(const struct place *place);
+uint32_t ranks_partner(const struct place *place, uint32_t turn);
+
+/* A small value for few readers, which costs the other ranks nothing. */
+void ranks_publish(const char *key, const void *data, size_t len);
+bool ranks_look_up(const char *key, void *data, size_t len);
+
 #endif

@@ -3,12 +3,21 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "cli/output.h"
 #include "cli/rank_set.h"
+#include "cli/stack_tree.h"
+#include "proto/start_times.h"
 #include "util/bits.h"
+#include "util/json.h"
 
+#define STACK_LINES_MAX 40
+#define USUAL_COLUMNS 120
+#define LEAST_COLUMNS 80
+#define LABEL_COLUMNS 12
 #define GROUPS_MAX 24
 #define CHILDREN_SHOWN_MAX 8
 /* A rank that polls stands out from those that sleep, and the reverse. */
@@ -49,30 +58,30 @@ static bool has_cpu(const struct rank_sight *rank)
 	return rank->sight != SIGHT_NOT_STARTED && rank->sight < SIGHT_STOPPED;
 }
 
-static void print_wait(const struct status_report *report,
-		       const struct step_wait *wait)
+static char *describe_wait(const struct status_report *report,
+			   const struct step_wait *wait)
 {
 	const struct job *job = &report->job;
 	bool awaits_ranks = rank_set_count(wait->awaited, job);
 	const uint8_t *named = awaits_ranks ? wait->awaited : wait->arrived;
 	char *ranks = rank_set_phrase(named, job),
-	     *nodes = rank_set_nodes(named, job);
+	     *nodes = rank_set_nodes(named, job), *text;
 
 	if (wait->kind == WAIT_LOOKUP)
-		print_row("Waiting",
-			  "lookup by %s for %u s: nobody has published '%s'",
-			  ranks, wait->seconds, wait->subject);
+		text = mem_printf(
+			"lookup by %s for %u s: nobody has published '%s'",
+			ranks, wait->seconds, wait->subject);
 	else if (awaits_ranks)
-		print_row("Waiting", "%s for %u s: waits for %s on %s",
-			  kind_name(wait), wait->seconds, ranks, nodes);
+		text = mem_printf("%s for %u s: waits for %s on %s",
+				  kind_name(wait), wait->seconds, ranks, nodes);
 	else
-		print_row("Waiting",
-			  "%s for %u s: waits for %s, as %s entered it",
-			  kind_name(wait), wait->seconds,
-			  *wait->subject ? wait->subject : "the network",
-			  ranks);
+		text = mem_printf(
+			"%s for %u s: waits for %s, as %s entered it",
+			kind_name(wait), wait->seconds,
+			*wait->subject ? wait->subject : "the network", ranks);
 	free(ranks);
 	free(nodes);
+	return text;
 }
 
 static char *describe_state(const struct rank_sight *rank, unsigned least_cpu,
@@ -200,112 +209,160 @@ void report_print(const struct status_report *report, bool every_rank)
 	if (report->child_count > CHILDREN_SHOWN_MAX)
 		print_row("", "and %u more",
 			  report->child_count - CHILDREN_SHOWN_MAX);
-	for (uint32_t i = 0; i < report->wait_count; i++)
-		print_wait(report, &report->waits[i]);
+	for (uint32_t i = 0; i < report->wait_count; i++) {
+		char *text = describe_wait(report, &report->waits[i]);
+
+		print_row("Waiting", "%s", text);
+		free(text);
+	}
 	for (uint32_t rank = 0; every_rank && rank < job->rank_count; rank++)
 		print_rank(report, rank);
 	if (!every_rank)
 		print_groups(report);
 }
 
-static void print_ranks_json(const char *before, const uint8_t *set,
-			     const struct job *job)
+char *report_summarise(const struct status_report *report)
 {
-	const char *comma = "";
+	uint32_t silent = 0;
 
-	printf("%s[", before);
-	for (uint32_t rank = 0; rank < job->rank_count; rank++) {
-		if (bits_has(set, rank)) {
-			printf("%s%u", comma, rank);
-			comma = ", ";
-		}
-	}
-	putchar(']');
+	for (uint32_t rank = 0; rank < report->rank_count; rank++)
+		silent += report->ranks[rank].sight == SIGHT_SILENT;
+	if (report->wait_count)
+		return describe_wait(report, report->waits);
+	if (silent)
+		return mem_printf("%s; the nodes of %u ranks do not answer",
+				  phase_names[report->phase], silent);
+	return mem_printf("%s; it waits for nothing",
+			  phase_names[report->phase]);
 }
 
-static void print_rank_json(const struct status_report *report, uint32_t number)
+static void print_stack_line(void *arg, const char *label, const char *text)
+{
+	print_row(label, "%s", text);
+}
+
+void report_print_stacks(const struct status_report *report)
+{
+	struct winsize terminal = { .ws_col = USUAL_COLUMNS };
+
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal);
+	stack_tree_write(report,
+			 &(struct stack_tree_format){
+				 .lines_max = STACK_LINES_MAX,
+				 .width = MAX(terminal.ws_col, LEAST_COLUMNS) -
+					  LABEL_COLUMNS,
+				 .write = print_stack_line });
+}
+
+static void add_ranks(struct json_object *list, const uint8_t *set,
+		      const struct job *job)
+{
+	for (uint32_t rank = 0; rank < job->rank_count; rank++)
+		if (bits_has(set, rank))
+			json_add_number(list, NULL, rank);
+}
+
+static void add_rank(struct json_object *to, const struct status_report *report,
+		     uint32_t number)
 {
 	const struct rank_sight *rank = &report->ranks[number];
 
-	printf("%s\n    {\"rank\": %u", number ? "," : "", number);
-	json(", \"node\": ",
-	     report->job.node_names[report->job.rank_node[number]]);
-	if (rank->pid)
-		printf(", \"pid\": %u", rank->pid);
-	else
-		json(", \"pid\": ", NULL);
-	json(", \"state\": ", sight_names[rank->sight]);
+	json_add_number(to, "rank", number);
+	json_add_text(to, "node",
+		      report->job.node_names[report->job.rank_node[number]]);
+	json_add_known(to, "pid", rank->pid);
+	json_add_text(to, "state", sight_names[rank->sight]);
 	if (has_cpu(rank))
-		printf(", \"cpu_percent\": %u", rank->cpu_percent);
+		json_add_number(to, "cpu_percent", rank->cpu_percent);
 	if (has_status(rank) && WIFSIGNALED(rank->wait_status))
-		printf(", \"signal\": %d", WTERMSIG(rank->wait_status));
+		json_add_number(to, "signal", WTERMSIG(rank->wait_status));
 	else if (has_status(rank))
-		printf(", \"exit_code\": %d", WEXITSTATUS(rank->wait_status));
+		json_add_number(to, "exit_code",
+				WEXITSTATUS(rank->wait_status));
 	if (rank->stack)
-		printf(", \"stack\": %d", rank->stack - 1);
-	putchar('}');
+		json_add_number(to, "stack", rank->stack - 1);
 }
 
-static void print_stack_json(const char *before, const char *stack)
+static void add_stacks(struct json_object *to,
+		       const struct status_report *report)
 {
-	char *frames = mem_strdup(stack);
+	struct json_object *stacks = json_add_array(to, "stacks");
+	struct json_object *places = json_add_array(to, "stack_lines");
 
-	printf("%s", before);
-	for (char *cursor = frames; cursor;) {
-		bool is_first = cursor == frames;
+	for (uint32_t i = 0; i < report->stack_count; i++) {
+		struct json_object *names = json_add_array(stacks, NULL);
+		struct json_object *lines = json_add_array(places, NULL);
+		char *frames = mem_strdup(report->stacks[i]), *cursor = frames,
+		     *frame;
 
-		json(is_first ? "[" : ", ", strsep(&cursor, "\n"));
+		while ((frame = strsep(&cursor, "\n"))) {
+			json_add_text(names, NULL, strsep(&frame, "\t"));
+			json_add_text(lines, NULL, frame);
+		}
+		free(frames);
 	}
-	putchar(']');
-	free(frames);
+}
+
+static void add_threads(struct json_object *list,
+			const struct status_report *report)
+{
+	for (uint32_t i = 0; i < report->thread_count; i++) {
+		const struct thread_group *group = &report->threads[i];
+		struct json_object *item = json_add_object(list, NULL);
+
+		json_add_number(item, "rank", group->rank);
+		json_add_number(item, "pid", group->pid);
+		if (group->worker)
+			json_add_number(item, "worker", group->worker - 1);
+		json_add_bool(item, "main", group->role != THREAD_OTHER);
+		json_add_number(item, "count", group->count);
+		json_add_number(item, "stack", group->stack - 1);
+	}
+}
+
+static void add_waits(struct json_object *list,
+		      const struct status_report *report)
+{
+	for (uint32_t i = 0; i < report->wait_count; i++) {
+		const struct step_wait *wait = &report->waits[i];
+		struct json_object *item = json_add_object(list, NULL);
+
+		json_add_text(item, "kind", kind_name(wait));
+		json_add_text(item, "subject",
+			      *wait->subject ? wait->subject : NULL);
+		json_add_number(item, "seconds", wait->seconds);
+		add_ranks(json_add_array(item, "entered"), wait->arrived,
+			  &report->job);
+		add_ranks(json_add_array(item, "waits_for"), wait->awaited,
+			  &report->job);
+	}
 }
 
 void report_print_json(const struct status_report *report)
 {
 	const struct job *job = &report->job;
-	const char *comma = "";
+	struct json_object *all = json_start(), *list;
 
-	printf("{\n  \"step\": \"%u.%u\", \"seconds\": %u", job->job_id,
-	       job->step_id, report->seconds);
-	json(", \"phase\": ", phase_names[report->phase]);
-	json(", \"transport\": ", report->transport);
-	printf(",\n  \"start\": {");
-	for (size_t part = 0; part < START_PART_COUNT; part++) {
-		if (!report->start[part].span)
-			continue;
-		printf("%s\"%s\": {\"milliseconds\": %.1f", comma,
-		       start_part_names[part],
-		       (double) report->start[part].span / 1000);
-		json(", \"slowest\": ",
-		     job->node_names[report->start[part].node]);
-		putchar('}');
-		comma = ", ";
-	}
-	printf("},\n  \"children\": [");
+	json_add_step(all, "step", job->job_id, job->step_id);
+	json_add_number(all, "seconds", report->seconds);
+	json_add_text(all, "phase", phase_names[report->phase]);
+	json_add_text(all, "transport", report->transport);
+	start_times_add_json(json_add_object(all, "start"), report->start, job);
+	list = json_add_array(all, "children");
 	for (uint32_t i = 0; i < report->child_count; i++) {
-		json(i ? ", {\"step\": " : "{\"step\": ",
-		     *report->children[i].step ? report->children[i].step :
-						 NULL);
-		json(", \"program\": ", report->children[i].program);
-		printf(", \"size\": %u}", report->children[i].size);
-	}
-	printf("],\n  \"waits\": [");
-	for (uint32_t i = 0; i < report->wait_count; i++) {
-		const struct step_wait *wait = &report->waits[i];
+		const struct spawned_job *child = &report->children[i];
+		struct json_object *item = json_add_object(list, NULL);
 
-		json(i ? ",\n    {\"kind\": " : "\n    {\"kind\": ",
-		     kind_name(wait));
-		json(", \"subject\": ", *wait->subject ? wait->subject : NULL);
-		printf(", \"seconds\": %u", wait->seconds);
-		print_ranks_json(", \"entered\": ", wait->arrived, job);
-		print_ranks_json(", \"waits_for\": ", wait->awaited, job);
-		putchar('}');
+		json_add_text(item, "step", *child->step ? child->step : NULL);
+		json_add_text(item, "program", child->program);
+		json_add_number(item, "size", child->size);
 	}
-	printf("],\n  \"stacks\": [");
-	for (uint32_t i = 0; i < report->stack_count; i++)
-		print_stack_json(i ? ",\n    " : "\n    ", report->stacks[i]);
-	printf("],\n  \"ranks\": [");
+	add_waits(json_add_array(all, "waits"), report);
+	add_stacks(all, report);
+	add_threads(json_add_array(all, "threads"), report);
+	json_add_number(all, "threads_left_out", report->gaps.thread_count);
+	list = json_add_array(all, "ranks");
 	for (uint32_t rank = 0; rank < job->rank_count; rank++)
-		print_rank_json(report, rank);
-	puts("]\n}");
+		add_rank(json_add_object(list, NULL), report, rank);
+	json_print(all);
 }

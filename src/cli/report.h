@@ -7,6 +7,10 @@
 
 /* With `every_rank`, ranks in the same state are not folded. */
 void report_print(const struct status_report *report, bool every_rank);
+void report_print_stacks(const struct status_report *report);
 void report_print_json(const struct status_report *report);
+
+/* One line on whether it waits, and for what. The caller frees it. */
+char *report_summarise(const struct status_report *report) NEVER_NULL;
 
 #endif

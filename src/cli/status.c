@@ -11,14 +11,13 @@
 #include "cli/output.h"
 #include "cli/report.h"
 #include "cli/slurm.h"
-#include "cli/stack_tree.h"
+#include "cli/step_list.h"
 #include "cli/visit.h"
 #include "proto/knock.h"
 #include "util/identity.h"
 #include "util/text.h"
 
 #define WATCH_SECONDS 2
-#define NOBODY 65534
 #define CLEAR_SCREEN "\033[H\033[2J"
 #define DIGITS "0123456789"
 
@@ -26,13 +25,14 @@ static const char help[] =
 	"Usage: pmix-fab status [OPTION]... [JOB[.STEP]]\n"
 	"Show what a running step waits for, and what its ranks are doing. Without a\n"
 	"step, list the job's steps, and without a job, all of yours.\n\n"
-	"  --stacks  Add the ranks' stacks, merged into one tree\n"
+	"  --all     List every step that you may look into, with what it waits for\n"
+	"  --stacks  Add the stacks of all threads, merged into a tree\n"
 	"  --ranks   Give each rank a line of its own\n"
 	"  --watch   Refresh every 2 seconds, until the step ends\n"
 	"  --json    Print one JSON object";
 
 struct request {
-	bool with_stacks, every_rank, watches, as_json;
+	bool with_stacks, every_rank, watches, as_json, lists_all;
 	/* Each is NULL unless it was given. */
 	const char *job, *step;
 	/* From `scontrol show config`, once it is needed. */
@@ -47,35 +47,6 @@ static void begin_screen(struct request *request)
 	else if (request->has_shown && !request->as_json)
 		putchar('\n');
 	request->has_shown = true;
-}
-
-static void list(const struct steps *steps, bool as_json)
-{
-	if (as_json)
-		printf("{\"steps\": [");
-	else if (steps->count)
-		print_row("STEP", "%-12s%-20s %s", "TIME", "NAME", "NODES");
-	else
-		puts("No step is running.");
-	for (size_t i = 0; i < steps->count; i++) {
-		const struct running_step *step = &steps->list[i];
-		char *id = mem_printf("%u.%u ", step->job_id, step->step_id);
-
-		if (as_json) {
-			json(i ? ",\n  {\"step\": " : "\n  {\"step\": ",
-			     text_trim(id));
-			json(", \"time\": ", step->age);
-			json(", \"name\": ", step->name);
-			json(", \"nodes\": ", step->nodes);
-			putchar('}');
-		} else {
-			print_row(id, "%-12s%-20s %s", step->age, step->name,
-				  step->nodes);
-		}
-		free(id);
-	}
-	if (as_json)
-		puts("]}");
 }
 
 static int cannot_look(const struct running_step *step, const char *why)
@@ -101,7 +72,7 @@ static int present(struct request *request, const struct running_step *step,
 	else
 		report_print(&report, request->every_rank);
 	if (!request->as_json && request->with_stacks)
-		stack_tree_print(&report);
+		report_print_stacks(&report);
 	report_free(&report);
 	return EXIT_SUCCESS;
 }
@@ -126,6 +97,14 @@ static int present_as_nobody(struct request *request,
 	return status ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* On failure, `config` says why. */
+static bool knows_config(struct request *request)
+{
+	return request->config ||
+	       slurm_ask((const char *[]){ "scontrol", "show", "config", NULL },
+			 &request->config);
+}
+
 static int show(struct request *request, const struct running_step *step)
 {
 	const char *why = NULL;
@@ -134,9 +113,7 @@ static int show(struct request *request, const struct running_step *step)
 
 	if (getuid() && getuid() != step->uid)
 		return cannot_look(step, "it is another user's");
-	if (!request->config &&
-	    !slurm_ask((const char *[]){ "scontrol", "show", "config", NULL },
-		       &request->config))
+	if (!knows_config(request))
 		return cannot_look(step, request->config);
 	bytes = visit(step, request->config, request->with_stacks, &why);
 	if (!bytes)
@@ -161,16 +138,22 @@ static int look(struct request *request, bool *is_over)
 	const struct running_step *step = NULL;
 	int status = EXIT_SUCCESS;
 	struct steps steps;
-	char *problem = steps_find(&steps, request->job);
+	char *problem = steps_find(&steps, request->job,
+				   request->lists_all && !getuid());
 
 	if (request->step)
 		step = find(&steps, request->step);
 	*is_over = problem || (request->step && !step);
 	if (problem) {
 		status = complain(EXIT_FAILURE, "%s", problem);
+	} else if (request->lists_all && !knows_config(request)) {
+		status = complain(EXIT_FAILURE, "%s", request->config);
+		*is_over = true;
 	} else if (!request->step) {
 		begin_screen(request);
-		list(&steps, request->as_json);
+		step_list_print(&steps,
+				request->lists_all ? request->config : NULL,
+				request->as_json);
 	} else if (step) {
 		status = show(request, step);
 		*is_over = status && !request->has_shown;
@@ -215,6 +198,7 @@ static int run(struct request *request)
 int status_main(int argc, char **argv)
 {
 	static const struct option options[] = {
+		{ "all", no_argument, NULL, 'a' },
 		{ "stacks", no_argument, NULL, 's' },
 		{ "ranks", no_argument, NULL, 'r' },
 		{ "watch", no_argument, NULL, 'w' },
@@ -233,6 +217,7 @@ int status_main(int argc, char **argv)
 				EXIT_USAGE,
 				"status does not take '%s'; try status --help",
 				argv[optind - 1]);
+		request.lists_all |= option == 'a';
 		request.with_stacks |= option == 's';
 		request.every_rank |= option == 'r';
 		request.watches |= option == 'w';
@@ -247,6 +232,8 @@ int status_main(int argc, char **argv)
 			EXIT_USAGE,
 			"'%s' is no job or step: write it as 123 or 123.0",
 			argv[optind]);
+	if (request.lists_all && request.job)
+		return complain(EXIT_USAGE, "--all takes no job or step");
 	if (!request.step && (request.with_stacks || request.every_rank))
 		return complain(
 			EXIT_USAGE,

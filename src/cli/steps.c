@@ -76,14 +76,16 @@ static void forget_squeue_variables(void)
 	environ[kept] = NULL;
 }
 
-char *steps_find(struct steps *steps, const char *job)
+char *steps_find(struct steps *steps, const char *job, bool of_all_users)
 {
-	char *whose = job ? mem_printf("--jobs=%s", job) :
-			    mem_printf("--user=%u", getuid());
+	char *whose = job	   ? mem_printf("--jobs=%s", job) :
+		      of_all_users ? NULL :
+				     mem_printf("--user=%u", getuid());
 	char *output, *cursor;
 	bool answered;
 
-	*steps = (struct steps){ 0 };
+	*steps = (struct steps){ .leaves_out_users =
+					 !job && !of_all_users && !getuid() };
 	forget_squeue_variables();
 	answered =
 		slurm_ask((const char *[]){ "squeue", "--steps", "--all",

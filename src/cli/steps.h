@@ -17,13 +17,16 @@ struct running_step {
 struct steps {
 	struct running_step *list;
 	size_t count;
+	/* Root has asked for its own alone. */
+	bool leaves_out_users;
 };
 
 /*
- * Those of `job`, as Slurm's commands take it, or with NULL all of this user's.
+ * Those of `job`, as Slurm's commands take it, or with NULL all of this user's
+ * or all users'.
  * Returns NULL, or why not, to be freed.
  */
-char *steps_find(struct steps *steps, const char *job);
+char *steps_find(struct steps *steps, const char *job, bool of_all_users);
 void steps_free(struct steps *steps);
 
 #endif

@@ -11,6 +11,7 @@
 #define STACKS_PATH PKGLIBEXECDIR "/pmix-fab-stacks"
 #define TOOLS_PATH PKGLIBEXECDIR "/pmix-fab-tools"
 #define RANK_PATH PKGLIBEXECDIR "/pmix-fab-rank"
+#define PROCESS_MEMORY_PATH PKGLIBDIR "/process_memory.so"
 
 /* For root alone to write in. */
 #define RUN_DIR "/run/pmix_fab"
@@ -41,6 +42,8 @@
 #define PARENT_VARIABLE "SLURM_PMIX_FAB_PARENT"
 /* What a spawned step runs. See spawn_plan.h. */
 #define SPAWN_VARIABLE "SLURM_PMIX_FAB_SPAWN"
+/* For PROCESS_MEMORY_PATH: the descriptor to read from. */
+#define MEMORY_FD_VARIABLE "PMIX_FAB_MEMORY_FD"
 /* pmix-fab-exec's socket to the agent. */
 #define EXEC_FD_VARIABLE "SLURM_PMIX_FAB_EXEC_FD"
 

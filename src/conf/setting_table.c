@@ -148,6 +148,27 @@ const struct setting setting_table[SETTING_COUNT] = {
 		.fallback = "no",
 		.help = "Whether slurmd's log gets a JSON line with each step's start times.",
 	},
+	[SETTING_LOG_STEPS] = {
+		.key = "PMIxFabLogSteps",
+		.type = SETTING_IS_SWITCH,
+		.fallback = "no",
+		.help = "Whether slurmd's log gets a JSON line for each step that has ended.",
+	},
+	[SETTING_REPORT_AFTER] = {
+		.key = "PMIxFabReportAfter",
+		.variable = "SLURM_PMIX_FAB_REPORT_AFTER",
+		.type = SETTING_IS_NUMBER,
+		.fallback = "0",
+		.most = UINT32_MAX,
+		.help = "Seconds after which srun prints where the ranks are; 0 for never.",
+	},
+	[SETTING_TORCH] = {
+		.key = "PMIxFabTorch",
+		.variable = "SLURM_PMIX_FAB_TORCH",
+		.type = SETTING_IS_SWITCH,
+		.fallback = "no",
+		.help = "Whether tasks get the variables by which PyTorch's ranks meet.",
+	},
 	[SETTING_TOOLS] = {
 		.key = "PMIxFabTools",
 		.variable = "SLURM_PMIX_FAB_TOOLS",

@@ -8,12 +8,15 @@
 
 #include "head/estate.h"
 #include "head/failure.h"
+#include "head/first_failure.h"
 #include "head/inquiry.h"
 #include "head/look.h"
 #include "head/losses.h"
 #include "head/reports.h"
 #include "head/requests.h"
 #include "head/stats.h"
+#include "head/step_log.h"
+#include "head/time_limit.h"
 #include "head/tools.h"
 #include "head/trouble.h"
 
@@ -54,6 +57,9 @@ struct head {
 	struct tools *tools;
 	struct losses *losses;
 	struct estate *estate;
+	struct time_limit *time_limit;
+	struct first_failure first_failure;
+	struct step_log log;
 };
 
 static bool wants_stats(const struct head *head)
@@ -66,8 +72,8 @@ static bool reports_are_in(const struct head *head)
 	const struct view *view = &head->view;
 	/* A quick step may end before we have heard from its nodes at all. */
 	bool all_needed = wants_stats(head) || view->plan ||
-			  view->death_count ||
-			  view->step->settings.number[SETTING_LOG_START];
+			  view->death_count || head->first_failure.count ||
+			  step_is_logged(view->step);
 
 	if (wants_stats(head) && stats_are_due(head->stats) && head->link_count)
 		return false;
@@ -117,6 +123,7 @@ static void retire(void *arg)
 		losses_bury_rest(head->losses);
 	if (wants_stats(head))
 		stats_print(head->stats);
+	first_failure_tell(&head->first_failure, view, head->verdict);
 
 	tools_tell_of_end(head->tools,
 			  verdict_exit_code(head->verdict) % SRUN_SUCCESS);
@@ -147,6 +154,8 @@ static void on_srun_gone(void *arg)
 	struct head *head = arg;
 	int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 
+	if (head->phase == HEAD_RUNNING)
+		time_limit_step_ended(head->time_limit);
 	/* We may stay for the session, but srun's reader must see its end. */
 	if (null >= 0) {
 		dup2(null, STDOUT_FILENO);
@@ -225,6 +234,15 @@ static void on_settings(void *arg, const struct envelope *call)
 			step->settings.number[id] = told->number[id];
 	if (!step->settings.number[SETTING_TOOLS])
 		tools_shut_out(head->tools);
+	time_limit_start(head->time_limit);
+}
+
+static void on_master(void *arg, const struct envelope *call)
+{
+	const struct head *head = arg;
+
+	rpc_tell(head->view.rpc, NODE_ALL, CALL_MASTER,
+		 (struct msg_master *) call->message);
 }
 
 static void on_started(void *arg, const struct envelope *call)
@@ -275,8 +293,13 @@ static void on_done(void *arg, const struct envelope *call)
 	struct view *view = &head->view;
 
 	view_take_end(view, node, call->message);
-	if (view->step->settings.number[SETTING_LOG_START])
-		stats_log_start(view, node);
+	first_failure_take(&head->first_failure, call->message);
+	view->is_past_time_limit = time_limit_is_reached(head->time_limit);
+	if (view->was_signalled && !verdict_is_made(head->verdict))
+		time_limit_step_ended(head->time_limit);
+	if (step_is_logged(view->step))
+		step_log_take(&head->log, view, head->verdict, head->troubles,
+			      call);
 	end_node(head, node);
 }
 
@@ -383,7 +406,10 @@ const struct links_ops head_links_ops = {
 
 static void on_time_left(void *arg, int seconds)
 {
-	requests_take_time_left(((struct head *) arg)->requests, seconds);
+	struct head *head = arg;
+
+	requests_take_time_left(head->requests, seconds);
+	time_limit_take_time_left(head->time_limit, seconds);
 }
 
 static void on_allocated(void *arg, const char *host)
@@ -477,6 +503,7 @@ struct head *head_create(struct event_base *base, struct step *step,
 	rpc_serve(view->rpc, CALL_STARTED, on_started, head);
 	rpc_serve(view->rpc, CALL_ACTIVITY, on_activity, head);
 	rpc_serve(view->rpc, CALL_DONE, on_done, head);
+	rpc_serve(view->rpc, CALL_MASTER, on_master, head);
 
 	head->router = router_create(view, on_outbound, head);
 	head->verdict = verdict_create(view, &verdict_ops, head);
@@ -496,6 +523,7 @@ struct head *head_create(struct event_base *base, struct step *step,
 				       check_end, head);
 	head->requests = requests_create(view, head->spawner);
 	head->looks = looks_create(view, head->verdict, head->spawner);
+	head->time_limit = time_limit_create(view, head->looks);
 	rpc_call(view->rpc, &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,
 						   REQUEST(CALL_JOIN, NULL) });
 	return head;
@@ -526,6 +554,7 @@ void head_destroy(struct head *head)
 	reports_destroy(head->reports);
 	stats_destroy(head->stats);
 	tools_destroy(head->tools);
+	time_limit_destroy(head->time_limit);
 	looks_destroy(head->looks);
 	requests_destroy(head->requests);
 	spawner_destroy(head->spawner);

@@ -107,6 +107,7 @@ static void tell(const struct inquiry *inquiry, const char *outcome)
 		inquiries->noticed = false;
 	else if (!inquiry->quiet)
 		srun_say(view->srun, "%s%s", text, outcome);
+	view->timeout_count += inquiry->stall.reason == STALL_TIMEOUT;
 	if (text && inquiry->stall.reason >= STALL_TIMEOUT)
 		view_log_on_node(
 			view,

@@ -1,5 +1,11 @@
 noinst_LIBRARIES += libhead.a
 libhead_a_SOURCES = \
+	src/cli/rank_set.c src/cli/rank_set.h \
+	src/cli/stack_text.c src/cli/stack_text.h \
+	src/cli/stack_tree.c src/cli/stack_tree.h \
+	src/head/first_failure.c src/head/first_failure.h \
+	src/head/time_limit.c src/head/time_limit.h \
+	src/head/step_log.c src/head/step_log.h \
 	src/head/absentees.c src/head/absentees.h \
 	src/head/estate.c src/head/estate.h \
 	src/head/failure.c src/head/failure.h \

@@ -37,6 +37,9 @@ struct looks {
 	/* By serial number. */
 	struct blob *reports[REPORTS_KEPT];
 	uint32_t last_serial;
+	/* For the asker that is NODE_HEAD. */
+	look_taken_f *taken;
+	void *arg;
 };
 
 /* An empty page says that the report is gone. */
@@ -134,7 +137,10 @@ static void publish(struct looks *looks)
 
 	for (uint32_t i = 0; i < looks->served_count; i++) {
 		looks->askers[i].look.serial = looks->last_serial;
-		send_page(looks, looks->askers[i]);
+		if (looks->askers[i].node == NODE_HEAD)
+			looks->taken(looks->arg, *place);
+		else
+			send_page(looks, looks->askers[i]);
 	}
 	looks->asker_count -= looks->served_count;
 	memmove(looks->askers, looks->askers + looks->served_count,
@@ -238,6 +244,17 @@ static void on_look(void *arg, const struct envelope *call)
 		looks->askers[looks->asker_count++] = asker;
 		schedule(looks);
 	}
+}
+
+void looks_take_stacks(struct looks *looks, look_taken_f *taken, void *arg)
+{
+	if (looks->asker_count == ASKERS_MAX)
+		return;
+	looks->askers[looks->asker_count++] =
+		(struct asker){ NODE_HEAD, { .with_stacks = true } };
+	looks->taken = taken;
+	looks->arg = arg;
+	schedule(looks);
 }
 
 struct looks *looks_create(struct view *view, const struct verdict *verdict,

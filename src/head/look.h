@@ -13,4 +13,10 @@ struct looks *looks_create(struct view *view, const struct verdict *verdict,
 			   const struct spawner *spawner);
 void looks_destroy(struct looks *looks);
 
+/* `report` is an encoded status_report, and is borrowed. */
+typedef void look_taken_f(void *arg, const struct blob *report);
+
+/* For one part of the head itself. It may go unanswered, if many ask. */
+void looks_take_stacks(struct looks *looks, look_taken_f *taken, void *arg);
+
 #endif

@@ -27,6 +27,9 @@ struct picture {
 	uint32_t stack_count;
 	/* By text: its place in `stacks`. */
 	struct map stack_places;
+	struct thread_group *threads;
+	uint32_t thread_count;
+	struct stack_gaps gaps;
 	char *provider;
 	uint32_t node_count, fabric_node_count;
 	bool is_relayed;
@@ -60,6 +63,7 @@ void picture_destroy(struct picture *picture)
 	for (uint32_t i = 0; i < picture->stack_count; i++)
 		free(picture->stacks[i]);
 	map_clear(&picture->stack_places, NULL);
+	free(picture->threads);
 	free(picture->provider);
 	free(picture->ranks);
 	free(picture);
@@ -175,6 +179,36 @@ static uint16_t place_of_stack(struct picture *picture, const char *text)
 	return (uint16_t) (place - picture->stacks + 1);
 }
 
+static void take_threads(struct picture *picture,
+			 const struct msg_stacks *stacks, const uint32_t *ranks,
+			 uint32_t rank_count)
+{
+	struct stack_gaps *gaps = &picture->gaps;
+
+	gaps->thread_count += stacks->gaps.thread_count;
+	gaps->process_count += stacks->gaps.process_count;
+	gaps->lacks_py_spy |= stacks->gaps.lacks_py_spy;
+	gaps->py_spy_failed |= stacks->gaps.py_spy_failed;
+	for (uint32_t i = 0; i < stacks->thread_count; i++) {
+		struct thread_group group = stacks->threads[i];
+
+		if (group.rank >= rank_count || !group.stack ||
+		    group.stack > stacks->stack_count ||
+		    picture->thread_count == THREAD_GROUPS_MAX) {
+			gaps->thread_count += group.count;
+			continue;
+		}
+		group.rank = ranks[group.rank];
+		group.stack = place_of_stack(picture,
+					     stacks->stacks[group.stack - 1]);
+		if (powerof2(picture->thread_count))
+			picture->threads = mem_resize(
+				picture->threads, 2 * picture->thread_count + 1,
+				sizeof(group));
+		picture->threads[picture->thread_count++] = group;
+	}
+}
+
 void picture_take_stacks(struct picture *picture, uint32_t node,
 			 const struct msg_stacks *stacks)
 {
@@ -191,6 +225,8 @@ void picture_take_stacks(struct picture *picture, uint32_t node,
 				picture, stacks ? stacks->stacks[own - 1] :
 						  STACK_NOT_TAKEN);
 	}
+	if (stacks)
+		take_threads(picture, stacks, ranks, count);
 }
 
 static char *describe_transport(const struct picture *picture)
@@ -236,6 +272,9 @@ struct blob *picture_finish(struct picture *picture,
 	report.wait_count = picture->wait_count;
 	report.stacks = (const char **) picture->stacks;
 	report.stack_count = picture->stack_count;
+	report.threads = picture->threads;
+	report.thread_count = picture->thread_count;
+	report.gaps = picture->gaps;
 	encoded = blob_from_record(TYPE_OF(status_report), &report);
 	free(transport);
 	return encoded;

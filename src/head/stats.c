@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "util/builder.h"
-
 struct stats {
 	const struct view *view;
 	struct msg_stats totals;
@@ -78,36 +76,6 @@ void stats_destroy(struct stats *stats)
 bool stats_are_due(const struct stats *stats)
 {
 	return stats->done;
-}
-
-void stats_log_start(const struct view *view, uint32_t node)
-{
-	const struct job *job = view->job;
-	struct writer out = { 0 };
-	char *line;
-
-	builder_add(&out, "{\"step\": \"%u.%u\", \"nodes\": %u, \"ranks\": %u",
-		    job->job_id, job->step_id, job->node_count,
-		    job->rank_count);
-	for (size_t part = 0; part < START_PART_COUNT; part++)
-		if (view->start[part].span)
-			builder_add(
-				&out,
-				", \"%s\": {\"milliseconds\": %.1f, \"slowest\": \"%s\"}",
-				start_part_names[part],
-				(double) view->start[part].span / 1000,
-				view_node_name(view, view->start[part].node));
-	builder_add(&out, "}");
-	line = builder_finish(&out);
-	rpc_tell(view->rpc, node, CALL_LOG_START,
-		 &(struct msg_text){
-			 membership_count(view->members,
-					  FATE_ENDED | FATE_UNREPORTED) +
-						 1 >=
-					 job->node_count ?
-				 line :
-				 "" });
-	free(line);
 }
 
 void stats_print(const struct stats *stats)

@@ -11,9 +11,6 @@ struct stats *stats_create(const struct view *view, void (*done)(void *arg),
 void stats_destroy(struct stats *stats);
 
 bool stats_are_due(const struct stats *stats);
-/* For SETTING_LOG_START, as a node is about to end. The last logs it. */
-void stats_log_start(const struct view *view, uint32_t node);
-
 void stats_print(const struct stats *stats);
 
 #endif

@@ -2,7 +2,11 @@
 #include "head/trouble.h"
 
 #include "head/node_set.h"
+#include "util/text.h"
 
+/* For the log of steps, in which a line is short. */
+#define FALLBACKS_KEPT 8
+#define FALLBACK_WHY_BYTES 128
 #define GATHER_WAIT MILLISECONDS(500)
 /* Nodes start and load libfabric at their own pace, and this can wait. */
 #define NO_FABRIC_GATHER_WAIT SECONDS(3)
@@ -17,12 +21,20 @@ struct complaint {
 	bool fatal, told;
 };
 
+struct fallback {
+	enum link_trouble kind;
+	uint32_t node, peer;
+	char why[FALLBACK_WHY_BYTES];
+};
+
 struct troubles {
 	struct view *view;
 	struct verdict *verdict;
 	struct complaint fabric, tcp;
 	struct timer *gathering;
 	bool warned;
+	struct fallback fallbacks[FALLBACKS_KEPT];
+	uint32_t fallback_count;
 };
 
 static char *describe(const struct complaint *complaint, const struct job *job)
@@ -109,6 +121,42 @@ static void add(struct complaint *complaint, const struct job *job,
 	node_set_add(&complaint->peers, job, peer);
 }
 
+static void keep_fallback(struct troubles *troubles, uint32_t node,
+			  const struct msg_trouble *told)
+{
+	struct fallback *fallback;
+
+	if (troubles->fallback_count == FALLBACKS_KEPT)
+		return;
+	fallback = &troubles->fallbacks[troubles->fallback_count++];
+	*fallback = (struct fallback){ .kind = told->kind,
+				       .node = node,
+				       .peer = told->peer };
+	text_escape(fallback->why, sizeof(fallback->why), told->why);
+}
+
+void troubles_add_json(const struct troubles *troubles,
+		       struct json_object *list)
+{
+	for (uint32_t i = 0; i < troubles->fallback_count; i++) {
+		const struct fallback *fallback = &troubles->fallbacks[i];
+		struct json_object *item = json_add_object(list, NULL);
+
+		json_add_text(item, "node",
+			      view_node_name(troubles->view, fallback->node));
+		json_add_text(
+			item, "peer",
+			fallback->kind == LINK_TROUBLE_NO_FABRIC ?
+				NULL :
+				view_node_name(troubles->view, fallback->peer));
+		json_add_text(item, "to",
+			      fallback->kind == LINK_TROUBLE_TCP_PEER ?
+				      "relay" :
+				      "tcp");
+		json_add_text(item, "cause", fallback->why);
+	}
+}
+
 static void on_trouble(void *arg, const struct envelope *call)
 {
 	const struct msg_trouble *told = call->message;
@@ -123,6 +171,7 @@ static void on_trouble(void *arg, const struct envelope *call)
 		verdict_report_node(troubles->verdict, EVENT_IMPAIRED, node,
 				    told->why);
 	} else if (told->peer < job->node_count) {
+		keep_fallback(troubles, node, told);
 		add(complaint, job, told->kind, node, told->peer, told->why);
 		complaint->fatal |= told->ends_step;
 		complaint->told &= !told->ends_step;

@@ -30,6 +30,10 @@ struct verdict {
 
 	bool code_hidden, warned, impairment_told;
 	unsigned failures_told;
+	/* The first cause that the user has been told, or NULL; and its charge.
+	 */
+	char *cause;
+	struct charge cause_charge;
 	int exit_code;
 
 	const struct verdict_ops *ops;
@@ -102,6 +106,10 @@ static void say_held(struct verdict *verdict, const char *before,
 	verdict->ops->speaking(verdict->arg);
 	srun_say(view->srun, "%s", line);
 	view_log_on_node(view, verdict->held.node, line);
+	if (!*before && !verdict->cause) {
+		verdict->cause = mem_strdup(line);
+		verdict->cause_charge = verdict->held;
+	}
 	free(line);
 	free(nodes);
 }
@@ -364,12 +372,24 @@ void verdict_destroy(struct verdict *verdict)
 	timer_free(verdict->limit);
 	node_set_clear(&verdict->nodes);
 	free(verdict->text);
+	free(verdict->cause);
 	free(verdict);
 }
 
 bool verdict_is_near(const struct verdict *verdict)
 {
 	return verdict->state >= STEP_ABORTING;
+}
+
+const char *verdict_cause(const struct verdict *verdict)
+{
+	return verdict->cause;
+}
+
+bool verdict_blames_other_rank(const struct verdict *verdict, uint32_t rank)
+{
+	return verdict->cause_charge.incident.event == EVENT_RANK_DIED &&
+	       verdict->cause_charge.rank != rank;
 }
 
 bool verdict_is_made(const struct verdict *verdict)

@@ -59,6 +59,11 @@ void verdict_note(struct verdict *verdict, enum step_event event);
 bool verdict_is_near(const struct verdict *verdict);
 bool verdict_is_made(const struct verdict *verdict);
 
+/* The first failure that the user has been told of, or NULL. */
+const char *verdict_cause(const struct verdict *verdict);
+/* Whether that was the death of another rank than this. */
+bool verdict_blames_other_rank(const struct verdict *verdict, uint32_t rank);
+
 /* What srun is to exit with, or 0 to leave that to the tasks. */
 int verdict_exit_code(const struct verdict *verdict);
 

@@ -28,6 +28,7 @@ void view_take_end(struct view *view, uint32_t node,
 	const uint32_t *ranks = job_node_ranks(view->job, node, &count);
 
 	view->nodes[node].done = true;
+	view->was_signalled |= done->was_signalled;
 	if (done->any_succeeded)
 		view->succeeded_at = MAX(view->succeeded_at,
 					 now - MIN(done->since_success, now));

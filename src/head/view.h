@@ -53,6 +53,10 @@ struct view {
 	uint32_t death_count;
 	/* See struct step_facts. */
 	bool in_use, bad_exit, cancelled;
+	/* Slurm has sent a task SIGTERM or SIGKILL; and may have for the limit.
+	 */
+	bool was_signalled, is_past_time_limit;
+	uint32_t timeout_count;
 	/* In recovery: Slurm has killed a rank, as on a node that is set down.
 	 */
 	bool killed;

@@ -68,10 +68,13 @@ static void on_done(void *arg)
 		links_get_stats(server->node->links, &stats);
 		fabric = links_describe_fabric(server->node->links);
 	}
-	answer = blob_from_record(TYPE_OF(ping_answer),
-				  &(struct ping_answer){ stats.provider, fabric,
-							 round->results,
-							 round->asked.count });
+	answer = blob_from_record(
+		TYPE_OF(ping_answer),
+		&(struct ping_answer){ stats.provider, fabric, round->results,
+				       round->asked.count,
+				       server->node->address,
+				       server->node->step->first_port,
+				       server->node->step->last_port });
 	bytes.bytes = (char *) answer->data;
 	bytes.size = answer->len;
 	round->done(round->arg, &bytes);
@@ -86,9 +89,10 @@ void ping_start(struct server *server, const pmix_query_t *query,
 	const pmix_value_t *list =
 		info_find(query->qualifiers, query->nqual, PING_NODES);
 	struct round round = { .server = server,
-			       .started_at = clock_now(),
+
 			       .done = done,
 			       .arg = arg };
+	struct msg_bytes load;
 
 	if (!list || list->type != PMIX_BYTE_OBJECT ||
 	    !record_decode(reader_of(list->data.bo.bytes, list->data.bo.size),
@@ -101,12 +105,16 @@ void ping_start(struct server *server, const pmix_query_t *query,
 	if (server->node->links)
 		links_avoid_fabric(server->node->links,
 				   round.asked.avoids_fabric);
+	load = (struct msg_bytes){ mem_alloc(round.asked.load, 1),
+				   round.asked.load };
+	round.started_at = clock_now();
 	rpc_gather(server->node->rpc, round.asked.nodes, round.asked.count,
 		   &(struct rpc_request){
-			   REQUEST(CALL_PING, NULL),
+			   REQUEST(CALL_PING, &load),
 			   .timeout = ANSWER_SECONDS,
 			   .reply = on_reply,
 			   .done = on_done,
 			   .arg = mem_copy(&round, sizeof(round)),
 		   });
+	free((void *) load.data);
 }

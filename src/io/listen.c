@@ -13,7 +13,7 @@ union address {
 	struct sockaddr_in6 v6;
 };
 
-static int listen_on_port(sa_family_t family, uint16_t port)
+static int open_port(sa_family_t family, uint16_t port, bool listens)
 {
 	union address address = { .v6 = { .sin6_family = AF_INET6,
 					  .sin6_port = htons(port) } };
@@ -32,10 +32,14 @@ static int listen_on_port(sa_family_t family, uint16_t port)
 		return -errno;
 
 	/* The kernel cuts the backlog down to net.core.somaxconn. */
-	if (!setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) &&
+	if ((!listens ||
+	     !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on))) &&
 	    (family == AF_INET || !setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY,
 					      &v6_only, sizeof(v6_only))) &&
-	    !bind(fd, &address.any, len) && !listen(fd, INT_MAX))
+	    !bind(fd, &address.any, len) &&
+	    !(listens ? listen(fd, INT_MAX) :
+			setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on,
+				   sizeof(on))))
 		return fd;
 
 	error = errno;
@@ -43,7 +47,8 @@ static int listen_on_port(sa_family_t family, uint16_t port)
 	return -error;
 }
 
-static int listen_in_range(sa_family_t family, uint16_t first, uint16_t last)
+static int open_in_range(sa_family_t family, uint16_t first, uint16_t last,
+			 bool listens)
 {
 	uint32_t count = (uint32_t) last - first + 1;
 	uint32_t start;
@@ -54,15 +59,16 @@ static int listen_in_range(sa_family_t family, uint16_t first, uint16_t last)
 	start %= count;
 
 	for (uint32_t i = 0; i < count; i++) {
-		fd = listen_on_port(family,
-				    (uint16_t) (first + (start + i) % count));
+		fd = open_port(family, (uint16_t) (first + (start + i) % count),
+			       listens);
 		if (fd != -EADDRINUSE)
 			break;
 	}
 	return fd;
 }
 
-int tcp_listen(sa_family_t family, uint16_t first_port, uint16_t last_port)
+static int open_any(sa_family_t family, uint16_t first_port, uint16_t last_port,
+		    bool listens)
 {
 	int fd;
 
@@ -71,10 +77,20 @@ int tcp_listen(sa_family_t family, uint16_t first_port, uint16_t last_port)
 	if (first_port > last_port || (!first_port && last_port))
 		return -EINVAL;
 
-	fd = listen_in_range(family, first_port, last_port);
+	fd = open_in_range(family, first_port, last_port, listens);
 	if (fd == -EAFNOSUPPORT && family == AF_UNSPEC)
-		fd = listen_in_range(AF_INET, first_port, last_port);
+		fd = open_in_range(AF_INET, first_port, last_port, listens);
 	return fd;
+}
+
+int tcp_listen(sa_family_t family, uint16_t first_port, uint16_t last_port)
+{
+	return open_any(family, first_port, last_port, true);
+}
+
+int tcp_reserve(uint16_t first_port, uint16_t last_port)
+{
+	return open_any(AF_UNSPEC, first_port, last_port, false);
 }
 
 /* With SO_REUSEADDR, a socket that is only bound keeps nobody from the port. */

@@ -14,6 +14,12 @@
  */
 int tcp_listen(sa_family_t family, uint16_t first_port, uint16_t last_port);
 
+/*
+ * The same, but it only holds the port. Neither the kernel nor this function
+ * picks that for another, yet a server that sets SO_REUSEADDR can listen there.
+ */
+int tcp_reserve(uint16_t first_port, uint16_t last_port);
+
 /* Whether at least `count` ports of the range could be listened on now. */
 bool tcp_ports_are_free(uint16_t first_port, uint16_t last_port,
 			uint32_t count);

@@ -63,3 +63,9 @@ uint32_t step_slot_count(const struct step *step)
 		slots += step->allocated[i].slots;
 	return slots < STEP_RANKS_MAX ? (uint32_t) slots : STEP_RANKS_MAX;
 }
+
+bool step_is_logged(const struct step *step)
+{
+	return step->settings.number[SETTING_LOG_START] ||
+	       step->settings.number[SETTING_LOG_STEPS];
+}

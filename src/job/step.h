@@ -38,4 +38,7 @@ char *step_store_dir(const char *client_dir);
 /* Of the allocation that it describes, or 0. */
 uint32_t step_slot_count(const struct step *step);
 
+/* Whether its end leaves a line in the log of a slurmd. */
+bool step_is_logged(const struct step *step);
+
 #endif

@@ -26,6 +26,10 @@ struct rank {
 	pid_t pid;
 	bool exited;
 	int wait_status;
+	/* It exited at that time, or up to `exit_doubt` before. */
+	usec_t exited_at, exit_doubt;
+	/* With a bad status, and by no signal of Slurm's or ours. */
+	bool has_failed;
 	/* In PMIx_Init, for a debugger. */
 	bool held;
 	/* The process that initialised last, or 0 if it was not found. */
@@ -79,12 +83,16 @@ struct node {
 
 	/* NULL if the step was launched without a head. */
 	struct links *links;
+	/* Where other nodes reach it, or AF_UNSPEC. */
+	struct sockaddr_storage address;
 	bool headless, head_answered;
 	/* The step is ending, so nobody needs this node any more. */
 	bool failing;
 	/* A rank has failed, and the head has yet to say what follows. */
 	bool verdict_due;
 	bool warned_of_stranger;
+	/* Slurm has sent a task SIGTERM or SIGKILL. */
+	bool was_signalled;
 	/* A task has tried to use PMIx or PMI, whether it got in or not. */
 	bool is_needed;
 	struct membership *members;

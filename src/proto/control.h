@@ -39,6 +39,8 @@ enum about_line {
 	ABOUT_LINE_COUNT,
 };
 
+/* The longest line of the agent that reaches slurmd's log whole. */
+#define AGENT_LINE_BYTES 4096
 /* They start the agent's own lines on stderr; its libraries' have none. */
 #define AGENT_ERROR_PREFIX "error: "
 #define AGENT_NOTE_PREFIX "note: "
@@ -60,6 +62,9 @@ enum control_type {
 	/* Agent to slurmstepd: it has grown, so charge its memory to the job.
 	 */
 	CONTROL_CHARGE_JOB,
+	/* Agent to slurmstepd: start pmix-fab-stacks on the socket that comes
+	 * along. */
+	CONTROL_TAKE_STACKS,
 	/* Agent to slurmstepd: how did `rank` end? */
 	CONTROL_ASK_EXIT,
 	/*
@@ -128,6 +133,9 @@ struct control {
 	int32_t value;
 	/* Slurm has at some time been told to send it SIGTERM or SIGKILL. */
 	uint32_t signalled;
+	/* With CONTROL_EXITED: for how many microseconds that may have gone
+	 * unseen. */
+	uint32_t unseen;
 	uint32_t text_len;
 	/* Only text_len bytes travel; a NUL follows them on arrival. */
 	char text[CONTROL_TEXT_MAX + 1];

@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "conf/build.h"
+
 void head_address_format(const struct head_address *head,
 			 char text[HEAD_ADDRESS_BYTES])
 {
 	(void) snprintf(text, HEAD_ADDRESS_BYTES, "%s,%s,%u,%s,%u,%s",
-			WIRE_FORMAT, PACKAGE_VERSION, head->port,
-			head->report_token, head->universe_size, head->key);
+			WIRE_FORMAT, BUILD_NAME, head->port, head->report_token,
+			head->universe_size, head->key);
 }
 
 static bool take_number(const char **text, unsigned long most,

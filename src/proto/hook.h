@@ -31,6 +31,8 @@ enum {
 enum hook_variable_mode {
 	HOOK_SET,
 	HOOK_SET_IF_UNSET,
+	/* The value is the name of another variable. */
+	HOOK_COPY_IF_UNSET,
 	HOOK_UNSET,
 };
 #define HOOK_ANSWER_MAX 65536

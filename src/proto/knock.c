@@ -28,6 +28,10 @@ bool report_read(struct reader in, struct status_report *report)
 
 	for (uint32_t rank = 0; sound && rank < report->rank_count; rank++)
 		sound = report->ranks[rank].stack <= report->stack_count;
+	for (uint32_t i = 0; sound && i < report->thread_count; i++)
+		sound = report->threads[i].rank < job->rank_count &&
+			report->threads[i].stack &&
+			report->threads[i].stack <= report->stack_count;
 	for (uint32_t i = 0; sound && i < report->wait_count; i++)
 		sound = report->waits[i].arrived_len == set_bytes &&
 			report->waits[i].awaited_len == set_bytes;

@@ -7,4 +7,5 @@ libproto_a_SOURCES = \
 	src/proto/knock.c src/proto/knock.h \
 	src/proto/messages.c src/proto/messages.def src/proto/messages.h \
 	src/proto/pmi_port.c src/proto/pmi_port.h \
+	src/proto/start_times.c src/proto/start_times.h \
 	src/proto/tool_file.c src/proto/tool_file.h

@@ -15,6 +15,7 @@
 #define PING_QUERY "slurm.fab.ping"
 #define PING_NODES "slurm.fab.ping.nodes"
 #define PING_NODES_MAX 64
+#define PING_BYTES_MAX (1U << 20)
 #define EVENT_INFOS_MAX 4096
 #define NAME_KEY_MAX 511
 #define NAME_REQUEST_MAX ((size_t) 16 << 20)
@@ -182,9 +183,18 @@ enum step_phase {
 /* Beside the kinds of party. */
 #define WAIT_LOOKUP PARTY_KIND_COUNT
 #define WAITS_SHOWN_MAX 32
+#define THREAD_GROUPS_MAX (1U << 18)
 #define STACKS_MAX 4096
 #define STACK_BYTES_MAX 4096
 #define KNOCK_TOKEN_BYTES 32
+
+enum thread_role {
+	/* The main thread of a launcher's worker; and of any other process. */
+	THREAD_WORKER,
+	THREAD_MAIN,
+	THREAD_OTHER,
+	THREAD_ROLE_COUNT,
+};
 
 enum child_news {
 	/* Some of its ranks are being ended on request; or all. */

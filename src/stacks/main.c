@@ -1,108 +1,162 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * pmix-fab-stacks PID...: for the agent, as the job's user. It writes their
- * stacks as a msg_stacks, with none for a pid of 0. Each is taken by a child of
- * its own, so that a file which upsets libdw costs only that one.
+ * pmix-fab-stacks: slurmstepd starts it when the agent asks, so that it and the
+ * user's py-spy run within the job's limits. It reads a stack_targets from the
+ * agent on CONTROL_FD, and answers with a msg_stacks.
  */
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/messages.h"
-#include "stacks/trace.h"
+#include "proto/control.h"
+#include "stacks/process_stacks.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
+#include "util/file.h"
 #include "util/map.h"
 
-#define CHILDREN_MAX 16
-#define CHILD_SECONDS 3
-#define LAST_START SECONDS(6)
+#define CHILDREN_MAX 8
+#define LAST_START SECONDS(5)
+#define SECONDS_MAX 12
+#define REQUEST_BYTES_MAX (1 << 20)
 #define NOT_TAKEN "(no stack: it was not taken in time)"
 
-typedef char stack_text[STACK_BYTES_MAX];
+struct merger {
+	struct msg_stacks all;
+	/* By text: its place in the list. */
+	struct map places;
+};
 
-static _Noreturn void take(pid_t pid, char *text)
+static bool read_targets(struct stack_targets *targets)
 {
-	char *whole;
-	size_t len;
+	static uint8_t bytes[REQUEST_BYTES_MAX];
+	ssize_t len = recv(CONTROL_FD, bytes, sizeof(bytes), MSG_WAITALL);
 
-	alarm(CHILD_SECONDS);
-	whole = trace_process(pid);
-	/* The innermost frames say the most. */
-	while ((len = strlen(whole)) >= STACK_BYTES_MAX)
-		whole += strcspn(whole, "\n") + 1;
-	memcpy(text, whole, len + 1);
-	_exit(EXIT_SUCCESS);
+	return len > 0 &&
+	       record_decode(reader_of(bytes, (size_t) len),
+			     TYPE_OF(stack_targets), targets, NO_BOUNDS);
 }
 
-static void take_all(char **pids, uint32_t count, stack_text *texts)
+static void take_all(const struct descendant *targets,
+		     struct process_stacks *results, uint32_t count)
 {
 	usec_t until = clock_now() + LAST_START;
 	unsigned running = 0;
+	pid_t child;
 
 	for (uint32_t i = 0; i < count; i++) {
-		pid_t pid = (pid_t) strtol(pids[i], NULL, 10), child;
-
-		if (pid <= 0)
-			continue;
-		memcpy(texts[i], NOT_TAKEN, sizeof(NOT_TAKEN));
 		if (running == CHILDREN_MAX && wait(NULL) > 0)
 			running--;
 		if (clock_now() > until || (child = fork()) < 0)
-			continue;
-		if (!child)
-			take(pid, texts[i]);
+			break;
+		if (!child) {
+			close(CONTROL_FD);
+			process_stacks_take(&results[i], &targets[i]);
+		}
 		running++;
 	}
+	capture_give_up_privilege();
 	while (wait(NULL) > 0)
 		continue;
 }
 
-static bool write_merged(stack_text *texts, uint32_t count)
+/* From 1; or 0 if there is no room. */
+static uint16_t place_of(struct merger *merger, const char *stack)
 {
-	struct msg_stacks all = {
-		.stacks = mem_alloc(count, sizeof(*all.stacks)),
-		.by_rank = mem_alloc(count, sizeof(*all.by_rank)),
-		.rank_count = count
+	struct msg_stacks *all = &merger->all;
+	const char **place = map_get(&merger->places, stack, strlen(stack));
+
+	if (!place && all->stack_count == STACKS_MAX)
+		return 0;
+	if (!place) {
+		place = &all->stacks[all->stack_count++];
+		*place = stack;
+		map_put(&merger->places, stack, strlen(stack), place);
+	}
+	return (uint16_t) (place - all->stacks + 1);
+}
+
+static void merge(struct merger *merger, const struct descendant *target,
+		  const struct process_stacks *result)
+{
+	struct msg_stacks *all = &merger->all;
+	unsigned latest = result->latest % 2;
+	struct reader in = reader_of(
+		result->versions[latest].bytes,
+		MIN(result->versions[latest].len, PROCESS_STACKS_BYTES));
+	struct thread_group group = {
+		.rank = target->rank,
+		.pid = (uint32_t) target->pid,
+		.worker = MIN(result->worker, STEP_RANKS_MAX),
+		.role = result->is_first_of_worker ? THREAD_WORKER :
+						     THREAD_MAIN,
 	};
-	struct map firsts = { 0 };
+
+	if (!in.left && target->is_principal)
+		all->by_rank[target->rank] = place_of(merger, NOT_TAKEN);
+	all->gaps.process_count += !in.left;
+	all->gaps.thread_count += result->threads_left_out;
+	all->gaps.lacks_py_spy |= result->python == PYTHON_LACKS_PY_SPY;
+	all->gaps.py_spy_failed |= result->python == PYTHON_PY_SPY_FAILED;
+	for (; in.left && !in.failed; group.role = THREAD_OTHER) {
+		group.count = (uint16_t) get_u32(&in);
+		group.stack = place_of(merger, get_text(&in));
+		if (target->is_principal && group.role != THREAD_OTHER)
+			all->by_rank[target->rank] = group.stack;
+		else if (group.stack && all->thread_count < THREAD_GROUPS_MAX)
+			all->threads[all->thread_count++] = group;
+		else
+			all->gaps.thread_count += group.count;
+	}
+}
+
+static bool answer(const struct stack_targets *targets, pid_t stepd)
+{
+	static struct descendant found[DESCENDANTS_MAX];
+	uint32_t total = descendants_find(found, targets, stepd),
+		 count = MIN(total, DESCENDANTS_MAX);
+	struct process_stacks *results = mmap(
+		NULL, (count + 1) * sizeof(*results), PROT_READ | PROT_WRITE,
+		MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	struct merger merger = { .all = { .rank_count = targets->count,
+					  .gaps.process_count =
+						  total - count } };
 	struct blob *encoded;
 
-	for (uint32_t i = 0; i < count; i++) {
-		const uint16_t *first =
-			map_get(&firsts, texts[i], strlen(texts[i]));
-
-		if (first) {
-			all.by_rank[i] = *first;
-		} else if (*texts[i] && all.stack_count < STACKS_MAX) {
-			all.stacks[all.stack_count++] = texts[i];
-			all.by_rank[i] = (uint16_t) all.stack_count;
-			map_put(&firsts, texts[i], strlen(texts[i]),
-				&all.by_rank[i]);
-		}
-	}
-	encoded = blob_from_record(TYPE_OF(msg_stacks), &all);
-	map_clear(&firsts, NULL);
-	record_free(TYPE_OF(msg_stacks), &all);
-	return write(STDOUT_FILENO, encoded->data, encoded->len) ==
+	if (results == MAP_FAILED)
+		return false;
+	take_all(found, results, count);
+	merger.all.stacks = mem_alloc(STACKS_MAX, sizeof(*merger.all.stacks));
+	merger.all.by_rank =
+		mem_alloc(targets->count, sizeof(*merger.all.by_rank));
+	merger.all.threads =
+		mem_alloc(THREAD_GROUPS_MAX, sizeof(*merger.all.threads));
+	for (uint32_t i = 0; i < count; i++)
+		merge(&merger, &found[i], &results[i]);
+	encoded = blob_from_record(TYPE_OF(msg_stacks), &merger.all);
+	map_clear(&merger.places, NULL);
+	record_free(TYPE_OF(msg_stacks), &merger.all);
+	return write(CONTROL_FD, encoded->data, encoded->len) ==
 	       (ssize_t) encoded->len;
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-	uint32_t count = (uint32_t) argc - 1;
-	stack_text *texts =
-		mmap(NULL, count * sizeof(*texts), PROT_READ | PROT_WRITE,
-		     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	sigset_t none;
+	struct stack_targets targets;
+	pid_t stepd = getppid();
+	struct step step;
 
-	if (texts == MAP_FAILED)
-		return EXIT_FAILURE;
-	fds_close_from(STDERR_FILENO + 1);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-	take_all(argv + 1, count, texts);
-	_exit(write_merged(texts, count) ? EXIT_SUCCESS : EXIT_FAILURE);
+	fds_close_from(CONTROL_FD + 1);
+	/* Some of Slurm's plugins take each child of slurmstepd for a task. */
+	if (!step_load(&step, STEP_FD) || fork())
+		_exit(EXIT_FAILURE);
+	close(STEP_FD);
+	alarm(SECONDS_MAX);
+	/* If the job's memory runs out, we are to go first. */
+	file_write("/proc/self/oom_score_adj", "1000");
+	_exit(capture_become_user(&step) && read_targets(&targets) &&
+			      answer(&targets, stepd) ?
+		      EXIT_SUCCESS :
+		      EXIT_FAILURE);
 }

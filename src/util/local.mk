@@ -10,6 +10,7 @@ libutils_a_SOURCES = \
 	src/util/elf_imports.c src/util/elf_imports.h \
 	src/util/file.c src/util/file.h \
 	src/util/identity.c src/util/identity.h \
+	src/util/json.c src/util/json.h \
 	src/util/log.c src/util/log.h \
 	src/util/macros.h \
 	src/util/map.c src/util/map.h \

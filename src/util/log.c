@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define LINE_MAX_BYTES 1024
+#define LINE_MAX_BYTES 4000
 
 static log_sink_f *log_sink;
 static bool log_debugging;

@@ -18,7 +18,8 @@ bool process_await(pid_t child, int milliseconds);
 /*
  * Only a parent learns how a process ended, except from Linux 6.15 on. These
  * ask such a kernel: the first while the process runs, the second once it has
- * been reaped. Elsewhere they give -1 and false, and nothing else needs them.
+ * been reaped. From 5.3 on, the descriptor turns readable at the exit.
+ * Elsewhere they give -1 and false, and nothing else needs them.
  */
 int process_status_open(pid_t pid);
 bool process_status_read(int fd, int *wait_status);

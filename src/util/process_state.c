@@ -10,8 +10,7 @@
 #include "util/mem.h"
 #include "util/text.h"
 
-/* Its letter in /proc, or 0. */
-static char state_of(pid_t pid)
+char process_state_letter(pid_t pid)
 {
 	char path[PATH_MAX], stat[256];
 	const char *name_end;
@@ -47,14 +46,14 @@ static bool is_frozen(pid_t pid)
 
 bool process_is_paused(pid_t pid)
 {
-	char state = state_of(pid);
+	char state = process_state_letter(pid);
 
 	return state == 'T' || state == 't' || is_frozen(pid);
 }
 
 bool process_is_zombie(pid_t pid)
 {
-	return state_of(pid) == 'Z';
+	return process_state_letter(pid) == 'Z';
 }
 
 static FILE *open_file(pid_t pid, const char *name)

@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+/* As ps shows it, or 0. */
+char process_state_letter(pid_t pid);
+
 /* Whether it is held by a signal, a debugger or the cgroup freezer. */
 bool process_is_paused(pid_t pid);
 bool process_is_zombie(pid_t pid);

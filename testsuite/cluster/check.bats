@@ -36,7 +36,7 @@ expect_json() {
 	expect_status 0
 	expect_line "Usage: pmix-fab check"
 	check_node --version
-	expect_match '^pmix-fab [0-9.]+ for Slurm [0-9.]+$'
+	expect_match '^pmix-fab [0-9.]+ for Slurm [0-9.]+ \(commit [0-9a-z-]+, wire[0-9]+\)$'
 	check_node --jason
 	expect_status 2
 	expect_line "does not take '--jason'"

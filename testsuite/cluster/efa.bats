@@ -40,7 +40,7 @@ expect_carried() {
 		-ge "$least"
 }
 
-@test "auto chooses efa, and fences pass under reordering" {
+@test "efa is chosen, and fences pass under reordering" {
 	set_faults all reorder_us=2000
 	over_efa 8 pmix_fence 8 10000
 	expect_carried $((8 * 8 * 10000))

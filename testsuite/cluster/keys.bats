@@ -71,3 +71,33 @@ use_library() {
 	expect_match "n1: OpenPMIx could not start .* takes connections past the check of their user"
 	refute_match "rank 0 ok"
 }
+
+@test "a fence sends only what has changed" {
+	SLURM_PMIX_FAB_STATS=1 SLURM_PMIX_FAB_TRANSPORT=tcp step -N2 -n4 pmix_scan BOOTSTRAP-ALLGATHER- 20
+	expect_ranks 4
+	# All 20 values of 1000 bytes go to the root, and back.
+	expect_number bytes "$(bytes_by tcp)" -lt $((2 * 4 * 20 * 1200))
+}
+
+# reads_by_scan ARGUMENT...: sets `segments` to what the ranks' reads cost.
+reads_by_scan() {
+	segments=$(kernel_counter TcpInSegs)
+	PMIX_MCA_gds="hash" passes 48 -N2 pmix_scan "$@"
+	segments=$(($(kernel_counter TcpInSegs) - segments))
+}
+
+@test "a scan is answered with many ranks at once, if the keys are put once" {
+	local segments one_by_one
+
+	reads_by_scan own 2
+	one_by_one=$segments
+	reads_by_scan btl.own 2
+	expect_number segments "$segments" -lt $((one_by_one / 2))
+	SLURM_PMIX_FAB_PUT_ONCE=' other, ow' reads_by_scan own 2
+	expect_number segments "$segments" -lt $((one_by_one / 2))
+}
+
+@test "and a key that changes is never sent ahead" {
+	PMIX_MCA_gds="hash" passes 16 -N2 pmix_scan btl.own 5 changing
+	passes 16 -N2 pmix_scan btl.own 5 changing
+}

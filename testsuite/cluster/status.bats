@@ -8,29 +8,7 @@
 
 load helper
 load harm
-
-# look [OPTION]...: at the first step of the only job.
-look() {
-	bounded as-user pmix-fab status "$(the_job | sed -n '1s/+.*//; 1p').0" "$@"
-	expect_status 0
-}
-
-shows() {
-	look "${@:2}" >/dev/null && grep -qE -- "$1" <<<"$output"
-}
-
-# sees REGEX [OPTION]...: ranks may need a moment to get there.
-sees() {
-	poll 30 shows "$@" || true
-	echo "$output"
-	expect_match "$1"
-}
-
-finishes() {
-	release
-	conclude
-	expect_clean "$1"
-}
+load status
 
 @test "a rank is late for a fence" {
 	hold 4 -N2 pmix_stuck late
@@ -50,7 +28,8 @@ finishes() {
 	local pid
 
 	hold 4 -N2 --ntasks-per-node=2 sh -c 'pmix_stuck late; true'
-	sees '"waits_for": \[1\]' --json
+	sees '"waits_for"' --json
+	jq -e '.waits[0].waits_for == [1]' <<<"$output"
 	jq -e '[.ranks[] | [.rank, .node, .state]] == [[0, "n1", "in a fence"],
 		[1, "n1", "initialised"], [2, "n2", "in a fence"], [3, "n2", "in a fence"]]' <<<"$output"
 	for pid in $(jq '.ranks[].pid' <<<"$output"); do
@@ -79,9 +58,8 @@ finishes() {
 
 @test "an Open MPI job hangs outside any fence, and goes on unharmed" {
 	hold 4 -N2 mpi_stuck
-	sees '^ +ranks 0,2-3: MPI_Barrier$' --stacks
-	expect_match '^Stacks +ranks 0-3: main$'
-	expect_match '^ +rank 1: .*sleep'
+	sees '^ +ranks 0,2-3: main \(mpi_stuck.c:[0-9]+\) > MPI_Barrier$' --stacks
+	expect_match '^Stacks +rank 1: main .*sleep'
 	refute_match Waiting
 	finishes 4
 }
@@ -94,7 +72,7 @@ finishes() {
 	expect_match 'rank 2 on n2, pid [0-9]+: not initialised'
 	touch begin
 	await_ready 3
-	sees '^ +ranks 0,2: MPI_Barrier$' --stacks
+	sees '^ +ranks 0,2: main .* > MPI_Barrier$' --stacks
 	finishes 3
 }
 
@@ -140,6 +118,18 @@ finishes() {
 	expect_match 'rank 1: .*dawdle'
 	on-node n1 nft flush ruleset
 	finishes 3
+}
+
+@test "root lists all users' steps, each with what it waits for" {
+	hold 4 -N2 pmix_stuck late
+	sees '^Waiting'
+	bounded pmix-fab status
+	expect_line "--all lists those of all users"
+	bounded pmix-fab status --all
+	expect_match '^[0-9]+\.0 +alice .* fence for [0-9]+ s: waits for rank 1 on n1$'
+	bounded as-user pmix-fab status --all --json
+	jq -e '.steps | length == 1 and (.[0].state | startswith("fence"))' <<<"$output"
+	finishes 4
 }
 
 @test "a heterogeneous step" {

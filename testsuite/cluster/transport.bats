@@ -85,10 +85,10 @@ read_agent_libraries() {
 	expect_tcp
 }
 
-@test "auto moves to a named provider" {
+@test "fabric-first moves to a named provider" {
 	# pmix_barrier's ranks sleep in turn, which gives the fabric time to open.
-	SLURM_PMIX_FAB_STATS=1 SLURM_PMIX_FAB_PROVIDER=$(native_provider) \
-		step -N2 -n64 pmix_barrier collect
+	SLURM_PMIX_FAB_TRANSPORT=fabric-first SLURM_PMIX_FAB_STATS=1 \
+		SLURM_PMIX_FAB_PROVIDER=$(native_provider) step -N2 -n64 pmix_barrier collect
 	expect_ranks 64
 	expect_line "pmix_fab: provider: $(native_provider)"
 	expect_number "fabric bytes" "$(bytes_by fabric)" -gt 0
@@ -144,4 +144,41 @@ read_agent_libraries() {
 	expect_status 3
 	expect_number "TCP bytes" "$(bytes_by tcp)" -gt 0
 	refute_match "figures lack"
+}
+
+# ways_taken: a run of fences, in which auto may take libfabric over UDP.
+ways_taken() {
+	SLURM_PMIX_FAB_STATS=1 SLURM_PMIX_FAB_PROVIDER='udp;ofi_rxd' step -N2 -n2 pmix_bench fence 20000 "$1"
+	expect_ranks 2
+}
+
+# slow_down PROTOCOL-NUMBER: what both nodes send by it, to 20 Mbit/s.
+slow_down() {
+	local node
+
+	for node in n1 n2; do
+		on-node "$node" tc -batch - <<-EOF
+			qdisc replace dev eth0 root handle 1: htb
+			class add dev eth0 parent 1: classid 1:1 htb rate 20mbit
+			filter add dev eth0 parent 1: protocol ip u32 match ip protocol $1 0xff flowid 1:1
+		EOF
+	done
+}
+
+speed_up() {
+	on-node n1 tc qdisc del dev eth0 root
+	on-node n2 tc qdisc del dev eth0 root
+}
+
+@test "auto takes whichever way is faster" {
+	has_libfabric || skip "this system's libfabric is older than 1.17"
+	slow_down 6
+	ways_taken 1500
+	speed_up
+	expect_number "fabric bytes" "$(bytes_by fabric)" -gt $((2 * $(bytes_by tcp)))
+	slow_down 17
+	ways_taken 3000
+	speed_up
+	expect_line "pmix_fab: provider: udp;ofi_rxd"
+	expect_number "TCP bytes" "$(bytes_by tcp)" -gt $((10 * $(bytes_by fabric)))
 }

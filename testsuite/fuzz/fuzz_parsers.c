@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "cli/report.h"
-#include "cli/stack_tree.h"
 #include "conf/conf_file.h"
 #include "fuzz.h"
 #include "head/invitation.h"
@@ -184,7 +183,7 @@ static void check_changed_report(struct blob *input)
 	if (report_read(blob_reader(input), &report)) {
 		report_print(&report, false);
 		report_print_json(&report);
-		stack_tree_print(&report);
+		report_print_stacks(&report);
 	}
 	report_free(&report);
 	blob_unref(input);

@@ -8,7 +8,6 @@
 
 #include "cli/rank_set.h"
 #include "cli/report.h"
-#include "cli/stack_tree.h"
 #include "head/picture.h"
 #include "proto/knock.h"
 #include "unit.h"
@@ -94,9 +93,9 @@ static void answer_as(struct picture *picture, uint32_t node)
 	picture_take_snapshot(picture, node,
 			      &(struct msg_snapshot){ ranks, PER_NODE, &fence,
 						      .wait_count = 1 });
-	picture_take_stacks(
-		picture, node,
-		&(struct msg_stacks){ stacks, 2, by_rank, PER_NODE });
+	picture_take_stacks(picture, node,
+			    &(struct msg_stacks){ stacks, 2, by_rank,
+						  .rank_count = PER_NODE });
 }
 
 static void print_into(char *text, size_t size,
@@ -107,7 +106,7 @@ static void print_into(char *text, size_t size,
 	fflush(stdout);
 	dup2(file, STDOUT_FILENO);
 	report_print(report, false);
-	stack_tree_print(report);
+	report_print_stacks(report);
 	fflush(stdout);
 	dup2(usual, STDOUT_FILENO);
 	ck_assert_int_lt(pread(file, text, size, 0), (ssize_t) size);
@@ -170,7 +169,8 @@ START_TEST(stacks_past_the_limit_share_one_place)
 		picture_take_stacks(
 			picture, node,
 			&(struct msg_stacks){ &(const char *){ text }, 1,
-					      &(uint16_t){ 1 }, 1 });
+					      &(uint16_t){ 1 },
+					      .rank_count = 1 });
 		ck_assert_uint_eq(picture_rank(picture, node * PER_NODE)->stack,
 				  MIN(node + 1, STACKS_MAX));
 	}

@@ -141,6 +141,15 @@ static bool receive_answer(struct hook *hook, struct hook_answer *answer)
 	return false;
 }
 
+static void copy_if_unset(char ***env, const char *name, const char *source)
+{
+	char *value = xstrdup(getenvp(*env, source));
+
+	if (value && !getenvp(*env, name))
+		env_array_overwrite(env, name, value);
+	xfree(value);
+}
+
 static void set_variables(struct reader in, char ***env)
 {
 	while (in.left && !in.failed) {
@@ -152,6 +161,8 @@ static void set_variables(struct reader in, char ***env)
 		name = strsep(&value, "=");
 		if (name && variable.mode == HOOK_UNSET)
 			unsetenvp(*env, name);
+		else if (value && variable.mode == HOOK_COPY_IF_UNSET)
+			copy_if_unset(env, name, value);
 		else if (value &&
 			 (variable.mode == HOOK_SET || !getenvp(*env, name)))
 			env_array_overwrite(env, name, value);

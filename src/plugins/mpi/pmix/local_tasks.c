@@ -59,15 +59,18 @@ static void tell(struct local_tasks *tasks, int control, uint32_t index)
 
 	state.type = exited ? CONTROL_EXITED : CONTROL_RUNNING;
 	state.signalled = task->killed_by_cmd;
+	state.unseen =
+		(uint32_t) MIN(clock_now() - tasks->looked_at, UINT32_MAX);
 	if (!control_write(control, &state, -1))
 		tasks->told[index] |= exited;
 }
 
 void local_tasks_init(struct local_tasks *tasks, const stepd_step_rec_t *record)
 {
-	*tasks = (struct local_tasks){
-		record, xcalloc(record->node_tasks, sizeof(bool)), clock_now()
-	};
+	*tasks =
+		(struct local_tasks){ record,
+				      xcalloc(record->node_tasks, sizeof(bool)),
+				      clock_now(), clock_now() };
 }
 
 void local_tasks_clear(struct local_tasks *tasks)
@@ -96,6 +99,7 @@ usec_t local_tasks_tell_exits(struct local_tasks *tasks, int control)
 		tell(tasks, control, i);
 		tasks->last_activity = now;
 	}
+	tasks->looked_at = now;
 	return now + MILLISECONDS(1) / 2 +
 	       MIN((now - tasks->last_activity) / INTERVAL_DIVISOR,
 		   INTERVAL_MAX);

@@ -17,7 +17,7 @@ struct local_tasks {
 	const stepd_step_rec_t *record;
 	/* By local task: the agent has been told of its exit. */
 	bool *told;
-	usec_t last_activity;
+	usec_t last_activity, looked_at;
 };
 
 void local_tasks_init(struct local_tasks *tasks,

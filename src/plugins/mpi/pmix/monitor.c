@@ -24,6 +24,7 @@
 #define KILL_WAIT SECONDS(5)
 /* A stopped agent keeps no deadline, so its ranks would wait for ever. */
 #define CONTINUE_INTERVAL SECONDS(2)
+#define STACKS_INTERVAL MILLISECONDS(200)
 #define LOG_LINE_BYTES 1024
 #define LOG_LINES_MAX 100
 #define DEBUG_LINES_MAX 100000
@@ -44,7 +45,7 @@ struct monitor {
 	int listeners[AGENT_LISTENERS_MAX];
 	struct job_cgroup cgroup;
 
-	usec_t start_by;
+	usec_t start_by, stacks_at;
 	bool serving, called, greeted, said_bye, unclean, finishing;
 	usec_t finish_by;
 	unsigned stays;
@@ -54,7 +55,7 @@ struct monitor {
 
 	/* The last line from one of its libraries, or from the loader. */
 	char last_words[LOG_LINE_BYTES / 2];
-	char line[LOG_LINE_BYTES];
+	char line[AGENT_LINE_BYTES];
 	size_t line_len;
 	unsigned lines_left;
 };
@@ -67,15 +68,15 @@ static bool is_decoration(const char *line)
 
 static void log_agent_line(struct monitor *monitor)
 {
-	char shown[LOG_LINE_BYTES];
+	char shown[AGENT_LINE_BYTES];
 
 	monitor->line[monitor->line_len] = '\0';
 	monitor->line_len = 0;
 	text_escape(shown, sizeof(shown), monitor->line);
 	/* If the agent dies, its last words are likely to say why. */
 	if (text_starts_with(shown, AGENT_ERROR_PREFIX))
-		(void) snprintf(monitor->failure, sizeof(monitor->failure),
-				"%s", shown + strlen(AGENT_ERROR_PREFIX));
+		text_escape(monitor->failure, sizeof(monitor->failure),
+			    shown + strlen(AGENT_ERROR_PREFIX));
 	else if (!is_decoration(shown) &&
 		 !text_starts_with(shown, AGENT_NOTE_PREFIX) &&
 		 !text_starts_with(shown, AGENT_DEBUG_PREFIX))
@@ -206,6 +207,26 @@ static void agent_closed(struct monitor *monitor)
 	take_failure(monitor);
 }
 
+/* slurmstepd reaps it, as it does any child. */
+static void start_stacks(struct monitor *monitor, int fd)
+{
+	const char *path = getenv("PATH");
+	char *env[] = { NULL, NULL };
+
+	if (fd < 0 || clock_now() < monitor->stacks_at + STACKS_INTERVAL)
+		return;
+	monitor->stacks_at = clock_now();
+	env[0] = xstrdup_printf("PATH=%s",
+				path ? path : "/usr/local/bin:/usr/bin");
+	process_start(&(struct process_plan){ .path = STACKS_PATH,
+					      .step = monitor->step,
+					      .env = env,
+					      .log_fd = -1,
+					      .control_fd = fd,
+					      .hooks_fd = -1 });
+	xfree(env[0]);
+}
+
 static void read_control(struct monitor *monitor)
 {
 	struct control message;
@@ -230,6 +251,8 @@ static void read_control(struct monitor *monitor)
 			job_cgroup_charge(&monitor->cgroup,
 					  monitor->tasks.record,
 					  monitor->agent);
+	} else if (message.type == CONTROL_TAKE_STACKS) {
+		start_stacks(monitor, fd);
 	} else if (message.type == CONTROL_ASK_EXIT) {
 		local_tasks_answer(&monitor->tasks, monitor->fds.control,
 				   message.rank);

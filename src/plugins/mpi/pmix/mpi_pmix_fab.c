@@ -4,6 +4,7 @@
  * all load it, so the work is done elsewhere: by an agent that slurmstepd
  * starts, and a head that srun starts.
  */
+#include "conf/build.h"
 #include "plugins/mpi/pmix/client.h"
 #include "plugins/mpi/pmix/conf.h"
 #include "plugins/mpi/pmix/doorman.h"
@@ -13,7 +14,7 @@
 #pragma GCC visibility push(default)
 
 const char plugin_name[] =
-	PLUGIN_NAME_START PACKAGE_VERSION " for Slurm " BUILT_FOR_SLURM;
+	PLUGIN_NAME_START BUILD_NAME " for Slurm " BUILT_FOR_SLURM;
 const char plugin_type[] = "mpi/pmix_fab";
 const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 /* "PFAB": Slurm checks for no collision, so stay far from its own numbers. */

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "util/macros.h"
@@ -12,6 +13,18 @@ struct walk {
 	conf_list_t owned;
 	uint32_t component;
 };
+
+static void add_time_limit(struct step *step, void *options)
+{
+	char *text = slurm_option_isset(options, "time") ?
+			     slurm_option_get(options, "time") :
+			     NULL;
+	int minutes = text ? time_str2mins(text) : 0;
+
+	if (minutes > 0 && !step->time_limit)
+		step->time_limit = 60 * (uint32_t) MIN(minutes, INT_MAX / 60);
+	xfree(text);
+}
 
 static int add_component(void *options, void *arg)
 {
@@ -48,6 +61,7 @@ static int add_component(void *options, void *arg)
 				NULL
 		};
 	}
+	add_time_limit(step, options);
 	walk->component++;
 	return 0;
 }
@@ -59,6 +73,7 @@ void options_describe(struct step *step, conf_list_t owned)
 	void *options = dlsym(RTLD_DEFAULT, "opt");
 	struct walk walk = { step, owned, 0 };
 
+	step->over_time = 60U * slurm_conf.over_time_limit;
 	if (components && *components)
 		list_for_each(*components, add_component, &walk);
 	else if (options)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The options of this srun that the steps which it spawns inherit. */
+/* This srun's time limit, and the options that the steps which it spawns
+ * inherit. */
 #ifndef PMIX_FAB_PLUGINS_MPI_PMIX_OPTIONS_H
 #define PMIX_FAB_PLUGINS_MPI_PMIX_OPTIONS_H
 

@@ -14,6 +14,7 @@
 #include "src/common/env.h"
 #include "src/common/hostlist.h"
 #include "src/common/parse_config.h"
+#include "src/common/parse_time.h"
 #include "src/common/read_config.h"
 #include "src/common/run_in_daemon.h"
 #include "src/common/slurm_protocol_api.h"

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "conf/build.h"
 #include "conf/names.h"
 #include "plugins/mpi/pmix/describe.h"
 #include "plugins/mpi/pmix/hook.h"
@@ -132,8 +133,8 @@ static bool head_is_compatible(void)
 		return true;
 	text_escape(build, sizeof(build), head.build);
 	return fail(
-		"it has pmix_fab %s, which does not work with the %s of srun's host: finish the upgrade",
-		PACKAGE_VERSION, build);
+		"it has pmix_fab %s, which does not work with the %s of srun's host: finish the upgrade, for which `pmix-fab check --builds` lists the nodes",
+		BUILD_NAME, build);
 }
 
 static bool start_agent_and_monitor(void)

@@ -1,0 +1,87 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Nodes with different builds, and the log of steps.
+# cluster: --nodes 3 --mpi-conf PMIxFabLogSteps=yes
+
+# shellcheck disable=SC2016 # for the tasks' shells
+
+load helper
+load harm
+
+# give_build NODE SED-SCRIPT: our programs and the plugin there, so edited.
+give_build() {
+	local file
+
+	for file in "$CLUSTER_PREFIX"/{bin/pmix-fab,libexec/pmix_fab/pmix-fab-agent,lib/slurm/mpi_pmix_fab.so}; do
+		LC_ALL=C sed -E "$2" "$file" | install /dev/stdin "$1.${file##*/}"
+		on-node "$1" mount --bind "$1.${file##*/}" "$file"
+		afterwards on-node "$1" umount --lazy "$file"
+	done
+}
+
+other_commit() {
+	local commit
+
+	commit=$(pmix-fab --version | grep -oP 'commit \K[^,]+')
+	echo "s/$commit/${commit//?/f}/g"
+}
+
+has_step_line() {
+	output=$(cluster-logs n1 n2 n3 | grep -oP "\{ \"step\": \"$1\.0\".*")
+}
+
+# logged JOB FILTER: jq finds that true of the job's one line.
+logged() {
+	eventually has_step_line "$1"
+	echo "$output"
+	expect_line step
+	jq -e "$2" <<<"$output"
+}
+
+@test "a step runs on through an upgrade of one node, and then the builds mix" {
+	[[ ! -d $CLUSTER_PREFIX/libexec/pmix_fab/instrumented ]] || skip "these programs are wrappers"
+	hold 3 -N3 pmix_stuck late
+	give_build n2 "$(other_commit)"
+	cluster-restart
+	release
+	conclude
+	expect_clean 3
+	passes 6 -N3 mpi_sum
+	bounded pmix-fab check --builds -- -N3
+	expect_status 0
+	expect_match '^ok +build +n1,n3: pmix-fab [0-9.]+ '
+	expect_match '^ok +build +n2: .*commit f+,'
+}
+
+@test "builds that do not understand each other are listed too" {
+	[[ ! -d $CLUSTER_PREFIX/libexec/pmix_fab/instrumented ]] || skip "these programs are wrappers"
+	give_build n2 's/wire[0-9]/wire0/g'
+	hide n3 "$CLUSTER_PREFIX/bin/pmix-fab"
+	bounded salloc --quiet -N3 -n6 pmix-fab check --builds
+	expect_status 1
+	expect_match '^FAIL +build +n2: .*wire0\), which does not work with'
+	expect_match '^FAIL +build +n3: no pmix-fab runs here'
+}
+
+@test "each step leaves a line that says how it ended" {
+	local job
+
+	job=$(next_job)
+	passes 4 -N2 pmix_fence 1 100
+	logged "$job" '.end == "completed" and .ranks == 4 and .bytes.tcp > 0 and .start.launch.milliseconds > 0'
+	step -N2 -n2 sh -c 'exit $SLURM_PROCID'
+	logged $((job + 1)) '.end == "failed" and .failed_tasks == 1 and (.used | not)'
+	SLURM_PMIX_TIMEOUT=1 step -N2 -n4 pmix_stuck late
+	logged $((job + 2)) '.timeouts == 1 and (.cause | test("rank 1"))'
+}
+
+@test "the manual's recipe finds the nodes that fall back to TCP" {
+	local job
+
+	job=$(next_job)
+	SLURM_PMIX_FAB_PROVIDER=no_such_provider step -N2 -n2 pmix_barrier collect
+	logged "$job" '.fallbacks[0].cause | test("no_such_provider")'
+	output=$(jq -r '.fallbacks[]? | .peer // .node' <<<"$output" | sort | uniq -c | sort -rn)
+	expect_match '^ +1 n2$'
+}
