@@ -14,6 +14,9 @@ PLAIN_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS)
 AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(RUNPATH_FLAGS)
 BASE_LIBS = libproto.a libjob.a libconf.a libutils.a $(JSON_LIBS)
+# In the order of scripts/layers, from the top.
+FEATURE_LIBS = libstatus.a libfence.a librecovery.a libspawn.a libfailure.a \
+	libsession.a libnode.a libstep.a
 # The links and all that they stand on.
 LINK_LIBS = liblink.a libio.a libfab.a $(BASE_LIBS) $(FAB_LIBS) $(EVENT_LIBS) \
 	$(SODIUM_LIBS)
@@ -54,21 +57,29 @@ include src/proto/local.mk
 include src/io/local.mk
 include src/plugins/mpi/pmix/local.mk
 include src/fabric/local.mk
-include src/cli/local.mk
 include src/link/local.mk
 include src/coll/local.mk
 include src/rpc/local.mk
-include src/pmi/local.mk
+include src/pmi/protocol/local.mk
 include src/node/local.mk
+include src/step/local.mk
+include src/failure/local.mk
+include src/session/local.mk
+include src/recovery/local.mk
+include src/spawn/local.mk
+include src/fence/local.mk
 include src/host/local.mk
 include src/host/openpmix/copy.mk
-include src/agent/local.mk
-include src/hub/local.mk
-include src/head/local.mk
-include src/exec/local.mk
-include src/solo/local.mk
-include src/stacks/local.mk
+include src/pmi/local.mk
+include src/tasks/local.mk
 include src/tools/local.mk
+include src/status/local.mk
+include src/agent/local.mk
+include src/head/local.mk
+include src/cli/local.mk
+include src/check/local.mk
+include src/exec/local.mk
+include src/stacks/local.mk
 include testsuite/unit/local.mk
 include testsuite/unit/link.mk
 include testsuite/programs/local.mk

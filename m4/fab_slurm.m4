@@ -58,7 +58,7 @@ AC_DEFINE_UNQUOTED([BUILT_FOR_SLURM], ["$SLURM_RELEASE"],
 	[The Slurm release that can load the plugin.])
 AC_DEFINE_UNQUOTED([SLURM_PREFIX], ["$fab_prefix"], [Where Slurm is installed.])
 
-# For pmix-fab-knock. The plugin itself takes Slurm's functions from its host.
+# For pmix-fab-forward. The plugin itself takes Slurm's functions from its host.
 : ${SLURM_LIBS=-lslurm}
 AS_IF([test "$fab_prefix" != /usr],
 	[for fab_libdir in "$fab_prefix/lib" "$fab_prefix/lib64"; do

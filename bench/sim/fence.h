@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_SIM_FENCE_H
 #define PMIX_FAB_SIM_FENCE_H
 
-#include "coll/shape.h"
+#include "coll/tree_shape.h"
 #include "model.h"
 
 struct fence {
@@ -15,7 +15,7 @@ struct fence {
 
 /* Runs src/coll. Exits if any node gets a wrong result, or none. */
 struct outcome fence_ours(const struct fence *fence,
-			  const struct shape_tuning *tuning);
+			  const struct tree_shape_tuning *tuning);
 
 /* The rest are models. */
 double fence_stock_ring(const struct fence *fence);

@@ -1,4 +1,4 @@
-# `make check` runs its quick size. See doc/scale.md.
+# `make check` runs its quick size. See doc/developer/scale.md.
 check_PROGRAMS += scale_sim
 TESTS += scale_sim
 scale_sim_SOURCES = \

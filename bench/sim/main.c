@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * scale_sim [quick|full|sweep]: prints simulated figures as Markdown tables,
- * and fails if one breaks a claim of doc/scale.md. `quick`, the default, checks
+ * and fails if one breaks a claim of doc/developer/scale.md. `quick`, the default, checks
  * the same claims on fewer nodes. `sweep` tries other widths and chunk sizes.
  */
 #include <stdio.h>
@@ -57,7 +57,7 @@ static void heading(const char *columns)
 
 static double ours(const struct fence *fence)
 {
-	return fence_ours(fence, &shape_default_tuning).time;
+	return fence_ours(fence, &tree_shape_default_tuning).time;
 }
 
 static void time_fences(const struct plan *plan)
@@ -107,9 +107,9 @@ static void count_fences(const struct plan *plan)
 		struct outcome barrier, large;
 		int log2_count = __builtin_ctz(count);
 
-		barrier = fence_ours(&fence, &shape_default_tuning);
+		barrier = fence_ours(&fence, &tree_shape_default_tuning);
 		fence.bytes = 8 * KIB * KIB / count;
-		large = fence_ours(&fence, &shape_default_tuning);
+		large = fence_ours(&fence, &tree_shape_default_tuning);
 		printf("| %u | %u | %u | %u |\n", count, barrier.depth,
 		       large.depth, large.peers);
 		claim("depth", "barrier", barrier.depth, log2_count);
@@ -156,8 +156,8 @@ static int check(const struct plan *plan)
 }
 
 /* Over all models. */
-static double worst_ratio(const struct shape_tuning *tuning, uint32_t count,
-			  size_t bytes)
+static double worst_ratio(const struct tree_shape_tuning *tuning,
+			  uint32_t count, size_t bytes)
 {
 	double worst = 0;
 
@@ -174,12 +174,12 @@ static double worst_ratio(const struct shape_tuning *tuning, uint32_t count,
 
 static void sweep_row(uint32_t width_max, size_t chunk_scale)
 {
-	struct shape_tuning tuning = shape_default_tuning;
+	struct tree_shape_tuning tuning = tree_shape_default_tuning;
 
 	tuning.width_max = width_max;
 	tuning.chunk_scale = chunk_scale;
 	printf("| %u | %zu | %.2f | %.2f | %.2f | %.2f |\n", width_max,
-	       shape_chunk_size(&tuning, 4096 * FENCE_BYTES) / KIB,
+	       tree_shape_chunk_size(&tuning, 4096 * FENCE_BYTES) / KIB,
 	       worst_ratio(&tuning, 1024, 0), worst_ratio(&tuning, 4096, 0),
 	       worst_ratio(&tuning, 256, FENCE_BYTES),
 	       worst_ratio(&tuning, 4096, FENCE_BYTES));
@@ -187,7 +187,8 @@ static void sweep_row(uint32_t width_max, size_t chunk_scale)
 
 static void sweep_broadcasts(uint32_t count)
 {
-	struct shape_tuning wide = shape_default_tuning, striped = wide;
+	struct tree_shape_tuning wide = tree_shape_default_tuning,
+				 striped = wide;
 
 	wide.wide_path_max = SIZE_MAX;
 	striped.wide_path_max = 0;
@@ -199,7 +200,8 @@ static void sweep_broadcasts(uint32_t count)
 		printf("| %u | %zu | %.0f | %.0f | %.1f | %s |\n", count,
 		       total / KIB, a.time, b.time,
 		       (double) b.messages / (double) a.messages,
-		       shape_is_striped(&shape_default_tuning, count, total) ?
+		       tree_shape_is_striped(&tree_shape_default_tuning, count,
+					     total) ?
 			       "striped" :
 			       "wide");
 	}
@@ -216,11 +218,11 @@ static int sweep(void)
 	printf("\nThe worst ratio over the models (simulated)\n");
 	heading("Most children | KiB a chunk of 64 MiB | Barrier, 1024 | Barrier, 4096 | Fence, 256 | Fence, 4096");
 	for (uint32_t width = 8; width <= 64; width *= 2)
-		sweep_row(width, shape_default_tuning.chunk_scale);
-	sweep_row(shape_default_tuning.width_max,
-		  shape_default_tuning.chunk_scale / 4);
-	sweep_row(shape_default_tuning.width_max,
-		  shape_default_tuning.chunk_scale * 4);
+		sweep_row(width, tree_shape_default_tuning.chunk_scale);
+	sweep_row(tree_shape_default_tuning.width_max,
+		  tree_shape_default_tuning.chunk_scale / 4);
+	sweep_row(tree_shape_default_tuning.width_max,
+		  tree_shape_default_tuning.chunk_scale * 4);
 	return EXIT_SUCCESS;
 }
 

@@ -87,7 +87,7 @@ static void on_receive(void *arg, uint32_t to, uint32_t from, void *message)
 }
 
 static void enter(struct run *run, uint32_t node,
-		  const struct shape_tuning *tuning)
+		  const struct tree_shape_tuning *tuning)
 {
 	static const struct colls_ops ops = { .send = on_send,
 					      .complete = on_complete };
@@ -108,9 +108,9 @@ static void enter(struct run *run, uint32_t node,
 }
 
 struct outcome fence_ours(const struct fence *fence,
-			  const struct shape_tuning *tuning)
+			  const struct tree_shape_tuning *tuning)
 {
-	struct shape_tuning shrunk = *tuning;
+	struct tree_shape_tuning shrunk = *tuning;
 	struct run run = { .fence = fence, .unit = 1 };
 	struct outcome outcome;
 

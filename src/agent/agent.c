@@ -6,20 +6,20 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "agent/bulletin.h"
-#include "agent/departure.h"
 #include "agent/ending.h"
-#include "agent/obituary.h"
-#include "agent/pmi_front.h"
+#include "agent/peer_failures.h"
 #include "agent/spool.h"
-#include "agent/stacks.h"
-#include "agent/tasks.h"
-#include "agent/visits.h"
+#include "agent/teardown.h"
+#include "fence/inquiry_answers.h"
+#include "fence/rank_coll.h"
 #include "host/host.h"
-#include "node/inquiry_answers.h"
-#include "node/meeting.h"
 #include "node/names.h"
-#include "node/snapshot.h"
+#include "pmi/front.h"
+#include "status/listener.h"
+#include "status/rank_stacks.h"
+#include "status/snapshot.h"
+#include "tasks/rank_reports.h"
+#include "tasks/tasks.h"
 #include "util/log.h"
 
 struct agent {
@@ -27,13 +27,13 @@ struct agent {
 	struct agent_config config;
 	struct tasks *tasks;
 	struct pmi_front *pmi;
-	struct departure *departure;
-	struct bulletin *bulletin;
+	struct teardown *teardown;
+	struct rank_reports *rank_reports;
 	struct ending *ending;
 	struct snapshot *snapshot;
 	struct stacks *stacks;
-	struct visits *visits;
-	struct obituary *obituary;
+	struct status_listener *status_listener;
+	struct peer_failures *peer_failures;
 	uint32_t exited_count;
 
 	bool any_initialized, any_died, any_died_unbidden, node_failed;
@@ -62,8 +62,9 @@ static void report(struct agent *agent, enum failure_kind kind,
 	/* Our policy comes first, as it may find that nobody needs the node. */
 	if (kind == FAILURE_NODE)
 		ending_note(agent->ending, events[kind], why);
-	bulletin_failure(agent->bulletin, kind, rank, code, flags, text);
-	agent->node.verdict_due |=
+	rank_reports_failure(agent->rank_reports, kind, rank, code, flags,
+			     text);
+	agent->node.step_end_due |=
 		!death || code || node_recovers(&agent->node);
 	if (kind != FAILURE_NODE &&
 	    !(death && (!code || flags & EXIT_SIGNALLED)))
@@ -124,7 +125,7 @@ static void on_rank_changed(void *arg, struct rank *rank)
 	struct agent *agent = arg;
 
 	if (!agent->any_initialized)
-		meetings_prepare(agent->node.meetings);
+		rank_colls_prepare(agent->node.rank_colls);
 	agent->any_initialized = true;
 	/* It may have been cut off before that mattered. */
 	if (agent->node.headless && agent->node.head_answered &&
@@ -135,7 +136,7 @@ static void on_rank_changed(void *arg, struct rank *rank)
 		node_reach(&agent->node, START_INIT);
 	if (rank->state == RANK_FINALIZED)
 		names_rank_ended(&agent->node, rank);
-	bulletin_update(agent->bulletin);
+	rank_reports_update(agent->rank_reports);
 	tasks_rank_changed(agent->tasks);
 }
 
@@ -189,15 +190,15 @@ static void on_task_exited(void *arg, struct rank *rank, struct rank_end end)
 	    !(end.flags & EXIT_SIGNALLED) && !node_recovers(&agent->node))
 		report(agent, FAILURE_LEFT_EARLY, rank, end.wait_status, 0,
 		       "it has finalised while the others have not");
-	bulletin_exit(agent->bulletin, rank, end);
+	rank_reports_exit(agent->rank_reports, rank, end);
 	if (++agent->exited_count < agent->node.rank_count)
 		return;
 
 	tasks_forget_stderr(agent->tasks);
-	bulletin_flush(agent->bulletin);
-	departure_start(agent->departure,
-			agent->any_died && node_recovers(&agent->node),
-			!agent->any_died_unbidden);
+	rank_reports_flush(agent->rank_reports);
+	teardown_start(agent->teardown,
+		       agent->any_died && node_recovers(&agent->node),
+		       !agent->any_died_unbidden);
 }
 
 static void on_tasks_started(void *arg, const char *problem)
@@ -221,12 +222,12 @@ static void on_stepd_died(void *arg)
 		"slurmstepd died: look for a crash or the out-of-memory killer in the node's logs");
 }
 
-static void on_verdict(void *arg, const struct envelope *call)
+static void on_step_end(void *arg, const struct envelope *call)
 {
 	struct agent *agent = arg;
 	bool spared = call->call == CALL_SPARE;
 
-	agent->node.verdict_due &= !spared;
+	agent->node.step_end_due &= !spared;
 	ending_note(agent->ending,
 		    spared ? AGENT_TOLD_TO_SPARE : AGENT_TOLD_TO_END, NULL);
 }
@@ -234,14 +235,14 @@ static void on_verdict(void *arg, const struct envelope *call)
 static void on_signal(void *arg, const struct envelope *call)
 {
 	const struct msg_signal *asked = call->message;
-	const struct party whom = { .ranks = asked->ranks,
-				    .rank_count = asked->count };
+	const struct proc_set whom = { .ranks = asked->ranks,
+				       .rank_count = asked->count };
 	const struct agent *agent = arg;
 	const struct node *node = &agent->node;
 
 	for (struct rank *rank = node->ranks;
 	     rank < node->ranks + node->rank_count; rank++) {
-		if (!party_has(&whom, rank->rank))
+		if (!proc_set_has(&whom, rank->rank))
 			continue;
 		rank->dismissed |= asked->dismisses;
 		exits_signal_rank(tasks_exits(agent->tasks), rank,
@@ -274,7 +275,7 @@ static void on_trace(void *arg, const struct envelope *call)
 static void take_collective(struct agent *agent, uint32_t peer,
 			    struct blob *message)
 {
-	int error = meetings_receive(agent->node.meetings, peer, message);
+	int error = rank_colls_receive(agent->node.rank_colls, peer, message);
 	char *text;
 
 	if (error == -ENOBUFS) {
@@ -292,7 +293,7 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 		       struct blob *message)
 {
 	struct agent *agent = arg;
-	bool serving = !departure_is_announced(agent->departure);
+	bool serving = !teardown_is_announced(agent->teardown);
 	struct envelope envelope;
 
 	if (membership_has(agent->node.members, peer, FATE_BANNED))
@@ -322,8 +323,8 @@ static void lose_head(struct agent *agent, const char *why)
 	struct node *node = &agent->node;
 
 	log_debug("the head is gone: %s", why);
-	if (departure_is_announced(agent->departure))
-		departure_finish(agent->departure);
+	if (teardown_is_announced(agent->teardown))
+		teardown_finish(agent->teardown);
 	node->headless = true;
 	ending_note(agent->ending, AGENT_HEAD_LOST, NULL);
 	if (node->entered_count || rpc_is_waiting(node->rpc))
@@ -337,21 +338,21 @@ static void on_peer_ended(void *arg, uint32_t peer, enum link_end end,
 
 	if (peer == LINK_HEAD)
 		lose_head(agent, why);
-	obituary_link_ended(agent->obituary, peer, end);
+	peer_failures_link_ended(agent->peer_failures, peer, end);
 }
 
 static void on_drained(void *arg)
 {
 	const struct agent *agent = arg;
 
-	departure_drained(agent->departure);
+	teardown_drained(agent->teardown);
 }
 
 static void on_left(void *arg)
 {
 	const struct agent *agent = arg;
 
-	departure_finish(agent->departure);
+	teardown_finish(agent->teardown);
 }
 
 static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
@@ -428,10 +429,10 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 				config->links->address :
 				config->step->node_address;
 	node->reached[START_LAUNCH] = config->started_at;
-	node->meetings = meetings_create(node);
+	node->rank_colls = rank_colls_create(node);
 	inquiry_answers_serve(node);
-	agent->bulletin = bulletin_create(node);
-	agent->obituary = obituary_create(node);
+	agent->rank_reports = rank_reports_create(node);
+	agent->peer_failures = peer_failures_create(node);
 
 	connect_to_head(agent);
 	if (config->pmi_listener >= 0)
@@ -440,13 +441,14 @@ void agent_start(struct event_base *base, const struct agent_config *config)
 	agent->tasks = tasks_create(node, agent->pmi, config->share_listener,
 				    &tasks_ops, agent);
 	agent->ending = ending_create(node, agent->tasks);
-	agent->departure =
-		departure_create(node, agent->tasks, config->spool_lock);
+	agent->teardown =
+		teardown_create(node, agent->tasks, config->spool_lock);
 	agent->snapshot = snapshot_create(node);
 	agent->stacks = stacks_create(node, tasks_stepds(agent->tasks));
-	agent->visits = visits_create(node, config->status_listener);
-	rpc_serve(node->rpc, CALL_END_TASKS, on_verdict, agent);
-	rpc_serve(node->rpc, CALL_SPARE, on_verdict, agent);
+	agent->status_listener =
+		status_listener_create(node, config->status_listener);
+	rpc_serve(node->rpc, CALL_END_TASKS, on_step_end, agent);
+	rpc_serve(node->rpc, CALL_SPARE, on_step_end, agent);
 	rpc_serve(node->rpc, CALL_RUN_ALONE, on_run_alone, agent->pmi);
 	rpc_serve(node->rpc, CALL_SIGNAL_TASKS, on_signal, agent);
 	rpc_serve(node->rpc, CALL_MATCH_SIGNAL, on_match_signal, agent);

@@ -55,9 +55,9 @@ static void enter(struct ending *ending, enum agent_state state)
 {
 	log_debug("the agent goes from state %d to %d", ending->state, state);
 	ending->state = state;
-	ending->node->failing = state >= AGENT_CONDEMNED;
+	ending->node->failing = state >= AGENT_STEP_ENDING;
 	timer_stop(ending->limit);
-	if (state == AGENT_CONDEMNED)
+	if (state == AGENT_STEP_ENDING)
 		timer_start(ending->limit, SLURM_WAIT);
 	else if (state == AGENT_TERMINATED)
 		timer_start(ending->limit,

@@ -4,7 +4,7 @@
 #define PMIX_FAB_AGENT_ENDING_H
 
 #include "agent/policy.h"
-#include "agent/tasks.h"
+#include "tasks/tasks.h"
 
 struct ending;
 

@@ -16,12 +16,12 @@
 #include "agent/memory.h"
 #include "agent/network.h"
 #include "agent/privilege.h"
-#include "agent/share.h"
 #include "agent/spool.h"
 #include "conf/names.h"
 #include "io/user_listener.h"
 #include "proto/control.h"
 #include "proto/pmi_port.h"
+#include "tasks/shared_node.h"
 #include "util/descriptor.h"
 #include "util/identity.h"
 #include "util/log.h"
@@ -29,7 +29,7 @@
 static struct step step;
 static struct topology topology;
 static struct links_config links;
-static struct carrier *carrier;
+static struct worker *worker;
 static struct agent_config config = { .step = &step,
 				      .topology = &topology,
 				      .share_listener = -1,
@@ -68,7 +68,7 @@ static bool open_pmi_port(void)
 	return false;
 }
 
-static bool prepare_carrier(struct fabric_config *fabric)
+static bool prepare_worker(struct fabric_config *fabric)
 {
 	if (!privilege_set_limits(&step) || !become_user() ||
 	    !network_choose_address(&step, &fabric->source))
@@ -77,7 +77,7 @@ static bool prepare_carrier(struct fabric_config *fabric)
 	return true;
 }
 
-/* The carrier has only buffers of a fixed size, so this is for the agent alone.
+/* The worker has only buffers of a fixed size, so this is for the agent alone.
  */
 static bool set_own_limits(void)
 {
@@ -101,7 +101,7 @@ static bool start_as_root(void)
 	if (!share_greet(CONTROL_FD, getpid()))
 		return false;
 	/* First, as libfabric takes longer to open than all the rest. */
-	carrier = network_start_carrier(&step, prepare_carrier);
+	worker = network_start_worker(&step, prepare_worker);
 	if ((config.spool_lock = spool_create(&step)) < 0)
 		return false;
 	config.status_listener = spool_listen_for_status(&step);
@@ -123,7 +123,7 @@ static bool describe_job(void)
 	if (head_address_parse(&head, step.head_text)) {
 		if (!network_configure(&links, &step, &head))
 			return false;
-		links.carrier = carrier;
+		links.worker = worker;
 		config.links = &links;
 	}
 	config.job = job_create(&step, config.plan,

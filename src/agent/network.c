@@ -126,13 +126,13 @@ static enum transport choose_transport(const struct step *step)
 	return step->settings.number[SETTING_TRANSPORT];
 }
 
-struct carrier *
-network_start_carrier(const struct step *step,
-		      bool (*prepare)(struct fabric_config *config))
+struct worker *
+network_start_worker(const struct step *step,
+		     bool (*prepare)(struct fabric_config *config))
 {
 	const char *provider = step->settings.text[SETTING_PROVIDER];
 	enum fabric_need need = fabric_need(choose_transport(step), provider);
-	const struct carrier_plan plan = {
+	const struct worker_plan plan = {
 		.config = { .provider = provider,
 			    .domain = step->settings.text[SETTING_DOMAIN],
 			    .peer_count = step->node_count },
@@ -141,7 +141,7 @@ network_start_carrier(const struct step *step,
 	};
 
 	return need != FABRIC_UNWANTED && *step->head_text ?
-		       carrier_start(&plan) :
+		       worker_start(&plan) :
 		       NULL;
 }
 

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_AGENT_NETWORK_H
 #define PMIX_FAB_AGENT_NETWORK_H
 
-#include "fabric/carrier.h"
+#include "fabric/worker.h"
 #include "job/step.h"
 #include "link/links.h"
 #include "proto/head_address.h"
@@ -13,9 +13,9 @@ bool network_choose_address(const struct step *step,
 			    struct sockaddr_storage *address);
 
 /* NULL if the step has no use for one. `prepare` is that of its plan. */
-struct carrier *
-network_start_carrier(const struct step *step,
-		      bool (*prepare)(struct fabric_config *config));
+struct worker *
+network_start_worker(const struct step *step,
+		     bool (*prepare)(struct fabric_config *config));
 
 /* Opens the listener, if one is needed. False after logging why. */
 bool network_configure(struct links_config *config, const struct step *step,

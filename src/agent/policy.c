@@ -20,9 +20,9 @@ static struct agent_decision without_head(struct agent_facts facts)
 static struct agent_decision while_ending(enum agent_state state,
 					  enum agent_event event)
 {
-	if (state == AGENT_CONDEMNED && event == AGENT_STEPD_DIED)
+	if (state == AGENT_STEP_ENDING && event == AGENT_STEPD_DIED)
 		return go(AGENT_TERMINATED, AGENT_TERMINATE | AGENT_RELEASE);
-	if (state == AGENT_CONDEMNED && event == AGENT_TIME_UP)
+	if (state == AGENT_STEP_ENDING && event == AGENT_TIME_UP)
 		return go(AGENT_TERMINATED,
 			  AGENT_TERMINATE_IF_SPARED | AGENT_RELEASE);
 	if (state == AGENT_TERMINATED && event == AGENT_TIME_UP)
@@ -37,11 +37,11 @@ struct agent_decision agent_decide(enum agent_state state,
 				   struct agent_facts facts)
 {
 	/* The others go on without these ranks, which must not act any more. */
-	if (facts.recovery && facts.in_use && state != AGENT_CONDEMNED &&
+	if (facts.recovery && facts.in_use && state != AGENT_STEP_ENDING &&
 	    state != AGENT_KILLED &&
 	    (event == AGENT_HEAD_LOST || event == AGENT_HEAD_SILENT))
 		return go(AGENT_KILLED, AGENT_SAY_LOST | AGENT_KILL);
-	if (state >= AGENT_CONDEMNED)
+	if (state >= AGENT_STEP_ENDING)
 		return while_ending(state, event);
 	if (event == AGENT_RANK_DIED && facts.recovery)
 		return go(state, 0);
@@ -66,7 +66,7 @@ struct agent_decision agent_decide(enum agent_state state,
 	case AGENT_HEAD_SILENT:
 		return without_head(facts);
 	case AGENT_TOLD_TO_END:
-		return go(AGENT_CONDEMNED, 0);
+		return go(AGENT_STEP_ENDING, 0);
 	case AGENT_TOLD_TO_SPARE:
 		return go(AGENT_SERVING, AGENT_RELEASE);
 	default:

@@ -13,7 +13,7 @@ enum agent_state {
 	/* The head has been told of a failure. */
 	AGENT_REPORTED,
 	/* The head has asked Slurm to end the step. */
-	AGENT_CONDEMNED,
+	AGENT_STEP_ENDING,
 	/* The tasks have had SIGTERM, and have KillWait. */
 	AGENT_TERMINATED,
 	AGENT_KILLED,

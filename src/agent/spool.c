@@ -24,7 +24,7 @@
 
 #include "conf/names.h"
 #include "proto/control.h"
-#include "proto/knock.h"
+#include "proto/status_request.h"
 #include "util/descriptor.h"
 #include "util/file.h"
 #include "util/identity.h"
@@ -193,7 +193,8 @@ int spool_listen_for_status(const struct step *step)
 	}
 	/* A slurmd that does not run as root has only its own user's jobs. */
 	if (geteuid()) {
-		path = mem_printf("%s/" KNOCK_SOCKET, step->server_dir);
+		path = mem_printf("%s/" STATUS_REQUEST_SOCKET,
+				  step->server_dir);
 		fd = listen_for_user(step, path);
 		free(path);
 	}

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "cli/findings.h"
-#include "cli/output.h"
 #include "cli/slurm.h"
 #include "proto/head_address.h"
+#include "util/output.h"
 
 /* A node that lacks the command must not fail the step. */
 #define SCRIPT                                                                          \

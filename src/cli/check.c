@@ -51,18 +51,18 @@ static int become_rank(const struct check *check, bool as_json)
 	int fd = memfd_create("findings", MFD_CLOEXEC);
 	struct writer out = { 0 };
 
-	argv[0] = RANK_PATH;
+	argv[0] = CHECK_PATH;
 	argv[1] = as_json ? "json" : "text";
 	for (size_t i = 0; i < check->efas.count; i++)
 		argv[2 + i] = check->efas.list[i];
 	findings_encode(check->findings, &out);
 	if (fd >= 0 && pwrite(fd, out.data, out.len, 0) == (ssize_t) out.len &&
 	    dup2(fd, STDIN_FILENO) >= 0)
-		execv(RANK_PATH, (char *const *) argv);
+		execv(CHECK_PATH, (char *const *) argv);
 	free(argv);
 	free(out.data);
-	return complain(EXIT_FAILURE,
-			"cannot run " RANK_PATH ": %m; install pmix_fab again");
+	return complain(EXIT_FAILURE, "cannot run " CHECK_PATH
+				      ": %m; install pmix_fab again");
 }
 
 static int report(const struct check *check,

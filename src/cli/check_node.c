@@ -6,10 +6,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "cli/capture.h"
 #include "cli/check.h"
 #include "cli/environment.h"
 #include "cli/slurm.h"
+#include "cli/subprocess.h"
 #include "conf/build.h"
 #include "conf/names.h"
 #include "proto/control.h"
@@ -65,8 +65,8 @@ static void take_about(struct findings *findings, char *output)
 
 void check_programs(struct check *check)
 {
-	static const char *const paths[] = { HEAD_PATH, EXEC_PATH, RANK_PATH,
-					     SOLO_PATH };
+	static const char *const paths[] = { HEAD_PATH, EXEC_PATH, CHECK_PATH,
+					     SINGLETON_PATH };
 	char *output;
 
 	findings_set_topic(check->findings, "programs");

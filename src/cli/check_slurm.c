@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/capture.h"
 #include "cli/check.h"
 #include "cli/slurm.h"
+#include "cli/subprocess.h"
 #include "conf/build.h"
 #include "proto/control.h"
 #include "util/file.h"

@@ -3,8 +3,8 @@
 #ifndef PMIX_FAB_COMMANDS_H
 #define PMIX_FAB_COMMANDS_H
 
-#include "cli/output.h"
 #include "conf/conf_file.h"
+#include "util/output.h"
 
 #define EXIT_USAGE 2
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/output.h"
 #include "util/builder.h"
+#include "util/output.h"
 
 #define NAMES_SHOWN 8
 

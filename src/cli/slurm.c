@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/capture.h"
+#include "cli/subprocess.h"
 #include "util/mem.h"
 
 bool slurm_ask(const char *argv[], char **output)

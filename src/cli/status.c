@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/output.h"
-#include "cli/report.h"
 #include "cli/slurm.h"
+#include "cli/status_fetch.h"
 #include "cli/step_list.h"
-#include "cli/visit.h"
-#include "proto/knock.h"
+#include "proto/status_request.h"
+#include "status/print.h"
 #include "util/identity.h"
+#include "util/output.h"
 #include "util/text.h"
 
 #define WATCH_SECONDS 2
@@ -115,7 +115,7 @@ static int show(struct request *request, const struct running_step *step)
 		return cannot_look(step, "it is another user's");
 	if (!knows_config(request))
 		return cannot_look(step, request->config);
-	bytes = visit(step, request->config, request->with_stacks, &why);
+	bytes = query(step, request->config, request->with_stacks, &why);
 	if (!bytes)
 		return cannot_look(step, why);
 	status = (getuid() ? present : present_as_nobody)(request, step, bytes);

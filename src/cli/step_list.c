@@ -8,12 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/output.h"
-#include "cli/report.h"
-#include "cli/visit.h"
-#include "proto/knock.h"
+#include "cli/status_fetch.h"
+#include "proto/status_request.h"
+#include "status/print.h"
 #include "util/identity.h"
 #include "util/json.h"
+#include "util/output.h"
 
 /* Each takes a port of SrunPortRange. */
 #define ASKED_AT_ONCE 16
@@ -27,7 +27,7 @@ static _Noreturn void summarise(const struct running_step *step,
 	struct status_report report = { .rank_count = 0 };
 	const char *why = "its report makes no sense";
 	const char *unanswered = NULL;
-	struct blob *bytes = visit(step, config, false, &unanswered);
+	struct blob *bytes = query(step, config, false, &unanswered);
 
 	if (bytes && (getuid() || identity_assume(NOBODY, NOBODY, NULL, 0)) &&
 	    report_read(blob_reader(bytes), &report))

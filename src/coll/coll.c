@@ -16,8 +16,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "coll/broadcast.h"
 #include "coll/gather.h"
-#include "coll/spread.h"
 
 enum coll_state {
 	/* No attempt has begun. */
@@ -26,12 +26,12 @@ enum coll_state {
 	/* The parent has our offer. */
 	STATE_OFFERED,
 	/* The result is settled, and its chunks are on their way. */
-	STATE_SPREADING,
+	STATE_BROADCASTING,
 	STATE_ENDED,
 };
 
 struct coll {
-	const struct roster *roster;
+	const struct coll_context *coll_context;
 	enum coll_state state;
 
 	/* From the request, for every attempt. */
@@ -44,7 +44,7 @@ struct coll {
 	struct team team;
 	struct branch branch;
 	struct gather *gather;
-	struct spread *spread;
+	struct broadcast *broadcast;
 	/* The parent has yet to ask for the bytes that we offered. */
 	bool unpulled;
 	/* The parent has yet to answer; chunks may overtake its answer. */
@@ -85,11 +85,11 @@ static void send_result(struct coll *coll, size_t size, struct blob *payload)
 }
 
 /* Takes over the reference to `result`. */
-static void start_spreading(struct coll *coll, struct blob *result)
+static void start_broadcasting(struct coll *coll, struct blob *result)
 {
-	coll->state = STATE_SPREADING;
-	coll->spread = spread_create(&coll->team, result);
-	if (roster_expects_losses(coll->roster))
+	coll->state = STATE_BROADCASTING;
+	coll->broadcast = broadcast_create(&coll->team, result);
+	if (coll_context_expects_losses(coll->coll_context))
 		return;
 	blob_unref(coll->data);
 	coll->data = NULL;
@@ -97,7 +97,8 @@ static void start_spreading(struct coll *coll, struct blob *result)
 
 static bool is_striped(const struct coll *coll, size_t size)
 {
-	return shape_is_striped(&coll->roster->tuning, coll->team.count, size);
+	return tree_shape_is_striped(&coll->coll_context->tuning,
+				     coll->team.count, size);
 }
 
 /* Takes over the reference to `result`. */
@@ -109,8 +110,8 @@ static void root_broadcast(struct coll *coll, struct blob *result)
 		return;
 	}
 	send_result(coll, result->len, NULL);
-	start_spreading(coll, result);
-	spread_filled(coll->spread, 0, result->len);
+	start_broadcasting(coll, result);
+	broadcast_filled(coll->broadcast, 0, result->len);
 }
 
 static void root_mediate(struct coll *coll)
@@ -130,7 +131,7 @@ static void root_decide(struct coll *coll)
 
 	if (!coll->mediated && is_striped(coll, size)) {
 		send_result(coll, size, NULL);
-		start_spreading(coll, blob_create(size));
+		start_broadcasting(coll, blob_create(size));
 	} else if (!gather_is_full(coll->gather)) {
 		return;
 	} else if (coll->mediated) {
@@ -142,10 +143,11 @@ static void root_decide(struct coll *coll)
 
 static void root_stream_piece(void *arg, size_t offset, struct blob *piece)
 {
-	struct spread *spread = arg;
+	struct broadcast *broadcast = arg;
 
-	memcpy(spread_result(spread)->data + offset, piece->data, piece->len);
-	spread_filled(spread, offset, piece->len);
+	memcpy(broadcast_result(broadcast)->data + offset, piece->data,
+	       piece->len);
+	broadcast_filled(broadcast, offset, piece->len);
 }
 
 /* Much data waits until the parent has entered, and has a use for it. */
@@ -155,9 +157,10 @@ static void offer(struct coll *coll)
 	struct coll_header header = team_header(&coll->team, COLL_OFFER, size);
 
 	coll->state = STATE_OFFERED;
-	coll->unpulled = size > coll->roster->tuning.eager_max;
+	coll->unpulled = size > coll->coll_context->tuning.eager_max;
 	if (coll->unpulled)
-		roster_send(coll->roster, parent_node(coll), &header, NULL);
+		coll_context_send(coll->coll_context, parent_node(coll),
+				  &header, NULL);
 	else
 		gather_upload(coll->gather, parent_node(coll), COLL_OFFER,
 			      size);
@@ -169,19 +172,20 @@ static void advance(struct coll *coll)
 	bool is_root = !coll->team.place;
 
 	if (coll->state == STATE_GATHERING) {
-		if (gather_size(coll->gather) > coll->roster->tuning.result_max)
+		if (gather_size(coll->gather) >
+		    coll->coll_context->tuning.result_max)
 			end(coll, COLL_TOO_BIG, NULL);
 		else if (is_root && gather_is_offered(coll->gather))
 			root_decide(coll);
 		else if (!is_root && gather_is_full(coll->gather))
 			offer(coll);
 	}
-	if (coll->state != STATE_SPREADING)
+	if (coll->state != STATE_BROADCASTING)
 		return;
 	if (is_root)
-		gather_drain(coll->gather, root_stream_piece, coll->spread);
-	if (spread_is_done(coll->spread) && !coll->unanswered)
-		end(coll, COLL_OK, blob_ref(spread_result(coll->spread)));
+		gather_drain(coll->gather, root_stream_piece, coll->broadcast);
+	if (broadcast_is_done(coll->broadcast) && !coll->unanswered)
+		end(coll, COLL_OK, blob_ref(broadcast_result(coll->broadcast)));
 }
 
 static void ask_neighbours(const struct coll *coll)
@@ -189,30 +193,32 @@ static void ask_neighbours(const struct coll *coll)
 	struct coll_header ask = team_header(&coll->team, COLL_ASK, 0);
 
 	if (coll->team.place)
-		roster_send(coll->roster, parent_node(coll), &ask, NULL);
+		coll_context_send(coll->coll_context, parent_node(coll), &ask,
+				  NULL);
 	team_send_down(&coll->team, &coll->branch, &ask, NULL);
 }
 
 void coll_attempt(struct coll *coll)
 {
-	const struct roster *roster = coll->roster;
+	const struct coll_context *coll_context = coll->coll_context;
 	bool is_first = coll->state == STATE_IDLE;
 
 	if (coll->state == STATE_ENDED ||
-	    coll_is_in(coll, membership_epoch(roster->members)))
+	    coll_is_in(coll, membership_epoch(coll_context->members)))
 		return;
-	if (roster->is_closed ||
-	    membership_has(roster->members, roster->self, FATE_LOST)) {
+	if (coll_context->is_closed ||
+	    membership_has(coll_context->members, coll_context->self,
+			   FATE_LOST)) {
 		end(coll, COLL_CANCELLED, NULL);
 		return;
 	}
 	gather_destroy(coll->gather);
-	spread_destroy(coll->spread);
-	coll->spread = NULL;
+	broadcast_destroy(coll->broadcast);
+	coll->broadcast = NULL;
 
 	team_form(&coll->team, coll->nodes, coll->node_count);
-	coll->branch =
-		shape_wide(&roster->tuning, coll->team.count, coll->team.place);
+	coll->branch = tree_shape_wide(&coll_context->tuning, coll->team.count,
+				       coll->team.place);
 	coll->gather = gather_create(&coll->team, &coll->branch, coll->data);
 	coll->unpulled = false;
 	coll->unanswered = coll->team.place != 0;
@@ -227,12 +233,13 @@ static void note_if_left(void *arg, uint32_t node)
 	struct coll *coll = arg;
 
 	coll->is_orphaned |=
-		membership_has(coll->roster->members, node, FATE_LEFT);
+		membership_has(coll->coll_context->members, node, FATE_LEFT);
 }
 
 bool coll_becomes_orphan(struct coll *coll)
 {
-	if (coll->is_orphaned || !membership_has_changed(coll->roster->members))
+	if (coll->is_orphaned ||
+	    !membership_has_changed(coll->coll_context->members))
 		return false;
 	coll_awaited(coll, note_if_left, coll);
 	return coll->is_orphaned;
@@ -245,8 +252,8 @@ static void pass_on_down(const struct coll *coll, struct branch branch,
 		uint32_t node = team_node(&coll->team, branch.first_child + i);
 
 		if (node != source)
-			roster_send_settled(coll->roster, node, &coll->team.id,
-					    coll->result);
+			coll_context_send_settled(coll->coll_context, node,
+						  &coll->team.id, coll->result);
 	}
 }
 
@@ -262,25 +269,28 @@ void coll_adopt(struct coll *coll, struct blob *result, uint32_t source)
 
 	/* All who may be waiting for this node. */
 	if (team->place && parent_node(coll) != source)
-		roster_send_settled(coll->roster, parent_node(coll), &team->id,
-				    result);
+		coll_context_send_settled(coll->coll_context, parent_node(coll),
+					  &team->id, result);
 	pass_on_down(coll, coll->branch, source);
 	for (unsigned int stripe = 0;
-	     stripe < SHAPE_STRIPES && is_striped(coll, result->len); stripe++)
-		pass_on_down(coll,
-			     shape_stripe(stripe, team->count, team->place),
-			     source);
+	     stripe < TREE_SHAPE_STRIPES && is_striped(coll, result->len);
+	     stripe++)
+		pass_on_down(
+			coll,
+			tree_shape_stripe(stripe, team->count, team->place),
+			source);
 }
 
-struct coll *coll_create(const struct roster *roster, const struct coll_id *id,
+struct coll *coll_create(const struct coll_context *coll_context,
+			 const struct coll_id *id,
 			 const struct coll_request *request)
 {
 	struct coll *coll = mem_new(struct coll);
 
-	coll->roster = roster;
-	coll->team = (struct team){ .roster = roster, .id = *id };
-	coll->node_count = roster->node_count;
-	if (request->nodes && request->node_count < roster->node_count) {
+	coll->coll_context = coll_context;
+	coll->team = (struct team){ .coll_context = coll_context, .id = *id };
+	coll->node_count = coll_context->node_count;
+	if (request->nodes && request->node_count < coll_context->node_count) {
 		coll->node_count = request->node_count;
 		coll->nodes = mem_copy(request->nodes,
 				       coll->node_count * sizeof(uint32_t));
@@ -295,7 +305,7 @@ void coll_destroy(struct coll *coll)
 	if (!coll)
 		return;
 	gather_destroy(coll->gather);
-	spread_destroy(coll->spread);
+	broadcast_destroy(coll->broadcast);
 	team_clear(&coll->team);
 	blob_unref(coll->data);
 	blob_unref(coll->gathered);
@@ -314,9 +324,10 @@ bool coll_is_in(const struct coll *coll, uint32_t epoch)
 static bool expect_chunks(struct coll *coll, size_t size)
 {
 	if (coll->state == STATE_OFFERED &&
-	    size <= coll->roster->tuning.result_max)
-		start_spreading(coll, blob_create(size));
-	return coll->spread && spread_result(coll->spread)->len == size;
+	    size <= coll->coll_context->tuning.result_max)
+		start_broadcasting(coll, blob_create(size));
+	return coll->broadcast &&
+	       broadcast_result(coll->broadcast)->len == size;
 }
 
 static int receive_result(struct coll *coll, const struct coll_message *message)
@@ -340,7 +351,7 @@ static int receive_result(struct coll *coll, const struct coll_message *message)
 static int receive_from_parent(struct coll *coll,
 			       const struct coll_message *message)
 {
-	const struct shape_tuning *tuning = &coll->roster->tuning;
+	const struct tree_shape_tuning *tuning = &coll->coll_context->tuning;
 
 	if (!coll->unanswered || coll->state == STATE_GATHERING ||
 	    message->from != parent_node(coll))
@@ -350,9 +361,9 @@ static int receive_from_parent(struct coll *coll,
 		return receive_result(coll, message);
 	if (message->header.type == COLL_PULL && coll->unpulled) {
 		coll->unpulled = false;
-		gather_upload(
-			coll->gather, parent_node(coll), COLL_DATA,
-			shape_chunk_size(tuning, gather_size(coll->gather)));
+		gather_upload(coll->gather, parent_node(coll), COLL_DATA,
+			      tree_shape_chunk_size(tuning,
+						    gather_size(coll->gather)));
 		return 0;
 	}
 	return -EPROTO;
@@ -368,7 +379,7 @@ static int dispatch(struct coll *coll, const struct coll_message *message)
 	case COLL_CHUNK_1:
 		if (!expect_chunks(coll, message->header.size))
 			return -EPROTO;
-		return spread_receive(coll->spread, message);
+		return broadcast_receive(coll->broadcast, message);
 	default:
 		return receive_from_parent(coll, message);
 	}
@@ -387,7 +398,7 @@ void coll_release(struct coll *coll, struct blob *result)
 	if (!coll->mediator_asked || coll->released)
 		return;
 	coll->released = result ? blob_ref(result) : blob_create(0);
-	if (coll->released->len > coll->roster->tuning.result_max)
+	if (coll->released->len > coll->coll_context->tuning.result_max)
 		end(coll, COLL_TOO_BIG, NULL);
 	advance(coll);
 }
@@ -400,8 +411,8 @@ void coll_awaited(const struct coll *coll,
 	gather_awaited(coll->gather, visit, arg);
 	if (coll->unanswered)
 		visit(arg, parent_node(coll));
-	if (coll->spread)
-		spread_awaited(coll->spread, visit, arg);
+	if (coll->broadcast)
+		broadcast_awaited(coll->broadcast, visit, arg);
 }
 
 struct blob *coll_take_gathered(struct coll *coll)

@@ -6,11 +6,12 @@
 #ifndef PMIX_FAB_COLL_H
 #define PMIX_FAB_COLL_H
 
-#include "coll/roster.h"
+#include "coll/coll_context.h"
 
 struct coll;
 
-struct coll *coll_create(const struct roster *roster, const struct coll_id *id,
+struct coll *coll_create(const struct coll_context *coll_context,
+			 const struct coll_id *id,
 			 const struct coll_request *request) NEVER_NULL;
 void coll_destroy(struct coll *coll);
 

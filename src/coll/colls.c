@@ -52,7 +52,7 @@ struct notice {
 };
 
 struct colls {
-	struct roster roster;
+	struct coll_context coll_context;
 	struct history history;
 	/* The last of each name. A later one proves that all have the one
 	 * before. */
@@ -65,9 +65,9 @@ struct colls {
 	bool notifying;
 };
 
-void colls_tune(struct colls *colls, const struct shape_tuning *tuning)
+void colls_tune(struct colls *colls, const struct tree_shape_tuning *tuning)
 {
-	colls->roster.tuning = *tuning;
+	colls->coll_context.tuning = *tuning;
 }
 
 static void notice_post(struct colls *colls, struct notice notice)
@@ -146,7 +146,8 @@ static bool slot_takes(const struct slot *slot,
 static bool is_stale(const struct colls *colls,
 		     const struct coll_message *message)
 {
-	return message->header.epoch < membership_epoch(colls->roster.members);
+	return message->header.epoch <
+	       membership_epoch(colls->coll_context.members);
 }
 
 static void slot_replay(struct colls *colls, struct slot *slot)
@@ -172,7 +173,7 @@ static struct slot *slot_beside(const struct colls *colls, struct coll_id id,
 {
 	struct slot *slot;
 
-	if (!roster_expects_losses(&colls->roster))
+	if (!coll_context_expects_losses(&colls->coll_context))
 		return NULL;
 	id.generation += (uint32_t) distance;
 	slot = slot_find(colls, &id);
@@ -183,16 +184,17 @@ static struct slot *slot_beside(const struct colls *colls, struct coll_id id,
 static void slot_share(struct colls *colls, const struct slot *slot,
 		       struct blob *result)
 {
-	const struct roster *roster = &colls->roster;
+	const struct coll_context *coll_context = &colls->coll_context;
 	const struct held *held;
 
 	TAILQ_FOREACH (held, &slot->held, link)
 		if (held->message.header.type == COLL_ASK &&
 		    held->message.header.epoch >
-			    membership_epoch(roster->members))
-			roster_send_settled(roster, held->message.from,
-					    &slot->id, result);
-	if (roster_expects_losses(roster) && slot->has_company)
+			    membership_epoch(coll_context->members))
+			coll_context_send_settled(coll_context,
+						  held->message.from, &slot->id,
+						  result);
+	if (coll_context_expects_losses(coll_context) && slot->has_company)
 		result_store_keep(colls->results, slot->id.name,
 				  COLL_NAME_BYTES, slot->id.generation, result);
 }
@@ -216,7 +218,7 @@ static void slot_settle(struct colls *colls, struct slot *slot)
 	/* A child that has left may have made its offer first. */
 	slot_replay(colls, slot);
 	if (coll_becomes_orphan(slot->coll)) {
-		if (roster_expects_losses(&colls->roster))
+		if (coll_context_expects_losses(&colls->coll_context))
 			notice_post(colls,
 				    (struct notice){ .kind = NOTICE_ORPHANED,
 						     .id = slot->id });
@@ -238,17 +240,17 @@ static void slot_settle(struct colls *colls, struct slot *slot)
 
 static void deliver(struct colls *colls, const struct notice *notice)
 {
-	const struct roster *roster = &colls->roster;
+	const struct coll_context *coll_context = &colls->coll_context;
 	struct slot *next;
 
 	if (notice->kind == NOTICE_GATHERED) {
-		roster->ops.gathered(roster->arg, notice->cookie,
-				     notice->bytes);
+		coll_context->ops.gathered(coll_context->arg, notice->cookie,
+					   notice->bytes);
 	} else if (notice->kind == NOTICE_ORPHANED) {
-		roster->ops.orphaned(roster->arg, &notice->id);
+		coll_context->ops.orphaned(coll_context->arg, &notice->id);
 	} else {
-		roster->ops.complete(roster->arg, notice->cookie,
-				     notice->status, notice->bytes);
+		coll_context->ops.complete(coll_context->arg, notice->cookie,
+					   notice->status, notice->bytes);
 		if ((next = slot_beside(colls, notice->id, 1)))
 			slot_settle(colls, next);
 	}
@@ -285,11 +287,11 @@ struct colls *colls_create(uint32_t self, struct membership *members,
 {
 	struct colls *colls = mem_new(struct colls);
 
-	colls->roster = (struct roster){
+	colls->coll_context = (struct coll_context){
 		.self = self,
 		.node_count = membership_node_count(members),
 		.members = members,
-		.tuning = shape_default_tuning,
+		.tuning = tree_shape_default_tuning,
 		.ops = *ops,
 		.arg = arg,
 	};
@@ -307,7 +309,7 @@ void colls_destroy(struct colls *colls)
 	if (!colls)
 		return;
 	/* What a callback enters from here on ends at once. */
-	colls->roster.is_closed = true;
+	colls->coll_context.is_closed = true;
 	TAILQ_FOREACH_SAFE (slot, &colls->slots, link, next)
 		slot_close(colls, slot, COLL_CANCELLED, NULL);
 	notify(colls);
@@ -333,13 +335,14 @@ void colls_enter(struct colls *colls, const struct coll_request *request,
 		return;
 	}
 	slot->cookie = request->cookie;
-	slot->has_company = (request->nodes ? request->node_count :
-					      colls->roster.node_count) > 1;
+	slot->has_company =
+		(request->nodes ? request->node_count :
+				  colls->coll_context.node_count) > 1;
 	/* Now, as a node that finishes first may at once offer generation 0. */
 	if (request->is_last && id->generation &&
-	    !roster_expects_losses(&colls->roster))
+	    !coll_context_expects_losses(&colls->coll_context))
 		slot->series = history_take(&colls->history, id->name);
-	slot->coll = coll_create(&colls->roster, id, request);
+	slot->coll = coll_create(&colls->coll_context, id, request);
 	colls->open_count++;
 	slot_settle(colls, slot);
 	notify(colls);
@@ -359,7 +362,7 @@ void colls_release(struct colls *colls, const struct coll_id *id,
 
 static int hold(struct colls *colls, const struct coll_message *offer)
 {
-	const struct shape_tuning *tuning = &colls->roster.tuning;
+	const struct tree_shape_tuning *tuning = &colls->coll_context.tuning;
 	struct slot *slot;
 	struct held *held;
 
@@ -406,17 +409,17 @@ static struct blob *kept_result(const struct colls *colls,
 
 int colls_receive(struct colls *colls, uint32_t from, struct blob *message)
 {
-	const struct roster *roster = &colls->roster;
+	const struct coll_context *coll_context = &colls->coll_context;
 	struct coll_message got;
 	struct slot *slot;
 	struct blob *result;
 	int rc;
 
-	if (from >= roster->node_count || from == roster->self ||
+	if (from >= coll_context->node_count || from == coll_context->self ||
 	    !coll_message_decode(&got, from, message))
 		return -EPROTO;
 	/* Its result, if it has one, may not be the survivors'. */
-	if (membership_has(roster->members, from, FATE_LOST))
+	if (membership_has(coll_context->members, from, FATE_LOST))
 		return 0;
 	if (got.header.type == COLL_SETTLED) {
 		result = coll_message_payload(&got);
@@ -426,7 +429,8 @@ int colls_receive(struct colls *colls, uint32_t from, struct blob *message)
 	}
 	if (got.header.type == COLL_ASK &&
 	    (result = kept_result(colls, &got.header.id))) {
-		roster_send_settled(roster, from, &got.header.id, result);
+		coll_context_send_settled(coll_context, from, &got.header.id,
+					  result);
 		return 0;
 	}
 
@@ -512,8 +516,9 @@ void colls_kept(const struct colls *colls, size_t most, coll_result_f *visit,
 
 uint32_t *colls_neighbours(const struct colls *colls, size_t *count)
 {
-	const struct roster *roster = &colls->roster;
+	const struct coll_context *coll_context = &colls->coll_context;
 
-	return shape_neighbours(&roster->tuning, roster->node_count,
-				roster->self, count);
+	return tree_shape_neighbours(&coll_context->tuning,
+				     coll_context->node_count,
+				     coll_context->self, count);
 }

@@ -13,7 +13,7 @@
 #include "coll/types.h"
 
 struct colls;
-struct shape_tuning;
+struct tree_shape_tuning;
 
 /*
  * It follows `members`. Every node, a lost one too if it still runs, must mark
@@ -23,7 +23,7 @@ struct colls *colls_create(uint32_t self, struct membership *members,
 			   const struct colls_ops *ops, void *arg);
 
 /* For tests and the simulator: before any other call, alike on all nodes. */
-void colls_tune(struct colls *colls, const struct shape_tuning *tuning);
+void colls_tune(struct colls *colls, const struct tree_shape_tuning *tuning);
 
 /* Open collectives complete as cancelled. Accepts NULL. */
 void colls_destroy(struct colls *colls);

@@ -28,7 +28,7 @@ struct gather {
 
 /* A message being put together from slices. Part 0 is its header. */
 struct upload {
-	const struct roster *roster;
+	const struct coll_context *coll_context;
 	uint32_t parent;
 	size_t limit, bytes;
 	struct blob **parts;
@@ -119,7 +119,8 @@ static void pull(const struct gather *gather, const struct share *share)
 {
 	struct coll_header header = team_header(gather->team, COLL_PULL, 0);
 
-	roster_send(gather->team->roster, share->node, &header, NULL);
+	coll_context_send(gather->team->coll_context, share->node, &header,
+			  NULL);
 }
 
 int gather_receive(struct gather *gather, const struct coll_message *message)
@@ -137,7 +138,7 @@ int gather_receive(struct gather *gather, const struct coll_message *message)
 	if (message->payload_len)
 		share_append(gather, share, coll_message_payload(message));
 	else if (share->size &&
-		 gather->size <= gather->team->roster->tuning.result_max)
+		 gather->size <= gather->team->coll_context->tuning.result_max)
 		pull(gather, share);
 	return 0;
 }
@@ -192,10 +193,10 @@ static void upload_add(struct upload *upload, struct blob *part)
 
 static void upload_flush(struct upload *upload)
 {
-	const struct roster *roster = upload->roster;
+	const struct coll_context *coll_context = upload->coll_context;
 
-	roster->ops.send(roster->arg, upload->parent, upload->parts,
-			 upload->count);
+	coll_context->ops.send(coll_context->arg, upload->parent, upload->parts,
+			       upload->count);
 	while (upload->count > 1)
 		blob_unref(upload->parts[--upload->count]);
 	upload->bytes = 0;
@@ -220,7 +221,7 @@ void gather_upload(struct gather *gather, uint32_t parent,
 	struct coll_header header =
 		team_header(gather->team, type, gather->size);
 	struct upload upload = {
-		.roster = gather->team->roster,
+		.coll_context = gather->team->coll_context,
 		.parent = parent,
 		.limit = bytes_per_message,
 	};

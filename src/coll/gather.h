@@ -6,7 +6,7 @@
 #ifndef PMIX_FAB_GATHER_H
 #define PMIX_FAB_GATHER_H
 
-#include "coll/roster.h"
+#include "coll/coll_context.h"
 
 struct gather;
 

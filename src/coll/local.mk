@@ -1,15 +1,15 @@
 noinst_LIBRARIES += libcoll.a
 libcoll_a_SOURCES = \
+	src/coll/broadcast.c src/coll/broadcast.h \
 	src/coll/coll.c src/coll/coll.h \
+	src/coll/coll_context.c src/coll/coll_context.h \
 	src/coll/colls.c src/coll/colls.h \
 	src/coll/gather.c src/coll/gather.h \
 	src/coll/history.c src/coll/history.h \
 	src/coll/membership.c src/coll/membership.h \
 	src/coll/message.c src/coll/message.h \
 	src/coll/result_store.c src/coll/result_store.h \
-	src/coll/roster.c src/coll/roster.h \
-	src/coll/shape.c src/coll/shape.h \
-	src/coll/spread.c src/coll/spread.h \
+	src/coll/tree_shape.c src/coll/tree_shape.h \
 	src/coll/types.h
 
 COLL_NET = testsuite/unit/coll_net.c testsuite/unit/coll_net.h

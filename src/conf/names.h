@@ -6,11 +6,11 @@
 #define AGENT_PATH PKGLIBEXECDIR "/pmix-fab-agent"
 #define HEAD_PATH PKGLIBEXECDIR "/pmix-fab-head"
 #define EXEC_PATH PKGLIBEXECDIR "/pmix-fab-exec"
-#define SOLO_PATH PKGLIBEXECDIR "/pmix-fab-solo"
-#define KNOCK_PATH PKGLIBEXECDIR "/pmix-fab-knock"
+#define SINGLETON_PATH PKGLIBEXECDIR "/pmix-fab-singleton"
+#define FORWARD_PATH PKGLIBEXECDIR "/pmix-fab-forward"
 #define STACKS_PATH PKGLIBEXECDIR "/pmix-fab-stacks"
 #define TOOLS_PATH PKGLIBEXECDIR "/pmix-fab-tools"
-#define RANK_PATH PKGLIBEXECDIR "/pmix-fab-rank"
+#define CHECK_PATH PKGLIBEXECDIR "/pmix-fab-check"
 #define PROCESS_MEMORY_PATH PKGLIBDIR "/process_memory.so"
 
 /* For root alone to write in. */

@@ -2,7 +2,7 @@
 /*
  * One libfabric RDM endpoint, as a service for bounded messages. It promises
  * neither delivery, order nor the sender's identity: the links see to those.
- * It runs the provider in the caller's process; carrier.h is the safe way.
+ * It runs the provider in the caller's process; worker.h is the safe way.
  */
 #ifndef PMIX_FAB_FABRIC_H
 #define PMIX_FAB_FABRIC_H

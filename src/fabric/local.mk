@@ -2,8 +2,6 @@
 noinst_LIBRARIES += libfab.a
 libfab_a_SOURCES = \
 	src/fabric/buffer.c src/fabric/buffer.h \
-	src/fabric/carrier.c src/fabric/carrier.h \
-	src/fabric/carrier_process.c src/fabric/carrier_process.h \
 	src/fabric/device.c src/fabric/device.h \
 	src/fabric/efa.c src/fabric/efa.h \
 	src/fabric/endpoint.c src/fabric/endpoint.h \
@@ -19,5 +17,7 @@ libfab_a_SOURCES = \
 	src/fabric/slingshot.c src/fabric/slingshot.h \
 	src/fabric/slots.c src/fabric/slots.h \
 	src/fabric/types.h \
-	src/fabric/watchdog.c src/fabric/watchdog.h
+	src/fabric/watchdog.c src/fabric/watchdog.h \
+	src/fabric/worker.c src/fabric/worker.h \
+	src/fabric/worker_process.c src/fabric/worker_process.h
 FAB_LIBS = $(HWLOC_LIBS) $(EVENT_LIBS) -ldl -lrt

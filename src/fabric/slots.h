@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The memory that messages are sent from and received into. A carrier's parent
+ * The memory that messages are sent from and received into. A worker's parent
  * and child both map it, and name a message by its slot. Only the pages in use
  * cost memory.
  */

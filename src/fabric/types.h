@@ -30,7 +30,7 @@ struct fabric_config {
 	bool is_sole;
 };
 
-struct carrier_plan {
+struct worker_plan {
 	struct fabric_config config;
 	/* A node without a device that could be used is no failure. */
 	bool is_optional;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A thread that ends a carrier's child when its parent has gone, or its main
+ * A thread that ends a worker's child when its parent has gone, or its main
  * thread is stuck in libfabric.
  */
 #ifndef PMIX_FAB_FABRIC_WATCHDOG_H

@@ -6,19 +6,19 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "head/estate.h"
-#include "head/failure.h"
-#include "head/first_failure.h"
-#include "head/inquiry.h"
-#include "head/look.h"
-#include "head/losses.h"
-#include "head/reports.h"
-#include "head/requests.h"
-#include "head/stats.h"
-#include "head/step_log.h"
-#include "head/time_limit.h"
-#include "head/tools.h"
-#include "head/trouble.h"
+#include "failure/first_failure.h"
+#include "failure/rank_failures.h"
+#include "failure/stall_inquiry.h"
+#include "failure/stepd_reports.h"
+#include "failure/transport_warnings.h"
+#include "head/rank_requests.h"
+#include "recovery/lost_nodes.h"
+#include "recovery/saved_results.h"
+#include "status/collector.h"
+#include "status/stats.h"
+#include "status/step_log.h"
+#include "status/time_limit.h"
+#include "tools/listener.h"
 
 /* For agents' last reports, which race with Slurm's own. */
 #define REPORT_WAIT SECONDS(1)
@@ -41,12 +41,12 @@ struct head {
 	uint32_t started_count, link_count;
 
 	struct deadlines *deadlines;
-	struct verdict *verdict;
-	struct troubles *troubles;
-	struct needed *needed;
+	struct step_end *step_end;
+	struct transport_warnings *transport_warnings;
+	struct early_exits *early_exits;
 	struct failures *failures;
 	struct inquiries *inquiries;
-	struct silence *silence;
+	struct silent_nodes *silent_nodes;
 	struct stats *stats;
 	struct router *router;
 	struct session *session;
@@ -55,8 +55,8 @@ struct head {
 	struct reports *reports;
 	struct looks *looks;
 	struct tools *tools;
-	struct losses *losses;
-	struct estate *estate;
+	struct lost_nodes *lost_nodes;
+	struct saved_results *saved_results;
 	struct time_limit *time_limit;
 	struct first_failure first_failure;
 	struct step_log log;
@@ -78,7 +78,7 @@ static bool reports_are_in(const struct head *head)
 	if (wants_stats(head) && stats_are_due(head->stats) && head->link_count)
 		return false;
 	return membership_count(view->members, FATE_ENDED) ==
-	       (all_needed && !verdict_is_made(head->verdict) ?
+	       (all_needed && !step_end_is_decided(head->step_end) ?
 			view->job->node_count :
 			membership_count(view->members,
 					 FATE_JOINED | FATE_ENDED));
@@ -96,12 +96,13 @@ static void check_end(void *arg)
 	}
 	if (head->phase != HEAD_RETIRED || spawner_has_children(head->spawner))
 		return;
-	verdict_note(head->verdict, EVENT_FINISHED);
-	exit_code = verdict_exit_code(head->verdict);
+	step_end_note(head->step_end, EVENT_FINISHED);
+	exit_code = step_end_exit_code(head->step_end);
 	if (!exit_code)
 		exit_code = spawner_exit_code(head->spawner);
 	srun_bye(head->view.srun,
-		 exit_code ? exit_code : losses_exit_code(head->losses));
+		 exit_code ? exit_code :
+			     lost_nodes_exit_code(head->lost_nodes));
 	if (head->srun_gone)
 		session_leave(head->session);
 }
@@ -114,19 +115,19 @@ static void retire(void *arg)
 	if (head->phase == HEAD_RETIRED)
 		return;
 	head->phase = HEAD_RETIRED;
-	losses_flush(head->losses);
-	troubles_flush(head->troubles);
+	lost_nodes_flush(head->lost_nodes);
+	transport_warnings_flush(head->transport_warnings);
 	inquiries_flush(head->inquiries);
-	verdict_note(head->verdict, EVENT_FINISHED);
+	step_end_note(head->step_end, EVENT_FINISHED);
 	if (view->step->settings.number[SETTING_RECOVERY] &&
-	    verdict_exit_code(head->verdict))
-		losses_bury_rest(head->losses);
+	    step_end_exit_code(head->step_end))
+		lost_nodes_mark_rest_dead(head->lost_nodes);
 	if (wants_stats(head))
 		stats_print(head->stats);
-	first_failure_tell(&head->first_failure, view, head->verdict);
+	first_failure_tell(&head->first_failure, view, head->step_end);
 
 	tools_tell_of_end(head->tools,
-			  verdict_exit_code(head->verdict) % SRUN_SUCCESS);
+			  step_end_exit_code(head->step_end) % SRUN_SUCCESS);
 	spawner_end_daemons(head->spawner);
 	links_destroy(view->links);
 	view->links = NULL;
@@ -164,7 +165,7 @@ static void on_srun_gone(void *arg)
 	}
 	head->srun_gone = true;
 	if (head->phase != HEAD_RETIRED || spawner_has_children(head->spawner))
-		verdict_note(head->verdict, EVENT_SRUN_GONE);
+		step_end_note(head->step_end, EVENT_SRUN_GONE);
 	retire(head);
 	check_end(head);
 }
@@ -175,7 +176,7 @@ static void end_node(struct head *head, uint32_t node)
 		return;
 	view_end_node(&head->view, node);
 	router_node_ended(head->router, node);
-	verdict_note(head->verdict, EVENT_CHANGE);
+	step_end_note(head->step_end, EVENT_CHANGE);
 	check_end(head);
 }
 
@@ -183,7 +184,7 @@ static void on_ban(void *arg, uint32_t node, const char *why)
 {
 	struct head *head = arg;
 
-	losses_ban(head->losses, node, why);
+	lost_nodes_ban(head->lost_nodes, node, why);
 	spawner_avoid(head->spawner, view_node_name(&head->view, node));
 	end_node(head, node);
 }
@@ -196,7 +197,7 @@ static void note_use(struct head *head)
 		return;
 	view->in_use = true;
 	srun_in_use(view->srun);
-	losses_flush(head->losses);
+	lost_nodes_flush(head->lost_nodes);
 }
 
 static bool on_agent_failed(void *arg, const struct stepd_report *report)
@@ -208,12 +209,12 @@ static bool on_agent_failed(void *arg, const struct stepd_report *report)
 	if (report->is_needed)
 		note_use(head);
 	if (view->nodes[node].started &&
-	    verdict_survives(head->verdict, node, report->why)) {
-		losses_stepd_lives(head->losses, node);
+	    step_end_survives(head->step_end, node, report->why)) {
+		lost_nodes_stepd_lives(head->lost_nodes, node);
 		return view->in_use;
 	}
 	view->nodes[node].unexplained = false;
-	verdict_report_node(head->verdict, EVENT_UNSERVED, node, report->why);
+	step_end_report_node(head->step_end, EVENT_UNSERVED, node, report->why);
 	membership_mark(view->members, node, FATE_LEFT);
 	end_node(head, node);
 	return false;
@@ -264,7 +265,7 @@ static void on_started(void *arg, const struct envelope *call)
 	if (started->problem) {
 		char *text = mem_printf("a spawned rank %s", started->problem);
 
-		verdict_report_node(head->verdict, EVENT_FAULT, node, text);
+		step_end_report_node(head->step_end, EVENT_FAULT, node, text);
 		free(text);
 	} else if (++head->started_count == view->job->node_count) {
 		spawner_step_started(head->spawner);
@@ -283,7 +284,7 @@ static void on_activity(void *arg, const struct envelope *call)
 	view_set_idle(view, node,
 		      !may_wait->is_set ||
 			      view_node_state(view, node) == NODE_ENDED);
-	verdict_note(head->verdict, EVENT_CHANGE);
+	step_end_note(head->step_end, EVENT_CHANGE);
 }
 
 static void on_done(void *arg, const struct envelope *call)
@@ -295,11 +296,11 @@ static void on_done(void *arg, const struct envelope *call)
 	view_take_end(view, node, call->message);
 	first_failure_take(&head->first_failure, call->message);
 	view->is_past_time_limit = time_limit_is_reached(head->time_limit);
-	if (view->was_signalled && !verdict_is_made(head->verdict))
+	if (view->was_signalled && !step_end_is_decided(head->step_end))
 		time_limit_step_ended(head->time_limit);
 	if (step_is_logged(view->step))
-		step_log_take(&head->log, view, head->verdict, head->troubles,
-			      call);
+		step_log_take(&head->log, view, head->step_end,
+			      head->transport_warnings, call);
 	end_node(head, node);
 }
 
@@ -307,8 +308,8 @@ static void on_nonsense(void *arg, uint32_t node)
 {
 	const struct head *head = arg;
 
-	verdict_report_node(
-		head->verdict, EVENT_IMPAIRED, node,
+	step_end_report_node(
+		head->step_end, EVENT_IMPAIRED, node,
 		"its agent sent srun a message that makes no sense: install the same pmix_fab everywhere");
 }
 
@@ -347,8 +348,8 @@ static void report_unexplained(void *arg)
 
 	for (uint32_t node = 0; node < head->view.job->node_count; node++)
 		if (head->view.nodes[node].unexplained)
-			verdict_report_node(
-				head->verdict, EVENT_FAULT, node,
+			step_end_report_node(
+				head->step_end, EVENT_FAULT, node,
 				"the agent has gone while its ranks ran: it has died, or has ended them while the node was cut off; see that node's slurmd log");
 }
 
@@ -364,8 +365,8 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 	if (end != LINK_END_LEFT)
 		membership_mark(head->view.members, node, FATE_VANISHED);
 	if (end != LINK_END_LEFT &&
-	    verdict_survives(
-		    head->verdict, node,
+	    step_end_survives(
+		    head->step_end, node,
 		    end == LINK_END_SILENT ?
 			    "no answer comes from there: check the power and the network" :
 			    "the agent has gone: see slurmd's log there")) {
@@ -378,7 +379,7 @@ static void on_ended(void *arg, uint32_t node, enum link_end end,
 		timer_start(head->reason_wait, REPORT_WAIT);
 	if (end == LINK_END_SILENT &&
 	    view_node_state(&head->view, node) != NODE_ENDED)
-		verdict_lose_node(head->verdict, node);
+		step_end_lose_node(head->step_end, node);
 	end_node(head, node);
 	check_end(head);
 }
@@ -389,11 +390,11 @@ static void on_trouble(void *arg, uint32_t peer, enum link_trouble trouble,
 	const struct head *head = arg;
 
 	if (trouble == LINK_TROUBLE_FATAL)
-		verdict_report(
-			head->verdict,
-			(struct charge){ .incident.event = EVENT_IMPAIRED,
-					 .node = NODE_HEAD,
-					 .exit_code = EXIT_FAILURE },
+		step_end_report(
+			head->step_end,
+			(struct fault){ .incident.event = EVENT_IMPAIRED,
+					.node = NODE_HEAD,
+					.exit_code = EXIT_FAILURE },
 			"srun's host: %s", why);
 }
 
@@ -437,7 +438,7 @@ static void on_outbound(void *arg, const struct envelope *envelope)
 		session_post(head->session, envelope);
 }
 
-static void on_verdict_speaking(void *arg)
+static void on_step_end_speaking(void *arg)
 {
 	inquiries_flush(((struct head *) arg)->inquiries);
 }
@@ -447,7 +448,8 @@ static void on_terminating(void *arg)
 	const struct head *head = arg;
 
 	for (uint32_t node = 0; node < head->view.job->node_count; node++)
-		silence_watch(head->silence, node, SILENCE_WHEN_NEEDED);
+		silent_nodes_watch(head->silent_nodes, node,
+				   SILENCE_WHEN_NEEDED);
 }
 
 static void on_all_died(void *arg)
@@ -469,10 +471,10 @@ struct head *head_create(struct event_base *base, struct step *step,
 						  on_allocation_told };
 	static const struct rpc_ops rpc_ops = { .post = on_post,
 						.nonsense = on_nonsense };
-	static const struct verdict_ops verdict_ops = { on_verdict_speaking,
-							on_terminating,
-							on_all_died, on_ban,
-							on_family_ends };
+	static const struct step_end_ops step_end_ops = { on_step_end_speaking,
+							  on_terminating,
+							  on_all_died, on_ban,
+							  on_family_ends };
 	struct head *head = mem_new(struct head);
 	struct view *view = &head->view;
 	struct membership *members =
@@ -506,23 +508,25 @@ struct head *head_create(struct event_base *base, struct step *step,
 	rpc_serve(view->rpc, CALL_MASTER, on_master, head);
 
 	head->router = router_create(view, on_outbound, head);
-	head->verdict = verdict_create(view, &verdict_ops, head);
-	head->losses = losses_create(view);
-	head->estate = estate_create(view->rpc, members);
-	head->troubles = troubles_create(view, head->verdict);
-	head->silence = silence_create(view, head->verdict);
-	head->needed = needed_create(view, head->verdict);
-	head->failures = failures_create(view, head->verdict, head->needed);
-	head->inquiries = inquiries_create(view, head->verdict, head->needed,
-					   head->silence);
+	head->step_end = step_end_create(view, &step_end_ops, head);
+	head->lost_nodes = lost_nodes_create(view);
+	head->saved_results = saved_results_create(view->rpc, members);
+	head->transport_warnings =
+		transport_warnings_create(view, head->step_end);
+	head->silent_nodes = silent_nodes_create(view, head->step_end);
+	head->early_exits = early_exits_create(view, head->step_end);
+	head->failures =
+		failures_create(view, head->step_end, head->early_exits);
+	head->inquiries = inquiries_create(
+		view, head->step_end, head->early_exits, head->silent_nodes);
 	if (!(head->session = session_create(view, head->router))) {
 		head_destroy(head);
 		return NULL;
 	}
-	head->spawner = spawner_create(view, head->verdict, head->session,
+	head->spawner = spawner_create(view, head->step_end, head->session,
 				       check_end, head);
 	head->requests = requests_create(view, head->spawner);
-	head->looks = looks_create(view, head->verdict, head->spawner);
+	head->looks = looks_create(view, head->step_end, head->spawner);
 	head->time_limit = time_limit_create(view, head->looks);
 	rpc_call(view->rpc, &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,
 						   REQUEST(CALL_JOIN, NULL) });
@@ -561,12 +565,12 @@ void head_destroy(struct head *head)
 	session_destroy(head->session);
 	inquiries_destroy(head->inquiries);
 	free(head->failures);
-	needed_destroy(head->needed);
-	silence_destroy(head->silence);
-	troubles_destroy(head->troubles);
-	estate_destroy(head->estate);
-	losses_destroy(head->losses);
-	verdict_destroy(head->verdict);
+	early_exits_destroy(head->early_exits);
+	silent_nodes_destroy(head->silent_nodes);
+	transport_warnings_destroy(head->transport_warnings);
+	saved_results_destroy(head->saved_results);
+	lost_nodes_destroy(head->lost_nodes);
+	step_end_destroy(head->step_end);
 	router_destroy(head->router);
 	rpc_destroy(head->view.rpc);
 	membership_destroy(head->view.members);

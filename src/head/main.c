@@ -40,19 +40,19 @@ static void log_to_stderr(enum log_level level, const char *line)
 
 static bool raise_file_limit(void)
 {
-	rlim_t needed = (rlim_t) step.node_count + FDS_SPARE;
+	rlim_t early_exits = (rlim_t) step.node_count + FDS_SPARE;
 	struct rlimit limit;
 
 	if (getrlimit(RLIMIT_NOFILE, &limit))
 		return true;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
-	if (limit.rlim_max < needed)
+	if (limit.rlim_max < early_exits)
 		log_error(
 			"%u nodes need %ju open files where srun runs, but the limit is %ju: raise `ulimit -Hn`",
-			step.node_count, (uintmax_t) needed,
+			step.node_count, (uintmax_t) early_exits,
 			(uintmax_t) limit.rlim_max);
-	return limit.rlim_max >= needed;
+	return limit.rlim_max >= early_exits;
 }
 
 static bool create_head(void)

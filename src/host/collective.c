@@ -9,11 +9,11 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "fence/rank_coll.h"
 #include "host/openpmix/openpmix.h"
 #include "host/programs.h"
 #include "host/registry.h"
 #include "host/values.h"
-#include "node/meeting.h"
 #include "util/timer.h"
 
 /* For the head to learn why a member went, before its collectives fail. */
@@ -32,8 +32,8 @@ struct collective {
 	TAILQ_ENTRY(collective) entry;
 	struct collectives *all;
 	/* NULL once it is over. */
-	struct meeting *meeting;
-	enum party_kind kind;
+	struct rank_coll *rank_coll;
+	enum proc_set_kind kind;
 	char *group;
 	pmix_proc_t *procs;
 	size_t proc_count;
@@ -59,7 +59,7 @@ struct collectives {
 	struct timer *loss_timer;
 };
 
-static void on_done(void *arg, const struct meeting_result *result);
+static void on_done(void *arg, const struct rank_coll_result *result);
 
 static struct member_state *state_of(const struct collective *collective,
 				     uint32_t rank)
@@ -75,9 +75,9 @@ static bool has_arrived(void *collective, uint32_t rank)
 	return state->response && !state->is_lost;
 }
 
-static bool make_party(struct party *party, const struct job *job,
-		       enum party_kind kind, const char *label,
-		       const pmix_proc_t *procs, size_t count)
+static bool make_proc_set(struct proc_set *proc_set, const struct job *job,
+			  enum proc_set_kind kind, const char *label,
+			  const pmix_proc_t *procs, size_t count)
 {
 	struct member *members = mem_alloc(count, sizeof(*members));
 	bool sound = true;
@@ -89,18 +89,20 @@ static bool make_party(struct party *party, const struct job *job,
 					      all ? RANK_ALL : procs[i].rank };
 		sound &= all || procs[i].rank < PMIX_RANK_VALID;
 	}
-	sound = sound && party_init(party, job, kind, label, members, count);
+	sound = sound &&
+		proc_set_init(proc_set, job, kind, label, members, count);
 	free(members);
 	return sound;
 }
 
-static void open_meeting(struct collective *collective, struct party *party)
+static void open_rank_coll(struct collective *collective,
+			   struct proc_set *proc_set)
 {
-	static const struct meeting_ops ops = { on_done, has_arrived };
+	static const struct rank_coll_ops ops = { on_done, has_arrived };
 
-	collective->meeting =
-		meeting_open(collective->all->node->meetings, party,
-			     collective->timeout, &ops, collective);
+	collective->rank_coll =
+		rank_coll_open(collective->all->node->rank_colls, proc_set,
+			       collective->timeout, &ops, collective);
 }
 
 /* Its members' values, and what they tell a group. Either may be empty. */
@@ -112,13 +114,13 @@ static struct blob *make_share(struct collective *collective)
 	/* Its length comes first, but it is too large to copy twice. */
 	put_u32(&out, 0);
 	if (collective->collects && collective->is_whole_job &&
-	    collective->kind == PARTY_FENCE &&
+	    collective->kind == PROC_SET_FENCE &&
 	    !node_recovers(collective->all->node))
 		collective->offer = values_put_changes(
 			collective->all->server->values, &out);
 	else if (collective->collects)
-		values_put_party(collective->all->server->values, &out,
-				 meeting_party(collective->meeting));
+		values_put_proc_set(collective->all->server->values, &out,
+				    rank_coll_proc_set(collective->rank_coll));
 	if (out.failed)
 		mem_exhausted();
 	len = htonl((uint32_t) (out.len - sizeof(len)));
@@ -145,33 +147,35 @@ static void on_job_found(void *arg, enum status status, const struct job *job)
 
 	if (--collective->jobs_awaited)
 		return;
-	if (!collective->meeting) {
+	if (!collective->rank_coll) {
 		collective_free(collective);
 		return;
 	}
 	if (collective->collects ||
-	    (collective->kind == PARTY_FENCE && !collective->counted_nodes))
+	    (collective->kind == PROC_SET_FENCE && !collective->counted_nodes))
 		share = make_share(collective);
-	meeting_enter(collective->meeting, share);
+	rank_coll_enter(collective->rank_coll, share);
 	blob_unref(share);
 }
 
 static void enter(struct collective *collective)
 {
-	const struct party *party = meeting_party(collective->meeting);
+	const struct proc_set *proc_set =
+		rank_coll_proc_set(collective->rank_coll);
 	const struct node *node = collective->all->node;
 
 	collective->is_entered = true;
 	/* Where the number of nodes is not known, each has a share instead. */
 	if (collective->is_whole_job && !node_recovers(node))
 		collective->counted_nodes = node->job->node_count;
-	else if (!party->other_count && !node_recovers(node))
-		free(party_nodes(party, node->job, &collective->counted_nodes));
+	else if (!proc_set->other_count && !node_recovers(node))
+		free(proc_set_nodes(proc_set, node->job,
+				    &collective->counted_nodes));
 	/* Ranks will ask about the other jobs as soon as they are released. */
-	collective->jobs_awaited = party->other_count + 1;
-	for (uint32_t i = 0; i < party->other_count; i++)
+	collective->jobs_awaited = proc_set->other_count + 1;
+	for (uint32_t i = 0; i < proc_set->other_count; i++)
 		registry_find(collective->all->server->registry,
-			      party->others[i], on_job_found, collective);
+			      proc_set->others[i], on_job_found, collective);
 	on_job_found(collective, STATUS_OK, NULL);
 }
 
@@ -217,12 +221,12 @@ static bool take_shares(const struct collective *collective, struct blob *all,
 /* All nodes have the same result, and so all do this or none. */
 static void collect_again(struct collective *collective)
 {
-	struct party party;
+	struct proc_set proc_set;
 
 	collective->collects = collective->is_second_round = true;
-	make_party(&party, collective->all->node->job, PARTY_FENCE,
-		   SECOND_ROUND, collective->procs, collective->proc_count);
-	open_meeting(collective, &party);
+	make_proc_set(&proc_set, collective->all->node->job, PROC_SET_FENCE,
+		      SECOND_ROUND, collective->procs, collective->proc_count);
+	open_rank_coll(collective, &proc_set);
 	enter(collective);
 }
 
@@ -249,7 +253,7 @@ static void answer_members(const struct collective *collective,
 }
 
 static void answer_construct(struct collective *collective,
-			     const struct meeting_result *result,
+			     const struct rank_coll_result *result,
 			     struct writer *group_infos)
 {
 	struct groups *groups = collective->all->server->groups;
@@ -281,7 +285,7 @@ static void note_fence_over(const struct collective *collective,
 					     status);
 }
 
-static void on_done(void *arg, const struct meeting_result *result)
+static void on_done(void *arg, const struct rank_coll_result *result)
 {
 	struct collective *collective = arg;
 	struct writer group_infos = { 0 };
@@ -291,18 +295,18 @@ static void on_done(void *arg, const struct meeting_result *result)
 	if (collective->offer && result->status == STATUS_OK)
 		values_note_delivered(collective->all->server->values,
 				      collective->offer);
-	if (is_partial && collective->kind == PARTY_FENCE &&
+	if (is_partial && collective->kind == PROC_SET_FENCE &&
 	    result->status == STATUS_OK && !collective->is_second_round) {
 		free(group_infos.data);
 		collect_again(collective);
 		return;
 	}
-	if (collective->kind == PARTY_FENCE && collective->is_whole_job)
+	if (collective->kind == PROC_SET_FENCE && collective->is_whole_job)
 		note_fence_over(collective, result->status);
-	if (collective->kind == PARTY_GROUP_DESTRUCT)
+	if (collective->kind == PROC_SET_GROUP_DESTRUCT)
 		groups_remove(collective->all->server->groups,
 			      collective->group);
-	if (collective->kind == PARTY_GROUP_CONSTRUCT) {
+	if (collective->kind == PROC_SET_GROUP_CONSTRUCT) {
 		answer_construct(collective, result, &group_infos);
 	} else {
 		answer_members(collective, status_to_pmix(result->status),
@@ -310,7 +314,7 @@ static void on_done(void *arg, const struct meeting_result *result)
 		free(group_infos.data);
 	}
 	TAILQ_REMOVE(&collective->all->open, collective, entry);
-	collective->meeting = NULL;
+	collective->rank_coll = NULL;
 	if (!collective->jobs_awaited)
 		collective_free(collective);
 }
@@ -352,7 +356,7 @@ static void on_loss_timer(void *arg)
 		if (node_recovers(all->node))
 			enter_if_complete(collective);
 		else if (has_lost_member(collective))
-			meeting_give_up(collective->meeting);
+			rank_coll_give_up(collective->rank_coll);
 	}
 }
 
@@ -377,25 +381,24 @@ void collectives_rank_died(struct collectives *all)
 
 /* The first with these members that the rank is not in yet, or NULL. */
 static struct collective *find(const struct collectives *all,
-			       const struct party *party, uint32_t rank)
+			       const struct proc_set *proc_set, uint32_t rank)
 {
 	struct collective *collective;
 
 	TAILQ_FOREACH (collective, &all->open, entry)
 		if (!collective->is_entered &&
-		    collective->kind == party->kind &&
+		    collective->kind == proc_set->kind &&
 		    !state_of(collective, rank)->response &&
-		    !memcmp(meeting_party(collective->meeting)->name,
-			    party->name, sizeof(party->name)))
+		    !memcmp(rank_coll_proc_set(collective->rank_coll)->name,
+			    proc_set->name, sizeof(proc_set->name)))
 			break;
 	return collective;
 }
 
-/* Takes over `party` and `procs`. */
-static struct collective *
-collective_open(struct collectives *all,
-		const struct collective_request *request, struct party *party,
-		pmix_proc_t *procs, size_t proc_count)
+/* Takes over `process set` and `procs`. */
+static struct collective *collective_open(
+	struct collectives *all, const struct collective_request *request,
+	struct proc_set *proc_set, pmix_proc_t *procs, size_t proc_count)
 {
 	struct collective *collective = mem_new(struct collective);
 	const struct node *node = all->node;
@@ -410,15 +413,15 @@ collective_open(struct collectives *all,
 					request->directive_count),
 		.members = mem_alloc(node->rank_count,
 				     sizeof(*collective->members)),
-		.collects = request->kind == PARTY_GROUP_CONSTRUCT,
-		.is_whole_job = !party->ranks && !party->other_count,
+		.collects = request->kind == PROC_SET_GROUP_CONSTRUCT,
+		.is_whole_job = !proc_set->ranks && !proc_set->other_count,
 	};
 	for (uint32_t i = 0; i < node->rank_count; i++) {
 		collective->members[i].is_member =
-			party_has(party, node->ranks[i].rank);
+			proc_set_has(proc_set, node->ranks[i].rank);
 		collective->awaited_count += collective->members[i].is_member;
 	}
-	open_meeting(collective, party);
+	open_rank_coll(collective, proc_set);
 	TAILQ_INSERT_TAIL(&all->open, collective, entry);
 	return collective;
 }
@@ -432,14 +435,14 @@ static void arrive(struct collective *collective,
 	*state_of(collective, request->rank) =
 		(struct member_state){ response, request->connection,
 				       .is_member = true };
-	if (request->kind == PARTY_FENCE && collective->is_whole_job)
+	if (request->kind == PROC_SET_FENCE && collective->is_whole_job)
 		programs_enter_fence(collective->all->server->programs,
 				     request->connection);
-	if (request->kind == PARTY_FENCE)
+	if (request->kind == PROC_SET_FENCE)
 		collective->collects |=
 			info_flag(request->directives, request->directive_count,
 				  PMIX_COLLECT_DATA);
-	if (request->kind == PARTY_GROUP_CONSTRUCT)
+	if (request->kind == PROC_SET_GROUP_CONSTRUCT)
 		group_put_infos(&collective->group_infos, request,
 				node->job->nspace);
 	if (!--collective->awaited_count || node_recovers(node))
@@ -498,7 +501,7 @@ void collectives_enter(struct collectives *all,
 		       struct response *response)
 {
 	struct collective *collective = NULL;
-	struct party party = { 0 };
+	struct proc_set proc_set = { 0 };
 	pmix_proc_t *procs;
 	size_t count;
 
@@ -509,16 +512,16 @@ void collectives_enter(struct collectives *all,
 	}
 	procs = groups_resolve(all->server->groups, request, &count);
 	if (!procs ||
-	    !make_party(&party, all->node->job, request->kind, request->group,
-			procs, count) ||
-	    !party_has(&party, request->rank)) {
+	    !make_proc_set(&proc_set, all->node->job, request->kind,
+			   request->group, procs, count) ||
+	    !proc_set_has(&proc_set, request->rank)) {
 		response_send(response, PMIX_ERR_BAD_PARAM);
-	} else if (!(collective = find(all, &party, request->rank))) {
+	} else if (!(collective = find(all, &proc_set, request->rank))) {
 		collective =
-			collective_open(all, request, &party, procs, count);
+			collective_open(all, request, &proc_set, procs, count);
 		procs = NULL;
 	}
-	party_free(&party);
+	proc_set_free(&proc_set);
 	free(procs);
 	if (collective)
 		arrive(collective, request, response);

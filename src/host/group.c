@@ -91,7 +91,7 @@ pmix_proc_t *groups_resolve(const struct groups *groups,
 	struct writer out = { 0 };
 	bool sound = true;
 
-	if (request->kind == PARTY_GROUP_DESTRUCT && !request->proc_count)
+	if (request->kind == PROC_SET_GROUP_DESTRUCT && !request->proc_count)
 		put_resolved(&out, groups, request->group, NULL);
 	for (size_t i = 0; sound && i < request->proc_count; i++)
 		sound = put_resolved(&out, groups, request->procs[i].nspace,

@@ -23,7 +23,7 @@
 #include "io/listen.h"
 #include "io/owner.h"
 #include "io/user_listener.h"
-#include "node/lineage.h"
+#include "node/socket_task.h"
 #include "util/log.h"
 
 struct aborter {
@@ -55,19 +55,19 @@ static pid_t find_program(const struct rank *rank, int fd)
 {
 	struct tcp_owner owner;
 
-	if (!lineage_has_children(rank->pid))
+	if (!socket_task_has_children(rank->pid))
 		return rank->pid;
 	if (tcp_owner_of(fd, &owner))
 		return 0;
-	return lineage_holder(rank->pid, owner.inode);
+	return socket_task_holder(rank->pid, owner.inode);
 }
 
-static bool is_heir(const struct rank *rank, int fd)
+static bool is_descendant(const struct rank *rank, int fd)
 {
 	struct tcp_owner owner;
 
 	return rank->connection_count && !tcp_owner_of(fd, &owner) &&
-	       lineage_holder(rank->program, owner.inode);
+	       socket_task_holder(rank->program, owner.inode);
 }
 
 static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
@@ -83,7 +83,8 @@ static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
-	programs_add(server->programs, connection, rank, is_heir(rank, fd));
+	programs_add(server->programs, connection, rank,
+		     is_descendant(rank, fd));
 	node_rank_joined(server->node, rank, find_program(rank, fd), false);
 	return PMIX_OPERATION_SUCCEEDED;
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "host/openpmix/openpmix.h"
-#include "pmi/mapping.h"
+#include "pmi/protocol/mapping.h"
 #include "util/builder.h"
 
 #define MAPPING_BYTES_MAX 65536

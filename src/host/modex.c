@@ -27,7 +27,7 @@ struct fetch {
 };
 
 /* What OpenPMIx wants, for a rank of another job. */
-struct errand {
+struct pending_call {
 	struct modex *modex;
 	pmix_proc_t proc;
 	uint32_t timeout;
@@ -48,7 +48,7 @@ struct modex {
 	/* By rank: those that any reader may join. */
 	struct map fetches;
 	/* By the upcall's argument. */
-	struct map errands;
+	struct map pending_calls;
 };
 
 static struct wait *wait_create(struct modex *modex,
@@ -225,40 +225,45 @@ static void serve(void *arg, const struct envelope *call)
 	await_local(modex, &request, true);
 }
 
-static void end_errand(void *arg, const struct envelope *reply)
+static void end_pending_call(void *arg, const struct envelope *reply)
 {
 	const struct msg_bytes *values = reply->message;
-	struct errand *errand = arg;
-	struct modex *modex = errand->modex;
+	struct pending_call *pending_call = arg;
+	struct modex *modex = pending_call->modex;
 	struct writer packed = { 0 };
 	struct reader in = values ? values_unwrap(reader_of(values->data,
 							    values->data_len)) :
 				    reader_of(NULL, 0);
 	struct pair pair;
 
-	map_remove(&modex->errands, &errand->arg, sizeof(errand->arg));
+	map_remove(&modex->pending_calls, &pending_call->arg,
+		   sizeof(pending_call->arg));
 	while (pairs_next(&in, &pair))
 		put_raw(&packed, pair.packed, pair.len);
-	errand->done(status_to_pmix(reply->status), (const char *) packed.data,
-		     packed.len, errand->arg, free, packed.data);
-	free(errand);
+	pending_call->done(status_to_pmix(reply->status),
+			   (const char *) packed.data, packed.len,
+			   pending_call->arg, free, packed.data);
+	free(pending_call);
 }
 
 static void on_job_found(void *arg, enum status status, const struct job *job)
 {
-	struct errand *errand = arg;
-	struct modex *modex = errand->modex;
-	struct modex_request request = { .rank = errand->proc.rank,
-					 .timeout = errand->timeout };
+	struct pending_call *pending_call = arg;
+	struct modex *modex = pending_call->modex;
+	struct modex_request request = { .rank = pending_call->proc.rank,
+					 .timeout = pending_call->timeout };
 
 	/* The wildcard asks for the job's data, which OpenPMIx now has. */
 	if (status != STATUS_OK || request.rank == PMIX_RANK_WILDCARD)
-		end_errand(errand, &(struct envelope){ .status = status });
+		end_pending_call(pending_call,
+				 &(struct envelope){ .status = status });
 	else if (request.rank >= job->rank_count)
-		end_errand(errand,
-			   &(struct envelope){ .status = STATUS_NOT_FOUND });
+		end_pending_call(
+			pending_call,
+			&(struct envelope){ .status = STATUS_NOT_FOUND });
 	else
-		call_owner(modex, job, &request, end_errand, errand);
+		call_owner(modex, job, &request, end_pending_call,
+			   pending_call);
 }
 
 static pmix_status_t on_direct_modex(const pmix_proc_t *proc,
@@ -266,17 +271,18 @@ static pmix_status_t on_direct_modex(const pmix_proc_t *proc,
 				     pmix_modex_cbfunc_t done, void *arg)
 {
 	struct modex *modex = server_of_upcalls()->modex;
-	struct errand *errand;
+	struct pending_call *pending_call;
 
 	/* OpenPMIx repeats its open requests as their job is registered. */
-	if (map_get(&modex->errands, &arg, sizeof(arg)))
+	if (map_get(&modex->pending_calls, &arg, sizeof(arg)))
 		return PMIX_SUCCESS;
-	errand = mem_new(struct errand);
-	*errand = (struct errand){ modex, *proc, info_timeout(info, count),
-				   done, arg };
-	map_put(&modex->errands, &arg, sizeof(arg), errand);
+	pending_call = mem_new(struct pending_call);
+	*pending_call =
+		(struct pending_call){ modex, *proc, info_timeout(info, count),
+				       done, arg };
+	map_put(&modex->pending_calls, &arg, sizeof(arg), pending_call);
 	registry_find(modex->server->registry, proc->nspace, on_job_found,
-		      errand);
+		      pending_call);
 	return PMIX_SUCCESS;
 }
 

@@ -26,7 +26,8 @@ struct log_reply {
 	pmix_status_t status;
 };
 
-/* Clients make a group by invitation among themselves, and then announce it. */
+/* Clients make a group by hub address among themselves, and then announce it.
+ */
 static void note_group(struct server *server, pmix_status_t code,
 		       const pmix_info_t *info, size_t count)
 {

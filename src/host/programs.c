@@ -11,7 +11,7 @@
 
 struct program {
 	struct rank *rank;
-	bool is_heir, is_open_mpi;
+	bool is_descendant, is_open_mpi;
 	uint32_t fences_open, fences_done;
 };
 
@@ -32,7 +32,7 @@ struct programs *programs_create(struct node *node)
 }
 
 void programs_add(struct programs *programs, uint32_t connection,
-		  struct rank *rank, bool is_heir)
+		  struct rank *rank, bool is_descendant)
 {
 	if (connection >= programs->count) {
 		uint32_t count = 2 * connection + 1;
@@ -44,7 +44,8 @@ void programs_add(struct programs *programs, uint32_t connection,
 		programs->count = count;
 	}
 	programs->all[connection] =
-		(struct program){ .rank = rank, .is_heir = is_heir };
+		(struct program){ .rank = rank,
+				  .is_descendant = is_descendant };
 }
 
 static struct program *find(const struct programs *programs,
@@ -61,7 +62,7 @@ static void check_for_clash(struct programs *programs,
 {
 	struct node *node = programs->node;
 
-	if (!program->is_open_mpi || program->is_heir ||
+	if (!program->is_open_mpi || program->is_descendant ||
 	    program->rank->connection_count < 2 || node->job->rank_count < 2)
 		return;
 	for (uint32_t i = 0; i < programs->count && !programs->clash_told;
@@ -69,7 +70,7 @@ static void check_for_clash(struct programs *programs,
 		const struct program *other = &programs->all[i];
 
 		if (other == program || other->rank != program->rank ||
-		    !other->is_open_mpi || other->is_heir ||
+		    !other->is_open_mpi || other->is_descendant ||
 		    (!other->fences_open &&
 		     other->fences_done >= START_UP_FENCES) ||
 		    !clients_is_connected(i))

@@ -13,9 +13,9 @@ struct programs;
 
 struct programs *programs_create(struct node *node);
 
-/* An heir descends from the rank's program, which then waits for it. */
+/* A descendant descends from the rank's program, which then waits for it. */
 void programs_add(struct programs *programs, uint32_t connection,
-		  struct rank *rank, bool is_heir);
+		  struct rank *rank, bool is_descendant);
 
 void programs_note_commit(struct programs *programs, uint32_t connection,
 			  const struct blob *local, const struct blob *remote);

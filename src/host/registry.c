@@ -8,9 +8,9 @@
 
 #include <string.h>
 
+#include "fence/rank_coll.h"
 #include "host/job_info.h"
 #include "host/server.h"
-#include "node/meeting.h"
 #include "util/map.h"
 
 #define RANKS_PER_BATCH 1024
@@ -174,7 +174,8 @@ static void forget(struct registry *registry, struct known_job *known)
 	TAILQ_REMOVE(&registry->ended, known, entry);
 	registry->ended_count--;
 	map_remove(&registry->known_jobs, known->nspace, strlen(known->nspace));
-	meetings_forget_job(registry->server->node->meetings, known->nspace);
+	rank_colls_forget_job(registry->server->node->rank_colls,
+			      known->nspace);
 	PMIx_server_deregister_nspace(known->nspace, on_deregistered, NULL);
 	job_destroy((struct job *) known->job);
 	free(known);

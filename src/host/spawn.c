@@ -6,7 +6,7 @@
 
 #include "host/registry.h"
 #include "host/server.h"
-#include "node/spawn.h"
+#include "spawn/request.h"
 #include "util/text.h"
 
 /* Older headers lack it. */

@@ -138,20 +138,20 @@ void values_put_rank(struct values *values, struct writer *out, uint32_t rank)
 	put_entry(values, out, rank, NULL);
 }
 
-void values_put_party(struct values *values, struct writer *out,
-		      const struct party *party)
+void values_put_proc_set(struct values *values, struct writer *out,
+			 const struct proc_set *proc_set)
 {
 	const struct node *node = values->node;
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		count += values->for_others[i] &&
-			 party_has(party, node->ranks[i].rank);
+			 proc_set_has(proc_set, node->ranks[i].rank);
 	put_text(out, node->job->nspace);
 	put_u32(out, count);
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if (values->for_others[i] &&
-		    party_has(party, node->ranks[i].rank)) {
+		    proc_set_has(proc_set, node->ranks[i].rank)) {
 			note_told(values, node->ranks[i].rank);
 			put_entry(values, out, node->ranks[i].rank, NULL);
 		}

@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_HOST_VALUES_H
 #define PMIX_FAB_HOST_VALUES_H
 
-#include "job/party.h"
+#include "job/proc_set.h"
 #include "node/node.h"
 
 struct values;
@@ -26,10 +26,11 @@ struct blob *values_for_others(struct values *values, uint32_t rank);
 void values_commit(struct values *values, uint32_t rank, struct blob *local,
 		   struct blob *remote);
 
-/* For other nodes: those of a local rank, or of all that are in `party`. */
+/* For other nodes: those of a local rank, or of all that are in `process set`.
+ */
 void values_put_rank(struct values *values, struct writer *out, uint32_t rank);
-void values_put_party(struct values *values, struct writer *out,
-		      const struct party *party);
+void values_put_proc_set(struct values *values, struct writer *out,
+			 const struct proc_set *proc_set);
 
 /*
  * For a fence of the whole job: only what all nodes do not have yet. Returns a

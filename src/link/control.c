@@ -26,10 +26,11 @@ static struct writer *add_news(struct peer *peer, enum news_item item)
 	return &peer->news;
 }
 
-static void tell_card(void *mesh, uint32_t watcher, const struct blob *card)
+static void tell_contact(void *mesh, uint32_t watcher,
+			 const struct blob *contact)
 {
-	put_bytes(add_news(mesh_peer(mesh, watcher), NEWS_CARD), card->data,
-		  card->len);
+	put_bytes(add_news(mesh_peer(mesh, watcher), NEWS_CONTACT),
+		  contact->data, contact->len);
 }
 
 static void tell_end(void *mesh, uint32_t watcher, uint32_t node,
@@ -53,15 +54,15 @@ void control_send_news(struct peer *peer)
 
 void control_init(struct mesh *mesh)
 {
-	static const struct directory_ops ops = { tell_card, tell_end };
+	static const struct directory_ops ops = { tell_contact, tell_end };
 
 	if (mesh_is_head(mesh))
 		mesh->directory = directory_create(&ops, mesh);
 }
 
-void control_send_card(struct mesh *mesh)
+void control_send_contact(struct mesh *mesh)
 {
-	peer_queue(mesh->head, LANE_NORMAL, CONTROL_CARD, &mesh->card, 1);
+	peer_queue(mesh->head, LANE_NORMAL, CONTROL_CONTACT, &mesh->contact, 1);
 	peer_touch(mesh->head);
 }
 

@@ -10,7 +10,7 @@
 
 enum link_control {
 	/* To the head. */
-	CONTROL_CARD = LINK_TYPE_LIMIT,
+	CONTROL_CONTACT = LINK_TYPE_LIMIT,
 	CONTROL_WATCH,
 	/* From the head. */
 	CONTROL_NEWS,
@@ -19,13 +19,13 @@ enum link_control {
 };
 
 enum news_item {
-	NEWS_CARD,
+	NEWS_CONTACT,
 	NEWS_END,
 	NEWS_RESEND,
 };
 
 void control_init(struct mesh *mesh);
-void control_send_card(struct mesh *mesh);
+void control_send_contact(struct mesh *mesh);
 /* Ask the head to keep us posted on the peer, at once or with the next. */
 void control_watch(struct peer *peer, bool at_once);
 void control_ask(struct mesh *mesh);

@@ -5,14 +5,14 @@
 #include "link/directory.h"
 #include "link/reach.h"
 
-static bool take_card(struct peer *peer, struct blob *message)
+static bool take_contact(struct peer *peer, struct blob *message)
 {
-	struct card card;
+	struct contact contact;
 
-	if (!card_decode(&card, message->data, message->len) ||
-	    card.node != peer->id)
+	if (!contact_decode(&contact, message->data, message->len) ||
+	    contact.node != peer->id)
 		return false;
-	directory_publish(peer->mesh->directory, peer->id, card.edition,
+	directory_publish(peer->mesh->directory, peer->id, contact.edition,
 			  message);
 	return true;
 }
@@ -37,8 +37,8 @@ static bool take_news_item(struct mesh *mesh, struct reader *in)
 	uint8_t item = get_u8(in);
 	uint32_t node, end;
 
-	if (item == NEWS_CARD)
-		return reach_read_card(mesh, in);
+	if (item == NEWS_CONTACT)
+		return reach_read_contact(mesh, in);
 
 	node = get_u32(in);
 	end = item == NEWS_END ? get_below(in, LINK_END_SILENT + 1) : 0;
@@ -65,11 +65,11 @@ bool control_receive(struct peer *peer, uint8_t type, struct blob *message)
 {
 	bool on_head = mesh_is_head(peer->mesh);
 
-	if (peer_is_fellow(peer))
+	if (peer_is_node(peer))
 		return false;
 	switch (type) {
-	case CONTROL_CARD:
-		return on_head && take_card(peer, message);
+	case CONTROL_CONTACT:
+		return on_head && take_contact(peer, message);
 	case CONTROL_WATCH:
 		return on_head && take_watches(peer, blob_reader(message));
 	case CONTROL_NEWS:

@@ -29,13 +29,14 @@ bool dial_is_possible(const struct peer *peer)
 
 static struct sockaddr_storage address_of(const struct peer *peer)
 {
-	struct card card = { 0 };
+	struct contact contact = { 0 };
 
 	if (peer->id == LINK_HEAD)
 		return peer->mesh->config.head;
-	if (peer->card)
-		card_decode(&card, peer->card->data, peer->card->len);
-	return card.address;
+	if (peer->contact)
+		contact_decode(&contact, peer->contact->data,
+			       peer->contact->len);
+	return contact.address;
 }
 
 void dial_ensure(struct peer *peer)
@@ -197,7 +198,7 @@ void dial_note_relayed_data(struct peer *peer)
 	peer->has_relayed = true;
 	peer_touch(peer);
 	/* One that does not listen relays by choice. */
-	if (!peer->card || peer->listens)
+	if (!peer->contact || peer->listens)
 		suspect_firewall(peer->mesh);
 }
 
@@ -236,7 +237,7 @@ void mesh_conn_closed(struct mesh *mesh, struct conn *conn, int error)
 	was_in_use = conn == peer_conn(peer);
 	was_dialled = conn == peer->dialled;
 	peer_close_conn(peer, was_dialled ? &peer->dialled : &peer->accepted);
-	if (!peer_is_fellow(peer)) {
+	if (!peer_is_node(peer)) {
 		lose_head_link(peer, was_in_use, error);
 		return;
 	}

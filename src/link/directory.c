@@ -13,7 +13,7 @@ struct listing {
 	uint8_t edition;
 	bool ended;
 	enum link_end end;
-	struct blob *card;
+	struct blob *contact;
 	SLIST_HEAD(, watch) watches;
 };
 
@@ -40,8 +40,8 @@ static void listing_empty(struct listing *listing)
 		SLIST_REMOVE_HEAD(&listing->watches, entry);
 		free(watch);
 	}
-	blob_unref(listing->card);
-	listing->card = NULL;
+	blob_unref(listing->contact);
+	listing->contact = NULL;
 }
 
 static void listing_destroy(void *listing)
@@ -72,20 +72,20 @@ static struct listing *listing_of(struct directory *directory, uint32_t node)
 }
 
 void directory_publish(struct directory *directory, uint32_t node,
-		       uint8_t edition, struct blob *card)
+		       uint8_t edition, struct blob *contact)
 {
 	struct listing *listing = listing_of(directory, node);
 	const struct watch *watch;
 
 	if (listing->ended || edition <= listing->edition)
 		return;
-	blob_unref(listing->card);
-	listing->card = blob_ref(card);
+	blob_unref(listing->contact);
+	listing->contact = blob_ref(contact);
 	listing->edition = edition;
 	SLIST_FOREACH(watch, &listing->watches, entry)
 	if (!watch->watcher->ended)
-		directory->ops->tell_card(directory->arg, watch->watcher->node,
-					  card);
+		directory->ops->tell_contact(directory->arg,
+					     watch->watcher->node, contact);
 }
 
 void directory_watch(struct directory *directory, uint32_t watcher,
@@ -103,8 +103,8 @@ void directory_watch(struct directory *directory, uint32_t watcher,
 	watch->watcher = listing_of(directory, watcher);
 	SLIST_INSERT_HEAD(&listing->watches, watch, entry);
 	if (listing->edition > edition)
-		directory->ops->tell_card(directory->arg, watcher,
-					  listing->card);
+		directory->ops->tell_contact(directory->arg, watcher,
+					     listing->contact);
 }
 
 void directory_end(struct directory *directory, uint32_t node,

@@ -169,7 +169,7 @@ static void take_ping(struct peer *peer, const struct arrival *arrival)
 		struct reader in =
 			reader_of(arrival->payload, arrival->frame.len);
 
-		if (reach_read_card(peer->mesh, &in) != peer) {
+		if (reach_read_contact(peer->mesh, &in) != peer) {
 			report_nonsense(peer);
 			return;
 		}
@@ -184,9 +184,9 @@ static void take_pong(struct peer *peer, const struct frame *frame)
 {
 	if (frame->way == LINK_WAY_FABRIC)
 		reach_note_pong(peer, frame->sequence);
-	else if (frame->type == PING_WITNESS)
-		probe_note_witness(&peer->probe, frame->sequence,
-				   mesh_now(peer->mesh));
+	else if (frame->type == PING_CROSS_CHECK)
+		probe_note_cross_check(&peer->probe, frame->sequence,
+				       mesh_now(peer->mesh));
 	else
 		dial_note_relay_pong(peer);
 	peer_touch(peer);
@@ -268,7 +268,7 @@ ssize_t mesh_conn_measure(const struct conn *conn, const uint8_t *header)
 		return -EPROTO;
 	if (frame.way == LINK_WAY_TCP ||
 	    (frame.way == LINK_WAY_RELAY && conn->peer &&
-	     !peer_is_fellow(conn->peer)))
+	     !peer_is_node(conn->peer)))
 		return frame.len;
 	return -EPROTO;
 }

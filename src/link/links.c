@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fabric/carrier.h"
+#include "fabric/worker.h"
 #include "io/listen.h"
 #include "link/sockets.h"
 #include "util/descriptor.h"
@@ -21,7 +21,7 @@ struct links {
 
 	enum link_way best_way;
 	bool fabric_is_open, is_busy, is_leaving;
-	struct carrier *carrier;
+	struct worker *worker;
 };
 
 static usec_t io_now(void *arg)
@@ -65,7 +65,7 @@ static int io_fabric_add_peer(void *arg, const void *name, size_t len,
 {
 	struct links *links = arg;
 
-	*peer = carrier_add_peer(links->carrier, name, len);
+	*peer = worker_add_peer(links->worker, name, len);
 	return 0;
 }
 
@@ -74,14 +74,14 @@ static int io_fabric_send(void *arg, fabric_addr_t peer,
 {
 	struct links *links = arg;
 
-	return carrier_send(links->carrier, peer, parts, count);
+	return worker_send(links->worker, peer, parts, count);
 }
 
 static void io_fabric_wake(void *arg)
 {
 	struct links *links = arg;
 
-	carrier_wake(links->carrier);
+	worker_wake(links->worker);
 }
 
 static const struct mesh_io real_io = {
@@ -115,20 +115,20 @@ static void on_deferred(evutil_socket_t fd, short what, void *arg)
 static void update_polling(struct links *links)
 {
 	if (links->fabric_is_open)
-		carrier_set_busy(links->carrier,
-				 links->is_busy || links->is_leaving);
+		worker_set_busy(links->worker,
+				links->is_busy || links->is_leaving);
 }
 
 static void on_fabric_opened(void *arg)
 {
 	struct links *links = arg;
 	size_t len;
-	const void *name = carrier_name(links->carrier, &len);
+	const void *name = worker_name(links->worker, &len);
 
 	links->fabric_is_open = true;
 	update_polling(links);
-	mesh_fabric_opened(links->mesh, carrier_provider(links->carrier), name,
-			   len, carrier_is_polled(links->carrier));
+	mesh_fabric_opened(links->mesh, worker_provider(links->worker), name,
+			   len, worker_is_polled(links->worker));
 }
 
 static void on_fabric_failed(void *arg, const char *why)
@@ -175,7 +175,7 @@ struct links *links_create(struct event_base *base,
 		.node_count = config->node_count,
 		.transport = config->transport,
 		.head = config->head,
-		.expects_fabric = config->carrier,
+		.expects_fabric = config->worker,
 	};
 
 	if (listener >= 0 && !is_head) {
@@ -195,7 +195,7 @@ struct links *links_create(struct event_base *base,
 			  config->transport == TRANSPORT_RELAY ?
 						LINK_WAY_RELAY :
 						LINK_WAY_TCP;
-	links->carrier = config->carrier;
+	links->worker = config->worker;
 
 	links->sockets = sockets_create(
 		base,
@@ -215,7 +215,7 @@ void links_destroy(struct links *links)
 	if (!links)
 		return;
 	sockets_destroy(links->sockets);
-	carrier_close(links->carrier);
+	worker_close(links->worker);
 	mesh_destroy(links->mesh);
 	timer_free(links->timer);
 	event_free(links->deferred);
@@ -230,7 +230,7 @@ void links_divert_strangers(struct links *links, link_divert_f *divert,
 
 void links_open_fabric(struct links *links)
 {
-	static const struct carrier_ops ops = {
+	static const struct worker_ops ops = {
 		.opened = on_fabric_opened,
 		.failed = on_fabric_failed,
 		.receive = on_fabric_receive,
@@ -238,20 +238,20 @@ void links_open_fabric(struct links *links)
 		.peer_failed = on_fabric_peer_failed,
 	};
 
-	if (links->carrier)
-		carrier_attach(links->carrier, links->base, &ops, links);
+	if (links->worker)
+		worker_attach(links->worker, links->base, &ops, links);
 }
 
 void links_give_service(struct links *links, const char *variables)
 {
-	if (links && links->carrier)
-		carrier_give_service(links->carrier, variables);
+	if (links && links->worker)
+		worker_give_service(links->worker, variables);
 }
 
 void links_end_service(struct links *links)
 {
-	if (links && links->carrier)
-		carrier_end_service(links->carrier);
+	if (links && links->worker)
+		worker_end_service(links->worker);
 }
 
 void links_avoid_fabric(struct links *links, bool avoid)
@@ -261,7 +261,7 @@ void links_avoid_fabric(struct links *links, bool avoid)
 
 const char *links_describe_fabric(const struct links *links)
 {
-	return links->carrier ? carrier_describe(links->carrier) : NULL;
+	return links->worker ? worker_describe(links->worker) : NULL;
 }
 
 void links_prepare(struct links *links, const uint32_t *nodes, size_t count)
@@ -291,14 +291,14 @@ void links_send_urgent(struct links *links, uint32_t peer, uint8_t type,
 	mesh_send(links->mesh, peer, LANE_URGENT, type, parts, count);
 }
 
-void links_put_card(const struct links *links, struct writer *out)
+void links_put_contact(const struct links *links, struct writer *out)
 {
-	mesh_put_card(links->mesh, out);
+	mesh_put_contact(links->mesh, out);
 }
 
-void links_get_card(struct links *links, struct reader *in)
+void links_get_contact(struct links *links, struct reader *in)
 {
-	mesh_get_card(links->mesh, in);
+	mesh_get_contact(links->mesh, in);
 }
 
 void links_set_busy(struct links *links, bool busy)

@@ -4,8 +4,8 @@
  * fabric, TCP, or a relay through the head, whichever works.
  *
  * The peers are one head, which listens, and numbered nodes, which dial it and
- * hand in a card with their addresses. Only peers in use take memory, so node
- * numbers may be sparse. A message may be sent to a peer that has yet to
+ * hand in a contact with their addresses. Only peers in use take memory, so
+ * node numbers may be sparse. A message may be sent to a peer that has yet to
  * start, or to oneself.
  */
 #ifndef PMIX_FAB_LINKS_H
@@ -17,7 +17,7 @@
 #include "io/tcp.h"
 #include "link/types.h"
 
-struct carrier;
+struct worker;
 struct links;
 
 struct links_config {
@@ -38,7 +38,7 @@ struct links_config {
 	struct sockaddr_storage address;
 	enum transport transport;
 	/* The links take it over. NULL for no fabric. */
-	struct carrier *carrier;
+	struct worker *worker;
 };
 
 /* Copies the configuration. A node starts dialling the head. */
@@ -54,10 +54,10 @@ void links_destroy(struct links *links);
 void links_divert_strangers(struct links *links, link_divert_f *divert,
 			    void *arg);
 
-/* Use the carrier, if there is one, as soon as its endpoint is open. */
+/* Use the worker, if there is one, as soon as its endpoint is open. */
 void links_open_fabric(struct links *links);
 
-/* As their namesakes in fabric/carrier.h. They accept NULL. */
+/* As their namesakes in fabric/worker.h. They accept NULL. */
 void links_give_service(struct links *links, const char *variables);
 void links_end_service(struct links *links);
 
@@ -67,7 +67,7 @@ void links_avoid_fabric(struct links *links, bool avoid);
 /* What is open, or why it is not. NULL if there is nothing to say. */
 const char *links_describe_fabric(const struct links *links);
 
-/* Fetch the cards of `nodes` and open links to them, ahead of their use. */
+/* Fetch the contacts of `nodes` and open links to them, ahead of their use. */
 void links_prepare(struct links *links, const uint32_t *nodes, size_t count);
 
 /* Hear of `node`'s end, even if that is past, without sending to it. */
@@ -87,9 +87,9 @@ void links_send(struct links *links, uint32_t peer, uint8_t type,
 void links_send_urgent(struct links *links, uint32_t peer, uint8_t type,
 		       struct blob *const *parts, size_t count);
 
-/* Cards that travel by other means spare the head a question. */
-void links_put_card(const struct links *links, struct writer *out);
-void links_get_card(struct links *links, struct reader *in);
+/* Contacts that travel by other means spare the head a question. */
+void links_put_contact(const struct links *links, struct writer *out);
+void links_get_contact(struct links *links, struct reader *in);
 
 /* Say whether messages are expected soon. */
 void links_set_busy(struct links *links, bool busy);

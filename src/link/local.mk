@@ -1,7 +1,7 @@
 noinst_LIBRARIES += liblink.a
 liblink_a_SOURCES = \
-	src/link/card.c src/link/card.h \
 	src/link/channel.c src/link/channel.h \
+	src/link/contact.c src/link/contact.h \
 	src/link/control.c src/link/control.h \
 	src/link/control_receive.c src/link/control_receive.h \
 	src/link/dial.c src/link/dial.h \
@@ -18,6 +18,6 @@ liblink_a_SOURCES = \
 	src/link/reach.c src/link/reach.h \
 	src/link/relay.c src/link/relay.h \
 	src/link/sockets.c src/link/sockets.h \
-	src/link/spare_cards.c src/link/spare_cards.h \
-	src/link/way_choice.c src/link/way_choice.h \
-	src/link/types.h
+	src/link/spare_contacts.c src/link/spare_contacts.h \
+	src/link/types.h \
+	src/link/way_choice.c src/link/way_choice.h

@@ -38,8 +38,8 @@ struct mesh *mesh_create(const struct mesh_config *config,
 	if (!mesh_is_head(mesh)) {
 		mesh->head = mesh_peer(mesh, LINK_HEAD);
 		reach_publish(mesh,
-			      config->expects_fabric ? CARD_FABRIC_OPENING :
-						       CARD_FABRIC_NONE,
+			      config->expects_fabric ? CONTACT_FABRIC_OPENING :
+						       CONTACT_FABRIC_NONE,
 			      NULL, 0);
 		dial_ensure(mesh->head);
 	}
@@ -52,10 +52,10 @@ void mesh_destroy(struct mesh *mesh)
 		return;
 	notices_destroy(mesh->notices);
 	map_clear(&mesh->peers_by_address, NULL);
-	spare_cards_clear(&mesh->spare_cards);
+	spare_contacts_clear(&mesh->spare_contacts);
 	map_clear(&mesh->peers, peer_destroy);
 	directory_destroy(mesh->directory);
-	blob_unref(mesh->card);
+	blob_unref(mesh->contact);
 	free(mesh->questions.data);
 	free(mesh->provider);
 	sodium_memzero(mesh->config.key, sizeof(mesh->config.key));
@@ -64,9 +64,9 @@ void mesh_destroy(struct mesh *mesh)
 
 static void peer_want(struct peer *peer, bool ask_at_once)
 {
-	if (!peer_is_fellow(peer) || peer->has_ended)
+	if (!peer_is_node(peer) || peer->has_ended)
 		return;
-	control_watch(peer, ask_at_once || !peer->card);
+	control_watch(peer, ask_at_once || !peer->contact);
 	if (peer->is_wanted)
 		return;
 	peer->is_wanted = true;
@@ -187,7 +187,7 @@ void mesh_leave(struct mesh *mesh)
 	mesh_defer(mesh);
 	SLIST_FOREACH(peer, &mesh->all, all_entry)
 	{
-		if (!peer_is_fellow(peer) || peer->has_ended)
+		if (!peer_is_node(peer) || peer->has_ended)
 			continue;
 		peer->hurry_due = !channel_is_settled(&peer->channel);
 		peer->ack_now = true;
@@ -200,14 +200,14 @@ void mesh_leave(struct mesh *mesh)
 
 static bool peer_holds_us_up(const struct peer *peer)
 {
-	if (!peer_is_fellow(peer) || channel_is_settled(&peer->channel))
+	if (!peer_is_node(peer) || channel_is_settled(&peer->channel))
 		return false;
 	/* Without the head, we would never hear that waiting is in vain. */
 	return !peer->mesh->head->has_ended || peer->dialled ||
 	       peer->accepted || peer->probe.state == PROBE_UP;
 }
 
-static bool fellows_have_all(struct mesh *mesh)
+static bool nodes_have_all(struct mesh *mesh)
 {
 	struct peer *peer;
 
@@ -230,12 +230,12 @@ static void advance_leave(struct mesh *mesh)
 {
 	struct peer *peer;
 
-	if (mesh->phase == MESH_LEAVING && fellows_have_all(mesh)) {
+	if (mesh->phase == MESH_LEAVING && nodes_have_all(mesh)) {
 		if (mesh->ops->drained)
 			mesh->ops->drained(mesh->arg);
 		mesh->phase = MESH_SAID_GOODBYE;
 		SLIST_FOREACH(peer, &mesh->all, all_entry)
-		if (!peer_is_fellow(peer))
+		if (!peer_is_node(peer))
 			control_send_goodbye(peer);
 	}
 	if (mesh->phase == MESH_SAID_GOODBYE &&

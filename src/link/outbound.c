@@ -32,11 +32,11 @@ static enum link_way plain_way(const struct peer *peer)
 {
 	if (peer_conn(peer))
 		return LINK_WAY_TCP;
-	if (!peer_is_fellow(peer) || !conn_of_way(peer, LINK_WAY_RELAY))
+	if (!peer_is_node(peer) || !conn_of_way(peer, LINK_WAY_RELAY))
 		return LINK_WAY_NONE;
 	/* Either sign shows that the head knows the peer. */
 	if (peer->has_relayed ||
-	    (peer->card &&
+	    (peer->contact &&
 	     (peer->mesh->suspects_firewall || !dial_is_possible(peer))))
 		return LINK_WAY_RELAY;
 	return LINK_WAY_NONE;
@@ -44,7 +44,7 @@ static enum link_way plain_way(const struct peer *peer)
 
 static bool is_fabric_only(const struct peer *peer)
 {
-	return peer_is_fellow(peer) &&
+	return peer_is_node(peer) &&
 	       peer->mesh->config.transport == TRANSPORT_FABRIC &&
 	       !peer->mesh->avoids_fabric;
 }
@@ -69,8 +69,7 @@ static void seal(struct peer *peer, struct frame *frame, uint8_t *header,
 	frame->source = peer->mesh->config.self;
 	frame->target = peer->id;
 	frame->nonce = ++peer->nonces[frame->way];
-	frame->hurry =
-		peer->mesh->phase != MESH_RUNNING && peer_is_fellow(peer);
+	frame->hurry = peer->mesh->phase != MESH_RUNNING && peer_is_node(peer);
 	channel_get_acks(&peer->channel, frame->acks);
 	frame_seal(header, frame, &peer->key_out, spans, count);
 }
@@ -109,7 +108,7 @@ static bool send_on_fabric(struct peer *peer, struct frame *frame,
 	if (rc != -EAGAIN) {
 		reach_note_error(peer, strerror(-rc));
 	} else if (peer->probe.state != PROBE_DOWN &&
-		   !peer->probe.awaits_witness) {
+		   !peer->probe.awaits_cross_check) {
 		/* Not for a peer that may be gone, or we would never rest. */
 		peer->is_blocked = true;
 		SLIST_INSERT_HEAD(&mesh->blocked, peer, blocked_entry);
@@ -183,7 +182,7 @@ static void flush(struct peer *peer, enum link_way way)
 }
 
 /*
- * It carries our card, which the peer needs to answer. Once data has gone
+ * It carries our contact, which the peer needs to answer. Once data has gone
  * missing it is as long as a chunk, since a network may drop only long ones.
  */
 static bool ping_fabric(struct peer *peer)
@@ -193,20 +192,20 @@ static bool ping_fabric(struct peer *peer)
 			       .way = LINK_WAY_FABRIC,
 			       .type = PING_FABRIC,
 			       .sequence = peer->probe.epoch };
-	struct writer card = { 0 };
+	struct writer contact = { 0 };
 	struct span spans[2];
 	bool sent;
 
-	mesh_put_card(peer->mesh, &card);
-	if (card.failed)
+	mesh_put_contact(peer->mesh, &contact);
+	if (contact.failed)
 		mem_exhausted();
-	spans[0] = (struct span){ NULL, card.data, card.len };
+	spans[0] = (struct span){ NULL, contact.data, contact.len };
 	spans[1] = (struct span){ NULL, padding, 0 };
 	if (peer->probe.was_up)
-		spans[1].len = sizeof(padding) - card.len;
+		spans[1].len = sizeof(padding) - contact.len;
 	frame.len = (uint32_t) (spans[0].len + spans[1].len);
 	sent = transmit(peer, &frame, spans, ARRAY_SIZE(spans));
-	free(card.data);
+	free(contact.data);
 	return sent;
 }
 
@@ -217,18 +216,18 @@ static void send_pings(struct peer *peer)
 	if (peer->pong_due && transmit_bare(peer, LINK_WAY_FABRIC, FRAME_PONG,
 					    PING_FABRIC, peer->pong_epoch))
 		peer->pong_due = false;
-	if (peer->witness_pong_due &&
-	    transmit_bare(peer, LINK_WAY_TCP, FRAME_PONG, PING_WITNESS,
-			  peer->witness_epoch))
-		peer->witness_pong_due = false;
+	if (peer->cross_check_pong_due &&
+	    transmit_bare(peer, LINK_WAY_TCP, FRAME_PONG, PING_CROSS_CHECK,
+			  peer->cross_check_epoch))
+		peer->cross_check_pong_due = false;
 	if (probe->ping_due && ping_fabric(peer))
 		probe->ping_due = false;
-	if (probe->witness_due &&
+	if (probe->cross_check_due &&
 	    transmit_bare(peer,
 			  is_fabric_only(peer) ? LINK_WAY_RELAY :
 						 plain_way(peer),
-			  FRAME_PING, PING_WITNESS, probe->epoch))
-		probe->witness_due = false;
+			  FRAME_PING, PING_CROSS_CHECK, probe->epoch))
+		probe->cross_check_due = false;
 	if (peer->relay_ping_due &&
 	    transmit_bare(peer, LINK_WAY_RELAY, FRAME_PING, PING_RELAY, 0))
 		peer->relay_ping_due = false;
@@ -240,7 +239,7 @@ static void count_payload(struct peer *peer, struct chunk *chunk,
 {
 	uint64_t *bytes = peer->mesh->bytes_by_way;
 
-	if (!peer_is_fellow(peer))
+	if (!peer_is_node(peer))
 		return;
 	if (chunk->way != LINK_WAY_NONE)
 		bytes[chunk->way] -= chunk->len;
@@ -388,10 +387,10 @@ static void dial_if_needed(struct peer *peer)
 {
 	const struct mesh *mesh = peer->mesh;
 
-	if (!peer_is_fellow(peer) || is_fabric_only(peer) || !peer->card ||
+	if (!peer_is_node(peer) || is_fabric_only(peer) || !peer->contact ||
 	    peer_conn(peer))
 		return;
-	if (peer->probe.witness_due ||
+	if (peer->probe.cross_check_due ||
 	    (!takes_fabric(peer) && !channel_is_settled(&peer->channel))) {
 		dial_ensure(peer);
 	} else if (peer->dial_due) {
@@ -453,8 +452,8 @@ void outbound_pong(struct peer *peer, const struct frame *ping)
 		peer->pong_due = true;
 		peer->pong_epoch = MAX(peer->pong_epoch, ping->sequence);
 	} else if (ping->way == LINK_WAY_TCP) {
-		peer->witness_pong_due = true;
-		peer->witness_epoch = ping->sequence;
+		peer->cross_check_pong_due = true;
+		peer->cross_check_epoch = ping->sequence;
 	} else if (transmit_bare(peer, ping->way, FRAME_PONG, ping->type,
 				 ping->sequence)) {
 		flush(peer, ping->way);

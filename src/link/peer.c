@@ -57,23 +57,23 @@ struct peer *mesh_find_peer(const struct mesh *mesh, uint32_t id)
 	return map_get(&mesh->peers, &id, sizeof(id));
 }
 
-void peer_take_card(struct peer *peer, const struct card *card,
-		    struct blob *bytes)
+void peer_take_contact(struct peer *peer, const struct contact *contact,
+		       struct blob *bytes)
 {
-	blob_unref(peer->card);
-	peer->card = bytes;
-	peer->edition = card->edition;
-	peer->listens = card->address.ss_family != AF_UNSPEC;
+	blob_unref(peer->contact);
+	peer->contact = bytes;
+	peer->edition = contact->edition;
+	peer->listens = contact->address.ss_family != AF_UNSPEC;
 }
 
-static void use_spare_card(struct peer *peer)
+static void use_spare_contact(struct peer *peer)
 {
 	struct blob *bytes =
-		spare_cards_take(&peer->mesh->spare_cards, peer->id);
-	struct card card;
+		spare_contacts_take(&peer->mesh->spare_contacts, peer->id);
+	struct contact contact;
 
-	if (bytes && card_decode(&card, bytes->data, bytes->len))
-		peer_take_card(peer, &card, blob_ref(bytes));
+	if (bytes && contact_decode(&contact, bytes->data, bytes->len))
+		peer_take_contact(peer, &contact, blob_ref(bytes));
 	blob_unref(bytes);
 }
 
@@ -95,7 +95,7 @@ struct peer *mesh_peer(struct mesh *mesh, uint32_t id)
 		peer->nonces[way] = mesh->first_nonce;
 	map_put(&mesh->peers, &id, sizeof(id), peer);
 	SLIST_INSERT_HEAD(&mesh->all, peer, all_entry);
-	use_spare_card(peer);
+	use_spare_contact(peer);
 	return peer;
 }
 
@@ -105,8 +105,8 @@ static void peer_empty(struct peer *peer)
 	channel_clear(&peer->channel);
 	map_clear(&peer->held_up, free);
 	STAILQ_INIT(&peer->held_order);
-	blob_unref(peer->card);
-	peer->card = NULL;
+	blob_unref(peer->contact);
+	peer->contact = NULL;
 	free(peer->news.data);
 	peer->news = (struct writer){ 0 };
 	free(peer->fabric_error);
@@ -190,9 +190,9 @@ void peer_resend(struct peer *peer)
 	channel_rewind(&peer->channel);
 	peer->timed.began_at = 0;
 	peer->plan.is_timed = false;
-	probe_repeat_witness(&peer->probe);
+	probe_repeat_cross_check(&peer->probe);
 	/* The peer may never have known the connection that our answer took. */
-	peer->witness_pong_due = peer->witness_epoch;
+	peer->cross_check_pong_due = peer->cross_check_epoch;
 	peer_touch(peer);
 }
 

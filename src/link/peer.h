@@ -9,12 +9,12 @@
 #ifndef PMIX_FAB_PEER_H
 #define PMIX_FAB_PEER_H
 
-#include "link/card.h"
 #include "link/channel.h"
+#include "link/contact.h"
 #include "link/mesh_io.h"
 #include "link/notices.h"
 #include "link/probe.h"
-#include "link/spare_cards.h"
+#include "link/spare_contacts.h"
 #include "link/way_choice.h"
 #include "util/map.h"
 
@@ -24,7 +24,7 @@
 /* The type of a ping, and of its answer. */
 enum ping_purpose {
 	PING_FABRIC,
-	PING_WITNESS,
+	PING_CROSS_CHECK,
 	/* After a failed dial: is the peer there at all? */
 	PING_RELAY,
 };
@@ -69,7 +69,7 @@ struct peer {
 	/* We mean to send to it, so ways to it are worth opening. */
 	bool is_wanted;
 	enum watch_state watch;
-	struct blob *card;
+	struct blob *contact;
 	uint8_t edition;
 	bool listens;
 
@@ -83,7 +83,7 @@ struct peer {
 	/* When the relay first reached it, though dials went unanswered. */
 	usec_t unreached_since;
 
-	bool has_fabric_address, pong_due, witness_pong_due, wake_due;
+	bool has_fabric_address, pong_due, cross_check_pong_due, wake_due;
 	/* Until when our last frame has it poll the fabric quickly. */
 	usec_t alert_until;
 	fabric_addr_t fabric_address;
@@ -93,8 +93,8 @@ struct peer {
 	struct way_plan plan;
 	usec_t message_began_at;
 	struct timed_message timed;
-	/* The last of the peer's tests, by fabric ping and by witness. */
-	uint64_t pong_epoch, witness_epoch;
+	/* The last of the peer's tests, by fabric ping and by cross-check. */
+	uint64_t pong_epoch, cross_check_epoch;
 	char *fabric_error;
 
 	/* On the head: news for this node, and senders that it has held up. */
@@ -143,7 +143,7 @@ struct mesh {
 
 	/* On a node. */
 	struct peer *head;
-	struct blob *card;
+	struct blob *contact;
 	uint8_t edition;
 	/* NULL unless the endpoint is open. */
 	char *provider;
@@ -151,7 +151,7 @@ struct mesh {
 	/* Each link takes the way that it has found to be faster. */
 	bool chooses_way;
 	struct map peers_by_address;
-	struct spare_cards spare_cards;
+	struct spare_contacts spare_contacts;
 	/* Some dial has failed, so the head relays while others are pending. */
 	bool suspects_firewall;
 	struct writer questions;
@@ -175,7 +175,7 @@ static inline bool mesh_is_head(const struct mesh *mesh)
 }
 
 /* Whether the link joins two nodes, rather than a node and the head. */
-static inline bool peer_is_fellow(const struct peer *peer)
+static inline bool peer_is_node(const struct peer *peer)
 {
 	return peer->id != LINK_HEAD && !mesh_is_head(peer->mesh);
 }
@@ -202,9 +202,9 @@ void peer_end_as_told(struct peer *peer, enum link_end end);
 
 void peer_destroy(void *peer);
 
-/* Takes over `bytes`, which are that card in wire form. */
-void peer_take_card(struct peer *peer, const struct card *card,
-		    struct blob *bytes);
+/* Takes over `bytes`, which are that contact in wire form. */
+void peer_take_contact(struct peer *peer, const struct contact *contact,
+		       struct blob *bytes);
 
 /* The connection to send on, or NULL. */
 struct conn *peer_conn(const struct peer *peer);

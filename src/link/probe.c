@@ -5,7 +5,7 @@
 
 /* Well above the time for which a receiver holds an acknowledgement back. */
 #define QUIET_LIMIT SECONDS(1)
-/* A first ping usually returns within this, and then needs no witness. */
+/* A first ping usually returns within this, and then needs no cross-check. */
 #define FIRST_WAIT MILLISECONDS(500)
 #define ROUND_WAIT MILLISECONDS(200)
 #define ROUNDS 8
@@ -29,7 +29,7 @@ void probe_start(struct probe *probe, usec_t now)
 	probe->epoch++;
 	probe->rounds_left = all_rounds(probe);
 	probe->ping_due = true;
-	probe->awaits_witness = probe->witness_due = false;
+	probe->awaits_cross_check = probe->cross_check_due = false;
 	probe->deadline = now + (probe->was_up ? ROUND_WAIT : FIRST_WAIT);
 }
 
@@ -62,7 +62,8 @@ void probe_note_traffic(struct probe *probe)
 static void conclude(struct probe *probe, enum probe_state state)
 {
 	probe->state = state;
-	probe->ping_due = probe->witness_due = probe->awaits_witness = false;
+	probe->ping_due = probe->cross_check_due = probe->awaits_cross_check =
+		false;
 	probe->deadline = 0;
 }
 
@@ -80,11 +81,11 @@ void probe_note_pong(struct probe *probe, uint64_t epoch, usec_t now)
 	probe->was_up = true;
 }
 
-void probe_note_witness(struct probe *probe, uint64_t epoch, usec_t now)
+void probe_note_cross_check(struct probe *probe, uint64_t epoch, usec_t now)
 {
-	if (!probe->awaits_witness || epoch != probe->epoch)
+	if (!probe->awaits_cross_check || epoch != probe->epoch)
 		return;
-	probe->awaits_witness = probe->witness_due = false;
+	probe->awaits_cross_check = probe->cross_check_due = false;
 	probe->rounds_left--;
 	probe->ping_due = true;
 	probe->deadline = now + ROUND_WAIT;
@@ -101,9 +102,9 @@ void probe_note_backlog(struct probe *probe, bool waiting, bool progress,
 		probe->deadline = now + QUIET_LIMIT;
 }
 
-void probe_repeat_witness(struct probe *probe)
+void probe_repeat_cross_check(struct probe *probe)
 {
-	probe->witness_due = probe->awaits_witness;
+	probe->cross_check_due = probe->awaits_cross_check;
 }
 
 void probe_expire(struct probe *probe, usec_t now)
@@ -118,7 +119,7 @@ void probe_expire(struct probe *probe, usec_t now)
 		conclude(probe, PROBE_DOWN);
 	} else {
 		/* No deadline: the peer answers, or the head tells its end. */
-		probe->awaits_witness = probe->witness_due = true;
+		probe->awaits_cross_check = probe->cross_check_due = true;
 		probe->ping_due = false;
 		probe->deadline = 0;
 	}

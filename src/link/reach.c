@@ -8,76 +8,77 @@
 
 #define RELAPSES_TO_BLAME 3
 
-void reach_publish(struct mesh *mesh, enum card_fabric fabric, const void *name,
-		   size_t len)
+void reach_publish(struct mesh *mesh, enum contact_fabric fabric,
+		   const void *name, size_t len)
 {
-	struct card card = { .node = mesh->config.self,
-			     .edition = ++mesh->edition,
-			     .address = mesh->config.address,
-			     .fabric = fabric,
-			     .provider = mesh->provider,
-			     .name = name,
-			     .name_len = len };
+	struct contact contact = { .node = mesh->config.self,
+				   .edition = ++mesh->edition,
+				   .address = mesh->config.address,
+				   .fabric = fabric,
+				   .provider = mesh->provider,
+				   .name = name,
+				   .name_len = len };
 
-	blob_unref(mesh->card);
-	mesh->card = card_encode(&card);
-	control_send_card(mesh);
+	blob_unref(mesh->contact);
+	mesh->contact = contact_encode(&contact);
+	control_send_contact(mesh);
 }
 
-void mesh_put_card(const struct mesh *mesh, struct writer *out)
+void mesh_put_contact(const struct mesh *mesh, struct writer *out)
 {
-	const struct blob *card = mesh->card;
+	const struct blob *contact = mesh->contact;
 
-	put_bytes(out, card ? card->data : NULL, card ? card->len : 0);
+	put_bytes(out, contact ? contact->data : NULL,
+		  contact ? contact->len : 0);
 }
 
-/* Returns whether the card is that of another node. */
-static bool read_card(const struct mesh *mesh, struct reader *in,
-		      struct card *card, struct reader *bytes)
+/* Returns whether the contact is that of another node. */
+static bool read_contact(const struct mesh *mesh, struct reader *in,
+			 struct contact *contact, struct reader *bytes)
 {
 	bytes->next = get_bytes(in, &bytes->left);
-	if (in->failed || !card_decode(card, bytes->next, bytes->left) ||
-	    card->node >= mesh->config.node_count)
+	if (in->failed || !contact_decode(contact, bytes->next, bytes->left) ||
+	    contact->node >= mesh->config.node_count)
 		in->failed = true;
-	return !in->failed && card->node != mesh->config.self &&
+	return !in->failed && contact->node != mesh->config.self &&
 	       !mesh_is_head(mesh);
 }
 
-static void take_card(struct peer *peer, const struct card *card,
-		      const void *bytes, size_t len)
+static void take_contact(struct peer *peer, const struct contact *contact,
+			 const void *bytes, size_t len)
 {
-	if (card->edition <= peer->edition || peer->has_ended)
+	if (contact->edition <= peer->edition || peer->has_ended)
 		return;
-	peer_take_card(peer, card, blob_copy(bytes, len));
+	peer_take_contact(peer, contact, blob_copy(bytes, len));
 	reach_review(peer);
 }
 
-struct peer *reach_read_card(struct mesh *mesh, struct reader *in)
+struct peer *reach_read_contact(struct mesh *mesh, struct reader *in)
 {
 	struct reader bytes = { 0 };
 	struct peer *peer;
-	struct card card;
+	struct contact contact;
 
-	if (!read_card(mesh, in, &card, &bytes))
+	if (!read_contact(mesh, in, &contact, &bytes))
 		return NULL;
-	peer = mesh_peer(mesh, card.node);
-	take_card(peer, &card, bytes.next, bytes.left);
+	peer = mesh_peer(mesh, contact.node);
+	take_contact(peer, &contact, bytes.next, bytes.left);
 	return peer;
 }
 
-void mesh_get_card(struct mesh *mesh, struct reader *in)
+void mesh_get_contact(struct mesh *mesh, struct reader *in)
 {
 	struct reader bytes = { 0 };
 	struct peer *peer;
-	struct card card;
+	struct contact contact;
 
-	if (!read_card(mesh, in, &card, &bytes))
+	if (!read_contact(mesh, in, &contact, &bytes))
 		return;
-	peer = mesh_find_peer(mesh, card.node);
+	peer = mesh_find_peer(mesh, contact.node);
 	if (peer)
-		take_card(peer, &card, bytes.next, bytes.left);
+		take_contact(peer, &contact, bytes.next, bytes.left);
 	else
-		spare_cards_keep(&mesh->spare_cards, &card, bytes);
+		spare_contacts_keep(&mesh->spare_contacts, &contact, bytes);
 }
 
 static bool is_fabric_only(const struct mesh *mesh)
@@ -116,11 +117,11 @@ static void blame_fabric(struct peer *peer, const char *what, const char *why)
 		     mesh->provider, what, why ? ": " : "", why ? why : "");
 }
 
-static void open_fabric_to(struct peer *peer, const struct card *card)
+static void open_fabric_to(struct peer *peer, const struct contact *contact)
 {
 	struct mesh *mesh = peer->mesh;
-	int rc = mesh->io->fabric_add_peer(mesh->io_arg, card->name,
-					   card->name_len,
+	int rc = mesh->io->fabric_add_peer(mesh->io_arg, contact->name,
+					   contact->name_len,
 					   &peer->fabric_address);
 
 	if (rc) {
@@ -138,29 +139,29 @@ static void open_fabric_to(struct peer *peer, const struct card *card)
 void reach_review(struct peer *peer)
 {
 	struct mesh *mesh = peer->mesh;
-	struct card card;
+	struct contact contact;
 
-	if (!peer->is_wanted || !peer->card)
+	if (!peer->is_wanted || !peer->contact)
 		return;
 	peer_touch(peer);
 	if (!mesh->provider ||
-	    !card_decode(&card, peer->card->data, peer->card->len))
+	    !contact_decode(&contact, peer->contact->data, peer->contact->len))
 		return;
 
-	if (card.fabric == CARD_FABRIC_OPENING) {
+	if (contact.fabric == CONTACT_FABRIC_OPENING) {
 		control_watch(peer, true);
-	} else if (card.fabric == CARD_FABRIC_NONE) {
+	} else if (contact.fabric == CONTACT_FABRIC_NONE) {
 		give_fabric_up(peer);
 		if (is_fabric_only(mesh))
 			blame_fabric(peer, "cannot reach a node with no fabric",
 				     NULL);
-	} else if (strcmp(card.provider, mesh->provider) != 0) {
+	} else if (strcmp(contact.provider, mesh->provider) != 0) {
 		give_fabric_up(peer);
 		if (is_fabric_only(mesh))
 			blame_fabric(peer, "cannot reach another provider",
-				     card.provider);
+				     contact.provider);
 	} else if (peer->probe.state == PROBE_UNTRIED) {
-		open_fabric_to(peer, &card);
+		open_fabric_to(peer, &contact);
 	}
 }
 
@@ -223,14 +224,14 @@ void mesh_fabric_opened(struct mesh *mesh, const char *provider,
 {
 	struct peer *peer;
 
-	if (!len || len + strlen(provider) > CARD_BYTES_MAX / 2) {
+	if (!len || len + strlen(provider) > CONTACT_BYTES_MAX / 2) {
 		mesh_fabric_failed(mesh,
 				   "the endpoint's name is empty or too long");
 		return;
 	}
 	mesh->provider = mem_strdup(provider);
 	mesh->fabric_is_polled = is_polled;
-	reach_publish(mesh, CARD_FABRIC_OPEN, name, len);
+	reach_publish(mesh, CONTACT_FABRIC_OPEN, name, len);
 	SLIST_FOREACH(peer, &mesh->all, all_entry)
 	reach_review(peer);
 }
@@ -243,7 +244,7 @@ void mesh_fabric_failed(struct mesh *mesh, const char *why)
 	mesh->provider = NULL;
 	if (why)
 		mesh_trouble(mesh, NULL, LINK_TROUBLE_NO_FABRIC, "%s", why);
-	reach_publish(mesh, CARD_FABRIC_NONE, NULL, 0);
+	reach_publish(mesh, CONTACT_FABRIC_NONE, NULL, 0);
 	SLIST_FOREACH(peer, &mesh->all, all_entry)
 	if (peer->has_fabric_address)
 		give_fabric_up(peer);

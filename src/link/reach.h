@@ -1,23 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Cards, and whether the fabric reaches a peer. */
+/* Contacts, and whether the fabric reaches a peer. */
 #ifndef PMIX_FAB_LINK_REACH_H
 #define PMIX_FAB_LINK_REACH_H
 
 #include "link/peer.h"
 
-void reach_publish(struct mesh *mesh, enum card_fabric fabric, const void *name,
-		   size_t len);
-/* Returns the card's peer; NULL for our own card, and with `in` failed. */
-struct peer *reach_read_card(struct mesh *mesh, struct reader *in);
-/* Open the fabric to the peer, or give it up, as the cards now allow. */
+void reach_publish(struct mesh *mesh, enum contact_fabric fabric,
+		   const void *name, size_t len);
+/* Returns the contact's peer; NULL for our own contact, and with `in` failed.
+ */
+struct peer *reach_read_contact(struct mesh *mesh, struct reader *in);
+/* Open the fabric to the peer, or give it up, as the contacts now allow. */
 void reach_review(struct peer *peer);
 void reach_note_pong(struct peer *peer, uint64_t epoch);
 void reach_note_error(struct peer *peer, const char *why);
 void reach_expire(struct peer *peer, usec_t now);
 
 /* As their namesakes in links.h. */
-void mesh_put_card(const struct mesh *mesh, struct writer *out);
-void mesh_get_card(struct mesh *mesh, struct reader *in);
+void mesh_put_contact(const struct mesh *mesh, struct writer *out);
+void mesh_get_contact(struct mesh *mesh, struct reader *in);
 void mesh_avoid_fabric(struct mesh *mesh, bool avoid);
 
 /* Events from the mesh's owner. */

@@ -89,7 +89,7 @@ struct node {
 	/* The step is ending, so nobody needs this node any more. */
 	bool failing;
 	/* A rank has failed, and the head has yet to say what follows. */
-	bool verdict_due;
+	bool step_end_due;
 	bool warned_of_stranger;
 	/* Slurm has sent a task SIGTERM or SIGKILL. */
 	bool was_signalled;
@@ -98,9 +98,9 @@ struct node {
 	struct membership *members;
 	struct deadlines *deadlines;
 	struct rpc *rpc;
-	struct meetings *meetings;
+	struct rank_colls *rank_colls;
 	struct server *server;
-	/* The meetings that this node has entered, and that are not over. */
+	/* The collectives that this node has entered, and that are not over. */
 	uint32_t entered_count;
 	LIST_HEAD(, lookup) lookups;
 	/* When the agent started, and then each further part ended; or 0. */
@@ -112,7 +112,7 @@ struct node {
 	void *arg;
 };
 
-/* The caller adds the links and the meetings, and destroys them first. */
+/* The caller adds the links and the collectives, and destroys them first. */
 void node_init(struct node *node, struct event_base *base,
 	       const struct step *step, const struct job *job,
 	       const struct node_ops *ops, void *arg);

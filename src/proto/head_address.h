@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Builds work together if they have the same. See doc/wire.md. */
+/* Builds work together if they have the same. See doc/developer/wire.md. */
 #define WIRE_FORMAT "wire2"
 
 #define HEAD_KEY_DIGITS 64

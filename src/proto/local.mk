@@ -4,8 +4,8 @@ libproto_a_SOURCES = \
 	src/proto/envelope.c src/proto/envelope.def src/proto/envelope.h \
 	src/proto/head_address.c src/proto/head_address.h \
 	src/proto/hook.c src/proto/hook.def src/proto/hook.h \
-	src/proto/knock.c src/proto/knock.h \
 	src/proto/messages.c src/proto/messages.def src/proto/messages.h \
 	src/proto/pmi_port.c src/proto/pmi_port.h \
 	src/proto/start_times.c src/proto/start_times.h \
+	src/proto/status_request.c src/proto/status_request.h \
 	src/proto/tool_file.c src/proto/tool_file.h

@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-#include "job/party.h"
+#include "job/proc_set.h"
 #include "job/spawn_plan.h"
 #include "link/types.h"
 
@@ -82,7 +82,8 @@ enum failure_kind {
 #define WAIT_STATUS_UNKNOWN (-1)
 
 enum stall_reason {
-	/* Said once for each party, so that the head knows who is needed. */
+	/* Said once for each process set, so that the head knows who is needed.
+	 */
 	STALL_SLOW,
 	/* Again and again, from a node where just one PMI program waits. */
 	STALL_LONE_PROGRAM,
@@ -122,7 +123,7 @@ enum absence {
 /* Once a wait has run out or a rank has failed, this much silence is final. */
 #define SILENCE_WHEN_NEEDED SECONDS(6)
 /* The largest result that a leaving node hands to the head. */
-#define BEQUEST_BYTES_MAX ((size_t) 64 << 20)
+#define HANDED_RESULT_BYTES_MAX ((size_t) 64 << 20)
 
 /* The outcome of a call or a collective. */
 enum status {
@@ -157,20 +158,20 @@ enum start_part {
 };
 
 /* What `pmix-fab status` says of a rank. */
-enum sight {
-	SIGHT_NOT_STARTED,
-	SIGHT_STARTED,
-	SIGHT_HELD,
-	SIGHT_INITIALISED,
-	SIGHT_WAITING,
-	SIGHT_FINALISED,
+enum activity {
+	ACTIVITY_NOT_STARTED,
+	ACTIVITY_STARTED,
+	ACTIVITY_HELD,
+	ACTIVITY_INITIALISED,
+	ACTIVITY_WAITING,
+	ACTIVITY_FINALISED,
 	/* Its task goes on without its program. */
-	SIGHT_LEFT,
-	SIGHT_STOPPED,
-	SIGHT_EXITED,
-	SIGHT_LOST,
-	SIGHT_SILENT,
-	SIGHT_COUNT,
+	ACTIVITY_LEFT,
+	ACTIVITY_STOPPED,
+	ACTIVITY_EXITED,
+	ACTIVITY_LOST,
+	ACTIVITY_SILENT,
+	ACTIVITY_COUNT,
 };
 
 enum step_phase {
@@ -180,13 +181,13 @@ enum step_phase {
 	PHASE_COUNT,
 };
 
-/* Beside the kinds of party. */
-#define WAIT_LOOKUP PARTY_KIND_COUNT
+/* Beside the kinds of process set. */
+#define WAIT_LOOKUP PROC_SET_KIND_COUNT
 #define WAITS_SHOWN_MAX 32
 #define THREAD_GROUPS_MAX (1U << 18)
 #define STACKS_MAX 4096
 #define STACK_BYTES_MAX 4096
-#define KNOCK_TOKEN_BYTES 32
+#define STATUS_REQUEST_TOKEN_BYTES 32
 
 enum thread_role {
 	/* The main thread of a launcher's worker; and of any other process. */

@@ -16,7 +16,7 @@
 #include "proto/control.h"
 #include "rpc/pipe.h"
 #include "tools/daemons.h"
-#include "tools/questions.h"
+#include "tools/queries.h"
 #include "util/descriptor.h"
 #include "util/timer.h"
 

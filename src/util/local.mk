@@ -14,9 +14,11 @@ libutils_a_SOURCES = \
 	src/util/log.c src/util/log.h \
 	src/util/macros.h \
 	src/util/map.c src/util/map.h \
-	src/util/mem.c src/util/mem_exhausted.c src/util/mem.h \
-	src/util/process_state.c src/util/process_state.h \
+	src/util/mem.c src/util/mem.h \
+	src/util/mem_exhausted.c \
+	src/util/output.c src/util/output.h \
 	src/util/process.c src/util/process.h \
+	src/util/process_state.c src/util/process_state.h \
 	src/util/record.c src/util/record.h \
 	src/util/record_expand.h \
 	src/util/record_structs.h \

@@ -63,8 +63,8 @@ as_before() {
 # better JOB OUTCOME: ours, for a difference that the manual lists.
 better() {
 	expect_outcome "$@"
-	grep -qF "\`$1\`" "$BATS_TEST_DIRNAME/../../doc/from-stock.md" ||
-		complain "doc/from-stock.md does not list $1"
+	grep -qF "\`$1\`" "$BATS_TEST_DIRNAME/../../doc/admin/from-stock.md" ||
+		complain "doc/admin/from-stock.md does not list $1"
 }
 
 @test "every job is compared" {

@@ -7,7 +7,7 @@
 
 #include "coll/colls.h"
 #include "coll/message.h"
-#include "coll/shape.h"
+#include "coll/tree_shape.h"
 #include "fuzz.h"
 
 #define NODES_MAX 16
@@ -155,7 +155,7 @@ static void act(struct subject *subject, struct reader *in)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
 	struct colls_ops ops = { on_send, on_complete, on_gathered, NULL };
-	static const struct shape_tuning tuning = {
+	static const struct tree_shape_tuning tuning = {
 		.width_max = 3,
 		.eager_max = 16,
 		.wide_path_max = 100,

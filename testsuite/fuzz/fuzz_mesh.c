@@ -249,7 +249,7 @@ static void next_event(struct world *world, struct reader *in)
 		mesh_send(world->mesh, get_peer(in), LANE_NORMAL, 0, NULL, 0);
 		break;
 	case 2:
-		mesh_get_card(world->mesh, in);
+		mesh_get_contact(world->mesh, in);
 		break;
 	case 3:
 		world->backlog = (size_t) get_u8(in) << 20;

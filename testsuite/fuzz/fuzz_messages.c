@@ -7,10 +7,10 @@
 #include <sodium.h>
 #include <unistd.h>
 
+#include "fence/inquiry_answers.h"
+#include "fence/rank_coll.h"
 #include "fuzz.h"
 #include "head/head.h"
-#include "node/inquiry_answers.h"
-#include "node/meeting.h"
 #include "proto/control.h"
 #include "sample.h"
 #include "util/descriptor.h"
@@ -116,7 +116,7 @@ static void drive_head(struct event_base *base, struct reader *in)
 	close(srun_end);
 }
 
-static void on_done(void *arg, const struct meeting_result *result)
+static void on_done(void *arg, const struct rank_coll_result *result)
 {
 	assert(result->status < STATUS_COUNT);
 }
@@ -132,19 +132,19 @@ static bool has_arrived(void *arg, uint32_t rank)
 	return rank % 2;
 }
 
-static void open_meeting(struct node *node, const struct move *move)
+static void open_rank_coll(struct node *node, const struct move *move)
 {
-	static const struct meeting_ops ops = { .done = on_done,
-						.has_arrived = has_arrived };
+	static const struct rank_coll_ops ops = { .done = on_done,
+						  .has_arrived = has_arrived };
 	struct member all = { node->job->nspace, RANK_ALL };
-	struct meeting *meeting;
-	struct party party;
+	struct rank_coll *rank_coll;
+	struct proc_set proc_set;
 
-	party_init(&party, node->job, move->type % PARTY_KIND_COUNT, NULL, &all,
-		   1);
-	meeting = meeting_open(node->meetings, &party, 0, &ops, NULL);
+	proc_set_init(&proc_set, node->job, move->type % PROC_SET_KIND_COUNT,
+		      NULL, &all, 1);
+	rank_coll = rank_coll_open(node->rank_colls, &proc_set, 0, &ops, NULL);
 	if (move->peer)
-		meeting_enter(meeting, move->message);
+		rank_coll_enter(rank_coll, move->message);
 }
 
 static void deliver(struct node *node, struct blob *message)
@@ -170,26 +170,26 @@ static void drive_node(struct event_base *base, struct reader *in)
 	struct node node;
 
 	node_init(&node, base, sample_step(), job, &node_ops, NULL);
-	node.meetings = meetings_create(&node);
+	node.rank_colls = rank_colls_create(&node);
 	inquiry_answers_serve(&node);
 	node.links = links_create(base, &config, &no_links_ops, NULL);
 	while (in->left && !in->failed) {
 		struct move move = get_move(in);
 
 		if (move.action == ACTION_BEGIN)
-			open_meeting(&node, &move);
+			open_rank_coll(&node, &move);
 		else if (move.action == ACTION_END && move.type % 2)
 			membership_mark(node.members, move.peer, FATE_LOST);
 		else if (move.action == ACTION_END && move.peer != node.self)
 			membership_mark(node.members, move.peer, FATE_LEFT);
 		else if (move.type != MESSAGE_ENVELOPE)
-			meetings_receive(node.meetings, move.peer,
-					 move.message);
+			rank_colls_receive(node.rank_colls, move.peer,
+					   move.message);
 		else
 			deliver(&node, move.message);
 		blob_unref(move.message);
 	}
-	meetings_destroy(node.meetings);
+	rank_colls_destroy(node.rank_colls);
 	links_destroy(node.links);
 	node_fini(&node);
 	job_destroy(job);

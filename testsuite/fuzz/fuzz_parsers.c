@@ -10,19 +10,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cli/report.h"
 #include "conf/conf_file.h"
 #include "fuzz.h"
-#include "head/invitation.h"
-#include "head/picture.h"
 #include "job/layout.h"
 #include "job/multi_prog.h"
-#include "job/party.h"
+#include "job/proc_set.h"
 #include "job/spawn_plan.h"
 #include "proto/head_address.h"
-#include "proto/knock.h"
 #include "proto/messages.h"
+#include "proto/status_request.h"
 #include "sample.h"
+#include "session/hub_address.h"
+#include "status/print.h"
+#include "status/report_draft.h"
 #include "util/text.h"
 
 #define TEXT_ROOM_MIN 8
@@ -107,22 +107,23 @@ static void check_changed_job(struct blob *input)
 	blob_unref(input);
 }
 
-static void check_party(struct blob *input)
+static void check_proc_set(struct blob *input)
 {
 	struct job *job = job_create(sample_step(), NULL, 0);
-	struct party party;
+	struct proc_set proc_set;
 	uint32_t count;
 
-	if (record_decode(blob_reader(input), TYPE_OF(party), &party,
+	if (record_decode(blob_reader(input), TYPE_OF(proc_set), &proc_set,
 			  job_bounds(job)) &&
-	    party_restore(&party, job)) {
-		for (uint32_t i = 0; i < party.rank_count; i++)
-			assert(party_rank(&party, i) < job->rank_count &&
-			       party_has(&party, party_rank(&party, i)));
-		free(party_nodes(&party, job, &count));
+	    proc_set_restore(&proc_set, job)) {
+		for (uint32_t i = 0; i < proc_set.rank_count; i++)
+			assert(proc_set_rank(&proc_set, i) < job->rank_count &&
+			       proc_set_has(&proc_set,
+					    proc_set_rank(&proc_set, i)));
+		free(proc_set_nodes(&proc_set, job, &count));
 		assert(count && count <= job->node_count);
 	}
-	party_free(&party);
+	proc_set_free(&proc_set);
 	job_destroy(job);
 }
 
@@ -146,38 +147,40 @@ static void check_spawn_plan(struct blob *input)
 	spawn_plan_destroy(plan);
 }
 
-static void check_knock(struct blob *input)
+static void check_status_request(struct blob *input)
 {
-	struct knock knock = { .address.ss_family = AF_INET };
-	struct blob *body = blob_from_record(TYPE_OF(knock), &knock);
+	struct status_request status_request = { .address.ss_family = AF_INET };
+	struct blob *body =
+		blob_from_record(TYPE_OF(status_request), &status_request);
 	struct writer out = { 0 };
 	uint32_t uid;
 
 	put_u32(&out, 0);
 	put_bytes(&out, body->data, body->len);
 	blob_unref(body);
-	knock_read(blob_reader(input), &uid, &knock);
+	status_request_read(blob_reader(input), &uid, &status_request);
 	input = changed(&out, input);
-	assert(!knock_read(blob_reader(input), &uid, &knock) ||
-	       knock.address.ss_family != AF_UNIX);
+	assert(!status_request_read(blob_reader(input), &uid,
+				    &status_request) ||
+	       status_request.address.ss_family != AF_UNIX);
 	blob_unref(input);
 }
 
 static void check_changed_report(struct blob *input)
 {
 	struct job *job = job_create(sample_step(), NULL, 0);
-	struct picture *picture = picture_create(job);
+	struct report_draft *report_draft = report_draft_create(job);
 	struct status_report report = { 0 };
 	struct writer out = { 0 };
 	struct blob *valid;
 
-	picture_take_snapshot(
-		picture, 0,
+	report_draft_take_snapshot(
+		report_draft, 0,
 		&(struct msg_snapshot){
 			.waits = &(struct node_wait){ .subject = "" },
 			.wait_count = 1 });
-	picture_take_stacks(picture, 0, NULL);
-	valid = picture_finish(picture, report);
+	report_draft_take_stacks(report_draft, 0, NULL);
+	valid = report_draft_finish(report_draft, report);
 	put_raw(&out, valid->data, valid->len);
 	input = changed(&out, input);
 	if (report_read(blob_reader(input), &report)) {
@@ -188,7 +191,7 @@ static void check_changed_report(struct blob *input)
 	report_free(&report);
 	blob_unref(input);
 	blob_unref(valid);
-	picture_destroy(picture);
+	report_draft_destroy(report_draft);
 	job_destroy(job);
 }
 
@@ -237,15 +240,15 @@ static void check_head_address(const char *text)
 	       second.port == first.port && !strcmp(second.key, first.key));
 }
 
-static void check_invitation(const char *text)
+static void check_hub_address(const char *text)
 {
-	struct invitation first, second;
-	char again[INVITATION_BYTES];
+	struct hub_address first, second;
+	char again[HUB_ADDRESS_BYTES];
 
-	if (!invitation_parse(&first, text))
+	if (!hub_address_parse(&first, text))
 		return;
-	invitation_format(&first, again);
-	assert(invitation_parse(&second, again) && second.port == first.port &&
+	hub_address_format(&first, again);
+	assert(hub_address_parse(&second, again) && second.port == first.port &&
 	       !strcmp(second.host, first.host) &&
 	       !memcmp(second.key, first.key, sizeof(first.key)));
 }
@@ -316,16 +319,21 @@ static void check_escape(const char *text)
 }
 
 static void (*const of_bytes[])(struct blob *input) = {
-	check_job,	    check_changed_job,
-	check_step,	    check_party,
-	check_changed_step, check_spawn_plan,
-	check_name_value,   check_conf_file,
-	check_knock,	    check_changed_report,
+	check_job,
+	check_changed_job,
+	check_step,
+	check_proc_set,
+	check_changed_step,
+	check_spawn_plan,
+	check_name_value,
+	check_conf_file,
+	check_status_request,
+	check_changed_report,
 };
 
 static void (*const of_text[])(const char *text) = {
-	check_head_address, check_invitation, check_spawn_text, check_settings,
-	check_multi_prog,   check_escape,     check_layout,
+	check_head_address, check_hub_address, check_spawn_text, check_settings,
+	check_multi_prog,   check_escape,      check_layout,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)

@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "pmi/framer.h"
-#include "pmi/pmi_server.h"
+#include "pmi/protocol/framer.h"
+#include "pmi/protocol/pmi_server.h"
 
 #define SWITCH_RANK 1
 #define ADD_LENGTH 2

@@ -6,9 +6,9 @@ FUZZ_LIBS = $(BASE_LIBS) $(EVENT_LIBS) $(SODIUM_LIBS) $(FUZZ_ENGINE)
 CLEANFILES += $(FUZZ_TARGETS)
 EXTRA_DIST += testsuite/fuzz/fuzz.h testsuite/fuzz/sample.h
 
-FUZZ_TARGETS += fuzz_card
-fuzz_card_SOURCES = testsuite/fuzz/fuzz_card.c
-fuzz_card_LDADD = liblink.a $(FUZZ_LIBS)
+FUZZ_TARGETS += fuzz_contact
+fuzz_contact_SOURCES = testsuite/fuzz/fuzz_contact.c
+fuzz_contact_LDADD = liblink.a $(FUZZ_LIBS)
 
 FUZZ_TARGETS += fuzz_frame
 fuzz_frame_SOURCES = testsuite/fuzz/fuzz_frame.c
@@ -32,11 +32,11 @@ fuzz_records_SOURCES = testsuite/fuzz/fuzz_records.c
 fuzz_records_LDADD = $(FUZZ_LIBS)
 
 FUZZ_TARGETS += fuzz_parsers
-fuzz_parsers_SOURCES = testsuite/fuzz/fuzz_parsers.c $(report_files) src/cli/output.c
-fuzz_parsers_LDADD = libhead.a $(FUZZ_LIBS)
+fuzz_parsers_SOURCES = testsuite/fuzz/fuzz_parsers.c
+fuzz_parsers_LDADD = $(FEATURE_LIBS) $(FUZZ_LIBS)
 EXTRA_DIST += testsuite/fuzz/seeds/parsers
 
 FUZZ_TARGETS += fuzz_messages
 fuzz_messages_SOURCES = testsuite/fuzz/fuzz_messages.c
-fuzz_messages_LDADD = libhead.a libhub.a libnode.a librpc.a libcoll.a $(LINK_LIBS) \
+fuzz_messages_LDADD = $(FEATURE_LIBS) libsession.a $(FEATURE_LIBS) librpc.a libcoll.a $(LINK_LIBS) \
 	$(FUZZ_ENGINE)

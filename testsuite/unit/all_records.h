@@ -13,7 +13,7 @@ static const struct {
 	const struct record_type *(*type)(void);
 } all_records[] = {
 #include "job/job.def"
-#include "job/party.def"
+#include "job/proc_set.def"
 #include "job/spawn_plan.def"
 #include "job/step.def"
 #include "proto/envelope.def"

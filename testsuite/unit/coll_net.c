@@ -44,7 +44,7 @@ struct channel {
 	STAILQ_HEAD(, event) events;
 };
 
-const struct shape_tuning net_small_tuning = {
+const struct tree_shape_tuning net_small_tuning = {
 	.width_max = 3,
 	.eager_max = 64,
 	.wide_path_max = 1500,
@@ -261,7 +261,7 @@ static void on_orphaned(void *arg, const struct coll_id *id)
 }
 
 static struct net *create(uint32_t node_count,
-			  const struct shape_tuning *tuning, uint64_t seed,
+			  const struct tree_shape_tuning *tuning, uint64_t seed,
 			  bool recovers)
 {
 	const struct colls_ops ops = { on_send, on_complete, on_gathered,
@@ -285,8 +285,8 @@ static struct net *create(uint32_t node_count,
 	return net;
 }
 
-struct net *net_create(uint32_t node_count, const struct shape_tuning *tuning,
-		       uint64_t seed)
+struct net *net_create(uint32_t node_count,
+		       const struct tree_shape_tuning *tuning, uint64_t seed)
 {
 	return create(node_count, tuning, seed, false);
 }
@@ -312,7 +312,7 @@ void net_destroy(struct net *net)
 		for (uint32_t i = 0; i < net->node_count; i++)
 			require(round->turns[i].completed ==
 				round->turns[i].entered);
-		blob_unref(round->bequest);
+		blob_unref(round->handed_result);
 		blob_unref(round->result);
 		free(round->turns);
 		free(round->nodes);
@@ -403,18 +403,19 @@ void net_silence(struct net *net, uint32_t node)
 	net->nodes[node].colls = NULL;
 }
 
-static void bequeath(void *net, const struct coll_id *id, struct blob *result)
+static void offer_result(void *net, const struct coll_id *id,
+			 struct blob *result)
 {
 	struct round *round = round_of(net, id);
 
-	if (!round->bequest)
-		round->bequest = blob_ref(result);
+	if (!round->handed_result)
+		round->handed_result = blob_ref(result);
 }
 
 void net_leave(struct net *net, uint32_t node)
 {
 	if (!net->nodes[node].lost)
-		colls_kept(net->nodes[node].colls, SIZE_MAX, bequeath, net);
+		colls_kept(net->nodes[node].colls, SIZE_MAX, offer_result, net);
 	colls_destroy(net->nodes[node].colls);
 	net->nodes[node].colls = NULL;
 	for (uint32_t i = 0; i < net->node_count; i++)
@@ -493,7 +494,7 @@ static void handle(struct node *node, uint32_t from, const struct event *event)
 		break;
 	case EVENT_ADOPT:
 		colls_adopt(node->colls, &event->round->id,
-			    event->round->bequest);
+			    event->round->handed_result);
 		break;
 	case EVENT_LOST:
 		membership_mark(node->members, event->node, FATE_LOST);

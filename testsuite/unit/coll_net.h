@@ -8,7 +8,7 @@
 #define PMIX_FAB_COLL_NET_H
 
 #include "coll/colls.h"
-#include "coll/shape.h"
+#include "coll/tree_shape.h"
 #include "util/map.h"
 
 /* One node's part in one round. */
@@ -37,7 +37,7 @@ struct round {
 	/* The first that a survivor got. */
 	struct blob *result;
 	/* What a node that has left had kept. */
-	struct blob *bequest;
+	struct blob *handed_result;
 };
 
 struct node {
@@ -69,10 +69,10 @@ struct net {
 };
 
 /* Narrow trees and tiny chunks, so that small tests reach every path. */
-extern const struct shape_tuning net_small_tuning;
+extern const struct tree_shape_tuning net_small_tuning;
 
-struct net *net_create(uint32_t node_count, const struct shape_tuning *tuning,
-		       uint64_t seed);
+struct net *net_create(uint32_t node_count,
+		       const struct tree_shape_tuning *tuning, uint64_t seed);
 /* One whose nodes may be lost. */
 struct net *net_create_recovering(uint32_t node_count, uint64_t seed);
 void net_destroy(struct net *net);

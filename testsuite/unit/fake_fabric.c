@@ -12,15 +12,15 @@
 
 struct flight {
 	TAILQ_ENTRY(flight) entry;
-	struct carrier *from;
+	struct worker *from;
 	fabric_addr_t to;
 	struct event *landing;
 	struct blob *bytes;
 };
 
-struct carrier {
+struct worker {
 	struct event_base *base;
-	const struct carrier_ops *ops;
+	const struct worker_ops *ops;
 	void *arg;
 	/* Its name too. */
 	fabric_addr_t address;
@@ -32,38 +32,38 @@ struct carrier {
 };
 
 struct fake_fabric fake_fabric;
-static struct carrier *endpoints[ENDPOINTS_MAX];
+static struct worker *endpoints[ENDPOINTS_MAX];
 
 static void on_opening(evutil_socket_t fd, short what, void *arg)
 {
-	struct carrier *carrier = arg;
+	struct worker *worker = arg;
 
-	if (!strcmp(carrier->provider, "broken"))
-		carrier->ops->failed(carrier->arg, "no such provider");
+	if (!strcmp(worker->provider, "broken"))
+		worker->ops->failed(worker->arg, "no such provider");
 	else
-		carrier->ops->opened(carrier->arg);
+		worker->ops->opened(worker->arg);
 }
 
-struct carrier *carrier_start(const struct carrier_plan *plan)
+struct worker *worker_start(const struct worker_plan *plan)
 {
-	struct carrier *carrier = mem_new(struct carrier);
+	struct worker *worker = mem_new(struct worker);
 
 	ck_assert_uint_lt(fake_fabric.opened, ENDPOINTS_MAX);
-	carrier->address = fake_fabric.opened++;
-	carrier->provider = mem_strdup(plan->config.provider);
-	TAILQ_INIT(&carrier->flights);
-	endpoints[carrier->address] = carrier;
-	return carrier;
+	worker->address = fake_fabric.opened++;
+	worker->provider = mem_strdup(plan->config.provider);
+	TAILQ_INIT(&worker->flights);
+	endpoints[worker->address] = worker;
+	return worker;
 }
 
-void carrier_attach(struct carrier *carrier, struct event_base *base,
-		    const struct carrier_ops *ops, void *arg)
+void worker_attach(struct worker *worker, struct event_base *base,
+		   const struct worker_ops *ops, void *arg)
 {
-	carrier->base = base;
-	carrier->ops = ops;
-	carrier->arg = arg;
-	carrier->opening = mem_check(evtimer_new(base, on_opening, carrier));
-	event_active(carrier->opening, 0, 0);
+	worker->base = base;
+	worker->ops = ops;
+	worker->arg = arg;
+	worker->opening = mem_check(evtimer_new(base, on_opening, worker));
+	event_active(worker->opening, 0, 0);
 }
 
 static void flight_destroy(struct flight *flight)
@@ -75,43 +75,43 @@ static void flight_destroy(struct flight *flight)
 	free(flight);
 }
 
-void carrier_close(struct carrier *carrier)
+void worker_close(struct worker *worker)
 {
 	struct flight *flight, *next;
 
-	if (!carrier)
+	if (!worker)
 		return;
-	TAILQ_FOREACH_SAFE (flight, &carrier->flights, entry, next)
+	TAILQ_FOREACH_SAFE (flight, &worker->flights, entry, next)
 		flight_destroy(flight);
-	endpoints[carrier->address] = NULL;
-	event_free(carrier->opening);
-	free(carrier->provider);
-	free(carrier);
+	endpoints[worker->address] = NULL;
+	event_free(worker->opening);
+	free(worker->provider);
+	free(worker);
 }
 
-const void *carrier_name(const struct carrier *carrier, size_t *len)
+const void *worker_name(const struct worker *worker, size_t *len)
 {
-	*len = sizeof(carrier->address);
-	return &carrier->address;
+	*len = sizeof(worker->address);
+	return &worker->address;
 }
 
-const char *carrier_provider(const struct carrier *carrier)
+const char *worker_provider(const struct worker *worker)
 {
-	return carrier->provider;
+	return worker->provider;
 }
 
-const char *carrier_describe(const struct carrier *carrier)
+const char *worker_describe(const struct worker *worker)
 {
-	return carrier->provider;
+	return worker->provider;
 }
 
-bool carrier_is_polled(const struct carrier *carrier)
+bool worker_is_polled(const struct worker *worker)
 {
 	return false;
 }
 
-fabric_addr_t carrier_add_peer(struct carrier *carrier, const void *name,
-			       size_t len)
+fabric_addr_t worker_add_peer(struct worker *worker, const void *name,
+			      size_t len)
 {
 	fabric_addr_t handle;
 
@@ -123,7 +123,7 @@ fabric_addr_t carrier_add_peer(struct carrier *carrier, const void *name,
 static void on_landing(evutil_socket_t fd, short what, void *arg)
 {
 	struct flight *flight = arg;
-	struct carrier *from = flight->from, *to = endpoints[flight->to];
+	struct worker *from = flight->from, *to = endpoints[flight->to];
 
 	if (to && !fake_fabric.is_cut) {
 		fake_fabric.delivered_bytes += flight->bytes->len;
@@ -137,7 +137,7 @@ static void on_landing(evutil_socket_t fd, short what, void *arg)
 	}
 }
 
-static void launch(struct carrier *from, fabric_addr_t to, struct blob *bytes)
+static void launch(struct worker *from, fabric_addr_t to, struct blob *bytes)
 {
 	struct flight *flight = mem_new(struct flight);
 	struct timeval delay = clock_timeval(
@@ -153,39 +153,39 @@ static void launch(struct carrier *from, fabric_addr_t to, struct blob *bytes)
 	from->in_flight[to]++;
 }
 
-int carrier_send(struct carrier *carrier, fabric_addr_t handle,
-		 const struct iovec *parts, size_t count)
+int worker_send(struct worker *worker, fabric_addr_t handle,
+		const struct iovec *parts, size_t count)
 {
 	struct writer out = { 0 };
 	struct blob *bytes;
 
-	if (carrier->in_flight[handle] >= IN_FLIGHT_MAX) {
-		carrier->has_refused = true;
+	if (worker->in_flight[handle] >= IN_FLIGHT_MAX) {
+		worker->has_refused = true;
 		return -EAGAIN;
 	}
 	for (size_t i = 0; i < count; i++)
 		put_raw(&out, parts[i].iov_base, parts[i].iov_len);
 	bytes = blob_from_writer(&out);
 	ck_assert_uint_le(bytes->len, FABRIC_MESSAGE_MAX);
-	launch(carrier, handle, bytes);
+	launch(worker, handle, bytes);
 	if (unit_random(&fake_fabric.seed, 100) < fake_fabric.duplicate_percent)
-		launch(carrier, handle, bytes);
+		launch(worker, handle, bytes);
 	blob_unref(bytes);
 	return 0;
 }
 
-void carrier_set_busy(struct carrier *carrier, bool busy)
+void worker_set_busy(struct worker *worker, bool busy)
 {
 }
 
-void carrier_wake(struct carrier *carrier)
+void worker_wake(struct worker *worker)
 {
 }
 
-void carrier_give_service(struct carrier *carrier, const char *variables)
+void worker_give_service(struct worker *worker, const char *variables)
 {
 }
 
-void carrier_end_service(struct carrier *carrier)
+void worker_end_service(struct worker *worker)
 {
 }

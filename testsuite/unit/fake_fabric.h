@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * An in-process implementation of fabric/carrier.h, linked instead of the real
+ * An in-process implementation of fabric/worker.h, linked instead of the real
  * one. It opens any provider but "broken".
  */
 #ifndef PMIX_FAB_FAKE_FABRIC_H
 #define PMIX_FAB_FAKE_FABRIC_H
 
-#include "fabric/carrier.h"
+#include "fabric/worker.h"
 #include "util/clock.h"
 
 struct fake_fabric {

@@ -47,4 +47,4 @@ test_rpc_LDADD = librpc.a libcoll.a $(LINK_TEST_LIBS)
 check_PROGRAMS += test_node
 TESTS += test_node
 test_node_SOURCES = testsuite/unit/test_node.c
-test_node_LDADD = libhead.a libnode.a librpc.a libcoll.a $(LINK_TEST_LIBS)
+test_node_LDADD = $(FEATURE_LIBS) $(FEATURE_LIBS) librpc.a libcoll.a $(LINK_TEST_LIBS)

@@ -5,7 +5,7 @@
 #include <dirent.h>
 #include <string.h>
 
-#include "fabric/carrier.h"
+#include "fabric/worker.h"
 #include "io/listen.h"
 #include "io/tcp.h"
 #include "util/descriptor.h"
@@ -54,8 +54,8 @@ struct party *rig_start_with(struct rig *rig, uint32_t self, int listener)
 
 	rig->config.self = party->user.self = self;
 	rig->config.listener = listener;
-	rig->config.carrier =
-		rig->provider ? carrier_start(&(struct carrier_plan){
+	rig->config.worker =
+		rig->provider ? worker_start(&(struct worker_plan){
 					.config.provider = rig->provider }) :
 				NULL;
 	party->port = tcp_port(listener);

@@ -19,23 +19,23 @@ test_settings_LDADD = $(UNIT_LIBS)
 check_PROGRAMS += test_records
 TESTS += test_records
 test_records_SOURCES = testsuite/unit/test_records.c testsuite/unit/all_records.h
-test_records_CPPFLAGS = $(AM_CPPFLAGS) -DWIRE_PAGE='"$(srcdir)/doc/wire.md"'
+test_records_CPPFLAGS = $(AM_CPPFLAGS) -DWIRE_PAGE='"$(srcdir)/doc/developer/wire.md"'
 test_records_LDADD = $(UNIT_LIBS)
 
 check_PROGRAMS += test_job
 TESTS += test_job
 test_job_SOURCES = testsuite/unit/test_job.c
-test_job_LDADD = libhead.a libhost.a $(UNIT_LIBS) $(HWLOC_LIBS)
+test_job_LDADD = libhost.a $(FEATURE_LIBS) $(UNIT_LIBS) $(HWLOC_LIBS)
 
 check_PROGRAMS += test_policy
 TESTS += test_policy
 test_policy_SOURCES = testsuite/unit/test_policy.c src/agent/policy.c
-test_policy_LDADD = libhead.a $(UNIT_LIBS)
+test_policy_LDADD = $(FEATURE_LIBS) $(UNIT_LIBS)
 
 check_PROGRAMS += test_hub
 TESTS += test_hub
 test_hub_SOURCES = testsuite/unit/test_hub.c
-test_hub_LDADD = libhub.a librpc.a libcoll.a $(UNIT_LIBS)
+test_hub_LDADD = libsession.a librpc.a libcoll.a $(UNIT_LIBS)
 
 check_PROGRAMS += test_fabric
 TESTS += test_fabric
@@ -45,5 +45,5 @@ test_fabric_LDADD = libfab.a $(UNIT_LIBS) $(FAB_LIBS)
 
 check_PROGRAMS += test_status
 TESTS += test_status
-test_status_SOURCES = testsuite/unit/test_status.c $(report_files) src/cli/output.c
-test_status_LDADD = libhead.a $(UNIT_LIBS)
+test_status_SOURCES = testsuite/unit/test_status.c
+test_status_LDADD = $(FEATURE_LIBS) $(UNIT_LIBS)

@@ -66,8 +66,8 @@ int station_send_raw(struct station *station, fabric_addr_t peer,
 	uint32_t len;
 	int slot;
 
-	if (station->carrier)
-		return carrier_send(station->carrier, peer, parts, count);
+	if (station->worker)
+		return worker_send(station->worker, peer, parts, count);
 	if ((slot = send_window_fill(station->window, peer, parts, count,
 				     &len)) < 0)
 		return slot;
@@ -121,7 +121,7 @@ static void on_receive(void *arg, const void *data, size_t len)
 	struct station *station = arg;
 	struct header header;
 
-	ck_assert(station->fabric || station->carrier);
+	ck_assert(station->fabric || station->worker);
 	/* First, since `data` must outlast a close. */
 	after_callback(station);
 
@@ -223,8 +223,8 @@ struct fabric_config station_config(const char *provider)
 	return config;
 }
 
-static const struct carrier_ops ops = { on_opened, on_failed, on_receive,
-					on_writable, on_peer_failed };
+static const struct worker_ops ops = { on_opened, on_failed, on_receive,
+				       on_writable, on_peer_failed };
 
 static struct station *station_new(void)
 {
@@ -237,9 +237,9 @@ struct station *station_start(const struct fabric_config *config)
 {
 	struct station *station = station_new();
 
-	station->carrier =
-		carrier_start(&(struct carrier_plan){ .config = *config });
-	carrier_attach(station->carrier, station_base, &ops, station);
+	station->worker =
+		worker_start(&(struct worker_plan){ .config = *config });
+	worker_attach(station->worker, station_base, &ops, station);
 	return station;
 }
 
@@ -286,21 +286,21 @@ void station_expect_failure(const struct fabric_config *config,
 void station_close(struct station *station)
 {
 	fabric_close(station->fabric);
-	carrier_close(station->carrier);
+	worker_close(station->worker);
 	station->fabric = NULL;
-	station->carrier = NULL;
+	station->worker = NULL;
 }
 
 struct stream *station_connect(struct station *from, const struct station *to)
 {
 	struct stream *stream = &from->streams[from->stream_count++];
 	size_t len;
-	const void *name = to->carrier ? carrier_name(to->carrier, &len) :
-					 fabric_name(to->fabric, &len);
+	const void *name = to->worker ? worker_name(to->worker, &len) :
+					fabric_name(to->fabric, &len);
 
 	had_peer = true;
-	if (from->carrier)
-		stream->peer = carrier_add_peer(from->carrier, name, len);
+	if (from->worker)
+		stream->peer = worker_add_peer(from->worker, name, len);
 	else
 		ck_assert_int_eq(
 			fabric_add_peer(from->fabric, name, len, &stream->peer),

@@ -6,9 +6,9 @@
 #ifndef PMIX_FAB_STATION_H
 #define PMIX_FAB_STATION_H
 
-#include "fabric/carrier.h"
 #include "fabric/fabric.h"
 #include "fabric/send_window.h"
+#include "fabric/worker.h"
 #include "unit.h"
 #include "util/clock.h"
 
@@ -23,7 +23,7 @@ struct stream {
 struct station {
 	/* One of the two, until it is closed. */
 	struct fabric *fabric;
-	struct carrier *carrier;
+	struct worker *worker;
 	/* With the former. */
 	struct slots slots;
 	struct send_window *window;
@@ -40,13 +40,13 @@ struct station {
 
 extern struct event_base *station_base;
 
-/* A checked fixture. Tearing down waits for the carriers' children. */
+/* A checked fixture. Tearing down waits for the workers' children. */
 void stations_set_up(void);
 void stations_tear_down(void);
 
 struct fabric_config station_config(const char *provider);
 
-/* In a carrier, which then opens. Not once this process has an endpoint. */
+/* In a worker, which then opens. Not once this process has an endpoint. */
 struct station *station_start(const struct fabric_config *config);
 struct station *station_open_carried(const struct fabric_config *config);
 

@@ -20,7 +20,7 @@
 #define NODES_MAX 14
 #define SWEPT_NODES 6
 #define ROUNDS 5
-#define VERDICT_WAIT SECONDS(3)
+#define STEP_END_WAIT SECONDS(3)
 #define HANG_TIME SECONDS(300)
 
 #define require(step, condition)                                           \
@@ -62,7 +62,7 @@ struct plan {
 	/* Of each node's bytes. */
 	size_t size;
 	/* On the head, and the epoch of the node that left it. */
-	struct blob *bequest;
+	struct blob *handed_result;
 	uint8_t epoch;
 };
 
@@ -79,7 +79,7 @@ struct agent {
 	bool lost, stopped, leaving, left, gone;
 	/* When the head will notice that it is cut off, and it will be back. */
 	usec_t ban_at, back_at;
-	usec_t verdict_at;
+	usec_t step_end_at;
 	/* What the head has heard, and said. */
 	bool done, declared, banned;
 };
@@ -146,10 +146,10 @@ static void head_keep(struct step *step, struct blob *message)
 	struct plan *plan = &step->plans[message->data[0] % ROUNDS];
 	uint8_t epoch = message->data[0] / ROUNDS;
 
-	if (plan->bequest && plan->epoch >= epoch)
+	if (plan->handed_result && plan->epoch >= epoch)
 		return;
-	blob_unref(plan->bequest);
-	plan->bequest = blob_slice(message, 1, message->len - 1);
+	blob_unref(plan->handed_result);
+	plan->handed_result = blob_slice(message, 1, message->len - 1);
 	plan->epoch = epoch;
 }
 
@@ -167,9 +167,10 @@ static void head_receive(void *arg, uint32_t peer, uint8_t type,
 		head_keep(step, message);
 	else if (type == MESSAGE_CLAIM)
 		tell_with(step->head, peer,
-			  step->plans[about].bequest ? MESSAGE_INHERIT :
-						       MESSAGE_NOTHING_LEFT,
-			  about, step->plans[about].bequest);
+			  step->plans[about].handed_result ?
+				  MESSAGE_INHERIT :
+				  MESSAGE_NOTHING_LEFT,
+			  about, step->plans[about].handed_result);
 	else if (type == MESSAGE_CANCEL)
 		tell_all(step, type, about);
 }
@@ -248,8 +249,8 @@ static void agent_ended(void *arg, uint32_t peer, enum link_end end,
 		membership_mark(agent->members, peer, FATE_LEFT);
 	} else {
 		membership_mark(agent->members, peer, FATE_VANISHED);
-		agent->verdict_at =
-			link_net_now(agent->step->net) + VERDICT_WAIT;
+		agent->step_end_at =
+			link_net_now(agent->step->net) + STEP_END_WAIT;
 	}
 }
 
@@ -269,8 +270,8 @@ static void agent_orphaned(void *arg, const struct coll_id *id)
 	tell(agent->mesh, LINK_HEAD, MESSAGE_CLAIM, round_of(agent->step, id));
 }
 
-static void agent_bequeath(void *arg, const struct coll_id *id,
-			   struct blob *result)
+static void agent_offer_result(void *arg, const struct coll_id *id,
+			       struct blob *result)
 {
 	const struct agent *agent = arg;
 
@@ -458,7 +459,7 @@ static void agent_keep_time(struct agent *agent)
 	if (has_come(step, &agent->back_at))
 		link_net_stop(step->net, agent->node, false);
 	if (agent->gone || agent->stopped || agent->back_at ||
-	    !has_come(step, &agent->verdict_at))
+	    !has_come(step, &agent->step_end_at))
 		return;
 	for (uint32_t node = 0; node < step->node_count; node++)
 		if (membership_has(agent->members, node, FATE_VANISHED))
@@ -482,7 +483,7 @@ static void agent_act(struct agent *agent)
 			agent_enter(agent, round);
 	} else if (!agent->leaving && agent_is_done(agent)) {
 		agent->leaving = true;
-		colls_kept(agent->colls, ROUNDS, agent_bequeath, agent);
+		colls_kept(agent->colls, ROUNDS, agent_offer_result, agent);
 		tell(agent->mesh, LINK_HEAD, MESSAGE_DONE, 0);
 		mesh_leave(agent->mesh);
 	}
@@ -647,7 +648,7 @@ static void step_finish(struct step *step)
 	link_net_destroy(step->net);
 	for (unsigned int round = 0; round < ROUNDS; round++) {
 		check_agreement(step, round);
-		blob_unref(step->plans[round].bequest);
+		blob_unref(step->plans[round].handed_result);
 		for (uint32_t node = 0; node < step->node_count; node++)
 			blob_unref(step->agents[node].results[round]);
 	}

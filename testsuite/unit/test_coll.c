@@ -306,7 +306,7 @@ END_TEST
 
 START_TEST(a_result_past_the_limit_is_refused)
 {
-	struct shape_tuning tuning = net_small_tuning;
+	struct tree_shape_tuning tuning = net_small_tuning;
 
 	tuning.result_max = 1000;
 	for (uint32_t size = 100; size < 1200; size += 37) {

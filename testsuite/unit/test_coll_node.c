@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "coll/message.h"
-#include "coll/shape.h"
+#include "coll/tree_shape.h"
 #include "coll_net.h"
 #include "unit.h"
 
@@ -79,9 +79,10 @@ static int receive(struct probe *probe, uint32_t from,
 static struct branch branch_of(unsigned int tree, uint32_t count,
 			       uint32_t place)
 {
-	return tree < SHAPE_STRIPES ?
-		       shape_stripe(tree, count, place) :
-		       shape_wide(&shape_default_tuning, count, place);
+	return tree < TREE_SHAPE_STRIPES ?
+		       tree_shape_stripe(tree, count, place) :
+		       tree_shape_wide(&tree_shape_default_tuning, count,
+				       place);
 }
 
 static bool spans_all(unsigned int tree, uint32_t count)
@@ -112,14 +113,15 @@ START_TEST(trees_span_and_stripes_complement)
 	for (uint32_t count = 1; count < 20000; count += 1 + count / 16) {
 		uint32_t most = 0;
 
-		for (unsigned int tree = 0; tree <= SHAPE_STRIPES; tree++)
+		for (unsigned int tree = 0; tree <= TREE_SHAPE_STRIPES; tree++)
 			ck_assert_msg(spans_all(tree, count), "tree %u of %u",
 				      tree, count);
 		for (uint32_t place = 0; place < count; place++)
-			most = MAX(most,
-				   shape_stripe(0, count, place).child_count +
-					   shape_stripe(1, count, place)
-						   .child_count);
+			most = MAX(
+				most,
+				tree_shape_stripe(0, count, place).child_count +
+					tree_shape_stripe(1, count, place)
+						.child_count);
 		ck_assert_uint_le(most, 2);
 	}
 }
@@ -128,8 +130,8 @@ END_TEST
 static bool is_neighbour(uint32_t count, uint32_t of, uint32_t place)
 {
 	size_t found, matches = 0;
-	uint32_t *list =
-		shape_neighbours(&shape_default_tuning, count, of, &found);
+	uint32_t *list = tree_shape_neighbours(&tree_shape_default_tuning,
+					       count, of, &found);
 
 	for (size_t i = 0; i < found; i++)
 		matches += list[i] == place;
@@ -146,7 +148,7 @@ START_TEST(neighbours_know_each_other)
 			uint32_t *list;
 
 			probe_start(&probe, node, count);
-			colls_tune(probe.colls, &shape_default_tuning);
+			colls_tune(probe.colls, &tree_shape_default_tuning);
 			list = colls_neighbours(probe.colls, &found);
 			ck_assert((found > 0) == (count > 1));
 			for (size_t i = 0; i < found; i++)

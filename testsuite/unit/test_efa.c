@@ -341,7 +341,7 @@ static struct station *carry_to_itself(void)
 	return station;
 }
 
-START_TEST(a_carrier_ends_without_waiting_for_the_device)
+START_TEST(a_worker_ends_without_waiting_for_the_device)
 {
 	struct station *station = carry_to_itself();
 	pid_t child = only_child();
@@ -356,15 +356,15 @@ START_TEST(a_carrier_ends_without_waiting_for_the_device)
 END_TEST
 
 /* Left idle, it would not poll so often before the test is given up. */
-START_TEST(a_carrier_that_is_woken_polls_quickly_again)
+START_TEST(a_worker_that_is_woken_polls_quickly_again)
 {
 	struct station *station = carry_to_itself();
 	pid_t child = only_child();
 	long before = counter_of(child, "polls");
 
-	ck_assert(carrier_is_polled(station->carrier));
+	ck_assert(worker_is_polled(station->worker));
 	while (counter_of(child, "polls") < before + 1000) {
-		carrier_wake(station->carrier);
+		worker_wake(station->worker);
 		stations_turn();
 	}
 }
@@ -376,7 +376,7 @@ static const char *const bugs[][2] = {
 	{ "fail=poll_cq fail_by=spin", "endless loop" },
 };
 
-START_TEST(a_bug_in_the_provider_ends_only_the_carrier)
+START_TEST(a_bug_in_the_provider_ends_only_the_worker)
 {
 	struct station *station = carry_to_itself();
 
@@ -389,7 +389,7 @@ START_TEST(a_bug_in_the_provider_ends_only_the_carrier)
 }
 END_TEST
 
-START_TEST(a_carrier_that_is_stuck_ends_with_its_parent)
+START_TEST(a_worker_that_is_stuck_ends_with_its_parent)
 {
 	struct fabric_config config = station_config(NULL);
 	struct station *station;
@@ -439,7 +439,7 @@ START_TEST(of_32_devices_we_open_only_what_we_use)
 					i < 2 ? "DOWN" : "");
 	make_devices(devices);
 	a = station_open_carried(&config);
-	assert_contains(carrier_describe(a->carrier), "efa on rdmap2s0-rdm");
+	assert_contains(worker_describe(a->worker), "efa on rdmap2s0-rdm");
 
 	config.domain = "rdmap31s0";
 	exchange(a, station_open_carried(&config), 10);
@@ -583,11 +583,11 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_failed_send_is_reported_once);
 	tcase_add_test(tests, a_closed_peer_is_reported_and_others_go_on);
 	tcase_add_test(tests, a_failed_handshake_is_survived);
-	tcase_add_test(tests, a_carrier_ends_without_waiting_for_the_device);
-	tcase_add_loop_test(tests, a_bug_in_the_provider_ends_only_the_carrier,
+	tcase_add_test(tests, a_worker_ends_without_waiting_for_the_device);
+	tcase_add_loop_test(tests, a_bug_in_the_provider_ends_only_the_worker,
 			    0, ARRAY_SIZE(bugs));
-	tcase_add_test(tests, a_carrier_that_is_woken_polls_quickly_again);
-	tcase_add_test(tests, a_carrier_that_is_stuck_ends_with_its_parent);
+	tcase_add_test(tests, a_worker_that_is_woken_polls_quickly_again);
+	tcase_add_test(tests, a_worker_that_is_stuck_ends_with_its_parent);
 	tcase_add_loop_test(tests, each_generation_of_device_works, 0,
 			    ARRAY_SIZE(generations));
 	tcase_add_test(tests, of_32_devices_we_open_only_what_we_use);

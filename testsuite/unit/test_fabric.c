@@ -264,21 +264,20 @@ static struct station *carry_on(const char *name)
 	return station_open_carried(&config);
 }
 
-START_TEST(carriers_pass_messages_of_all_sizes_and_load_nothing_here)
+START_TEST(workers_pass_messages_of_all_sizes_and_load_nothing_here)
 {
 	const char *name = _i ? "tcp;ofi_rxm" : "udp;ofi_rxd";
 	struct station *a = carry_on(name), *b = carry_on(name);
 
-	ck_assert_str_eq(carrier_provider(a->carrier), name);
-	assert_contains(carrier_describe(a->carrier),
-			"/libfabric.so.1) opens ");
+	ck_assert_str_eq(worker_provider(a->worker), name);
+	assert_contains(worker_describe(a->worker), "/libfabric.so.1) opens ");
 	exchange(a, b, 500);
 	ck_assert_uint_gt(a->writable_calls, 0);
 	ck_assert(!is_loaded("libfabric.so.1"));
 }
 END_TEST
 
-START_TEST(bad_peers_do_not_hold_a_carrier_up)
+START_TEST(bad_peers_do_not_hold_a_worker_up)
 {
 	struct station *a = carry_on("tcp;ofi_rxm"),
 		       *b = carry_on("tcp;ofi_rxm");
@@ -286,11 +285,11 @@ START_TEST(bad_peers_do_not_hold_a_carrier_up)
 	struct stream *nobody = &a->streams[a->stream_count++];
 	struct stream *stream = station_connect(a, dead);
 
-	ck_assert_int_eq(carrier_send(a->carrier, stream->peer + 1, NULL, 0),
+	ck_assert_int_eq(worker_send(a->worker, stream->peer + 1, NULL, 0),
 			 -EINVAL);
 	station_close(dead);
 	ck_assert_int_gt(wait(NULL), 0);
-	nobody->peer = carrier_add_peer(a->carrier, "?", 1);
+	nobody->peer = worker_add_peer(a->worker, "?", 1);
 	station_send(a, nobody, 20);
 	RUN_UNTIL(nobody->sent == 20 && a->peer_failure &&
 		  a->failed_peer == nobody->peer);
@@ -300,7 +299,7 @@ START_TEST(bad_peers_do_not_hold_a_carrier_up)
 }
 END_TEST
 
-START_TEST(a_carrier_closes_from_any_state_and_its_child_ends)
+START_TEST(a_worker_closes_from_any_state_and_its_child_ends)
 {
 	struct fabric_config config = station_config("udp");
 	int descriptors = count_entries("/proc/self/fd");
@@ -327,7 +326,7 @@ START_TEST(a_carrier_closes_from_any_state_and_its_child_ends)
 	for (int i = 0; i < 5; i++)
 		ck_assert_int_gt(wait(NULL), 0);
 	ck_assert_int_eq(count_entries("/proc/self/fd"), descriptors);
-	carrier_close(NULL);
+	worker_close(NULL);
 }
 END_TEST
 
@@ -462,12 +461,11 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, the_admins_environment_is_kept_where_it_is_safe);
 	tcase_add_test(tests, signal_handlers_are_put_back);
 	tcase_add_loop_test(
-		tests,
-		carriers_pass_messages_of_all_sizes_and_load_nothing_here, 0,
-		2);
-	tcase_add_test(tests, bad_peers_do_not_hold_a_carrier_up);
+		tests, workers_pass_messages_of_all_sizes_and_load_nothing_here,
+		0, 2);
+	tcase_add_test(tests, bad_peers_do_not_hold_a_worker_up);
 	tcase_add_test(tests,
-		       a_carrier_closes_from_any_state_and_its_child_ends);
+		       a_worker_closes_from_any_state_and_its_child_ends);
 	tcase_add_test(tests, it_says_when_descriptors_run_out);
 	tcase_add_test(tests, polling_is_quick_when_busy_and_backs_off);
 }

@@ -123,7 +123,7 @@ static void run_mix_of_faults(uint64_t run)
 
 START_TEST(any_mix_of_faults_loses_nothing)
 {
-	/* The answer to a witness is lost with a second connection. */
+	/* The answer to a cross-check is lost with a second connection. */
 	run_mix_of_faults(1148);
 	for (uint64_t run = 0; run < schedules(); run++)
 		run_mix_of_faults(run);
@@ -211,7 +211,7 @@ START_TEST(a_congested_fabric_is_not_blamed)
 		usec_t now = probe.deadline;
 
 		probe_expire(&probe, now);
-		probe_note_witness(&probe, probe.epoch, now);
+		probe_note_cross_check(&probe, probe.epoch, now);
 		if (rounds < 100 && rounds % 5 == 0)
 			probe_note_traffic(&probe);
 	}
@@ -350,7 +350,7 @@ START_TEST(a_lossy_link_does_not_flap)
 		test_step_pair(1, TRANSPORT_FABRIC_FIRST, "fake");
 	enum fabric_fault loss = _i ? FABRIC_FAULT_REPORTS : FABRIC_FAULT_LOSES;
 	enum link_way way = LINK_WAY_FABRIC;
-	unsigned int departures = 0;
+	unsigned int teardowns = 0;
 
 	for (int i = 0; i < 6000; i++) {
 		host_at(step, 0)->fabric_fault =
@@ -360,13 +360,13 @@ START_TEST(a_lossy_link_does_not_flap)
 		for (usec_t end = link_net_now(step->net) + MILLISECONDS(100);
 		     link_net_now(step->net) < end;) {
 			link_net_run_for(step->net, 500);
-			departures += way == LINK_WAY_FABRIC &&
-				      mesh_way(mesh_of(step, 0), 1) != way;
+			teardowns += way == LINK_WAY_FABRIC &&
+				     mesh_way(mesh_of(step, 0), 1) != way;
 			way = mesh_way(mesh_of(step, 0), 1);
 		}
 	}
-	ck_assert_uint_gt(departures, 1);
-	ck_assert_uint_le(departures, 6);
+	ck_assert_uint_gt(teardowns, 1);
+	ck_assert_uint_le(teardowns, 6);
 	ck_assert_int_eq(blames_fabric(step, 0, 1), _i);
 
 	test_step_settle(step);

@@ -33,7 +33,7 @@ static const struct frame sample = { .kind = FRAME_DATA,
 				     .sequence = 4,
 				     .acks = { 5, 6 } };
 
-/* The header and the tag, made as doc/wire.md tells. */
+/* The header and the tag, made as doc/developer/wire.md tells. */
 START_TEST(the_format_is_as_documented)
 {
 	static const char documented[] = "5046010103010700"

@@ -2,7 +2,7 @@
 /* The hub: published names, and collectives among the jobs a, b and c. */
 #include <string.h>
 
-#include "hub/hub.h"
+#include "session/hub.h"
 #include "unit.h"
 
 #define CALLS_MAX 128
@@ -184,15 +184,16 @@ static uint32_t meet_in(const char *job, const char *others,
 			uint32_t generation)
 {
 	char names[2][NSPACE_BYTES] = { "" };
-	struct msg_meet share = { .others = names,
-				  .data = job,
-				  .data_len = 1,
-				  .may_repeat = generation,
-				  .generation = generation };
+	struct msg_cross_job share = { .others = names,
+				       .data = job,
+				       .data_len = 1,
+				       .may_repeat = generation,
+				       .generation = generation };
 
 	for (; *others; others++)
 		names[share.other_count++][0] = *others;
-	return ask(job, CALL_MEET, blob_from_record(TYPE_OF(msg_meet), &share));
+	return ask(job, CALL_CROSS_JOB,
+		   blob_from_record(TYPE_OF(msg_cross_job), &share));
 }
 
 static uint32_t meet(const char *job, const char *others)
@@ -202,11 +203,12 @@ static uint32_t meet(const char *job, const char *others)
 
 static uint32_t context_of(uint32_t number, const char *data)
 {
-	struct msg_met met;
+	struct msg_cross_job_result met;
 
 	expect_status(number, STATUS_OK);
 	ck_assert(record_decode(blob_reader(replies[number].body),
-				TYPE_OF(msg_met), &met, NO_BOUNDS));
+				TYPE_OF(msg_cross_job_result), &met,
+				NO_BOUNDS));
 	ck_assert_uint_eq(met.count, strlen(data));
 	for (uint32_t i = 0; i < met.count; i++) {
 		ck_assert_uint_eq(met.shares[i].data_len, 1);

@@ -2,11 +2,11 @@
 /* Jobs, their applications and parties, and where spawned ranks go. */
 #include <string.h>
 
-#include "head/placement.h"
 #include "host/cpus.h"
 #include "job/layout.h"
-#include "job/party.h"
+#include "job/proc_set.h"
 #include "job/spawn_plan.h"
+#include "spawn/placement.h"
 #include "unit.h"
 
 #define RANKS 6
@@ -101,49 +101,50 @@ START_TEST(a_job_survives_encoding_but_no_truncation)
 END_TEST
 
 /* `ranks` has a digit for each member, or * for all. */
-static bool name_party(const struct job *job, enum party_kind kind,
-		       const char *label, const char *ranks,
-		       uint8_t name[PARTY_NAME_BYTES])
+static bool name_proc_set(const struct job *job, enum proc_set_kind kind,
+			  const char *label, const char *ranks,
+			  uint8_t name[PROC_SET_NAME_BYTES])
 {
 	struct member members[16];
-	struct party party;
+	struct proc_set proc_set;
 
 	for (size_t i = 0; ranks[i]; i++)
 		members[i] = (struct member){
 			job->nspace,
 			ranks[i] == '*' ? RANK_ALL : (uint32_t) (ranks[i] - '0')
 		};
-	if (!party_init(&party, job, kind, label, members, strlen(ranks)))
+	if (!proc_set_init(&proc_set, job, kind, label, members, strlen(ranks)))
 		return false;
-	memcpy(name, party.name, PARTY_NAME_BYTES);
-	party_free(&party);
+	memcpy(name, proc_set.name, PROC_SET_NAME_BYTES);
+	proc_set_free(&proc_set);
 	return true;
 }
 
 static const struct {
 	const char *ranks, *other_ranks, *other_label;
-	enum party_kind other_kind;
+	enum proc_set_kind other_kind;
 	bool same;
-} parties[] = {
-	{ "135", "5313", NULL, PARTY_FENCE, true },
-	{ "*", "2*", NULL, PARTY_FENCE, true },
-	{ "135", "134", NULL, PARTY_FENCE, false },
-	{ "135", "135", NULL, PARTY_CONNECT, false },
-	{ "135", "135", "group", PARTY_FENCE, false },
+} proc_sets[] = {
+	{ "135", "5313", NULL, PROC_SET_FENCE, true },
+	{ "*", "2*", NULL, PROC_SET_FENCE, true },
+	{ "135", "134", NULL, PROC_SET_FENCE, false },
+	{ "135", "135", NULL, PROC_SET_CONNECT, false },
+	{ "135", "135", "group", PROC_SET_FENCE, false },
 };
 
-START_TEST(a_party_is_named_by_what_it_is)
+START_TEST(a_proc_set_is_named_by_what_it_is)
 {
 	struct step step = sample_step();
 	struct job *job = job_create(&step, NULL, 0);
-	uint8_t one[PARTY_NAME_BYTES], other[PARTY_NAME_BYTES];
+	uint8_t one[PROC_SET_NAME_BYTES], other[PROC_SET_NAME_BYTES];
 
-	ck_assert(name_party(job, PARTY_FENCE, NULL, parties[_i].ranks, one));
-	ck_assert(name_party(job, parties[_i].other_kind,
-			     parties[_i].other_label, parties[_i].other_ranks,
-			     other));
-	ck_assert_int_eq(!memcmp(one, other, sizeof(one)), parties[_i].same);
-	ck_assert(!name_party(job, PARTY_FENCE, NULL, "16", one));
+	ck_assert(name_proc_set(job, PROC_SET_FENCE, NULL, proc_sets[_i].ranks,
+				one));
+	ck_assert(name_proc_set(job, proc_sets[_i].other_kind,
+				proc_sets[_i].other_label,
+				proc_sets[_i].other_ranks, other));
+	ck_assert_int_eq(!memcmp(one, other, sizeof(one)), proc_sets[_i].same);
+	ck_assert(!name_proc_set(job, PROC_SET_FENCE, NULL, "16", one));
 	job_destroy(job);
 }
 END_TEST
@@ -203,7 +204,7 @@ START_TEST(spawned_ranks_fill_free_slots_first)
 	struct job *job = job_create(&step, NULL, 0);
 	struct placement *placement;
 	char *problem, *free_slots;
-	struct seat *seats;
+	struct rank_slot *rank_slots;
 
 	if (spawns[_i].map_by)
 		ck_assert(layout_read_mapping(&app.layout, spawns[_i].map_by));
@@ -213,18 +214,18 @@ START_TEST(spawned_ranks_fill_free_slots_first)
 	step.allocated_count = ARRAY_SIZE(allocated);
 	ck_assert_uint_eq(step_slot_count(&step), 9);
 	placement = placement_create(&step, job, NULL);
-	seats = placement_take(placement, &plan, "n1", &problem);
+	rank_slots = placement_take(placement, &plan, "n1", &problem);
 	if (spawns[_i].problem)
 		ck_assert_ptr_nonnull(strstr(problem, spawns[_i].problem));
 	for (uint32_t i = 0; !spawns[_i].problem && i < app.size; i++)
-		ck_assert_uint_eq(seats[i].node,
+		ck_assert_uint_eq(rank_slots[i].node,
 				  (uint32_t) spawns[_i].nodes[i] - '0');
 	free_slots = placement_free_slots(placement);
 	ck_assert_str_eq(free_slots, spawns[_i].free_after);
 
 	free(free_slots);
 	free(problem);
-	free(seats);
+	free(rank_slots);
 	placement_destroy(placement);
 	job_destroy(job);
 }
@@ -295,8 +296,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, each_line_of_multi_prog_is_an_application, 0,
 			    ARRAY_SIZE(multi_progs));
 	tcase_add_test(tests, a_job_survives_encoding_but_no_truncation);
-	tcase_add_loop_test(tests, a_party_is_named_by_what_it_is, 0,
-			    ARRAY_SIZE(parties));
+	tcase_add_loop_test(tests, a_proc_set_is_named_by_what_it_is, 0,
+			    ARRAY_SIZE(proc_sets));
 	tcase_add_test(tests, a_plan_travels_as_text_up_to_its_limit);
 	tcase_add_loop_test(tests, spawned_ranks_fill_free_slots_first, 0,
 			    ARRAY_SIZE(spawns));

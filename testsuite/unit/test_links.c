@@ -117,7 +117,7 @@ START_TEST(simultaneous_dials_leave_one_connection)
 }
 END_TEST
 
-/* Its card names a port that refuses, or whose full queue drops each SYN. */
+/* Its contact names a port that refuses, or whose full queue drops each SYN. */
 static struct party *start_behind_firewall(struct rig *rig, bool drops,
 					   int *fds)
 {

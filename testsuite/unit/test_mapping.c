@@ -2,7 +2,7 @@
 /* PMI's text for which rank is on which node. */
 #include <string.h>
 
-#include "pmi/mapping.h"
+#include "pmi/protocol/mapping.h"
 #include "unit.h"
 #include "util/macros.h"
 #include "util/mem.h"

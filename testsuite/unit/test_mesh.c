@@ -211,10 +211,10 @@ START_TEST(a_node_may_start_long_after_the_rest)
 }
 END_TEST
 
-START_TEST(a_card_by_other_means_needs_no_head)
+START_TEST(a_contact_by_other_means_needs_no_head)
 {
 	struct test_step *step = test_step_create(2, 1);
-	struct writer card = { 0 };
+	struct writer contact = { 0 };
 	struct reader in;
 
 	test_step_start(step, 0, TRANSPORT_TCP, NULL);
@@ -222,14 +222,14 @@ START_TEST(a_card_by_other_means_needs_no_head)
 	test_step_settle(step);
 	link_net_stop(step->net, LINK_HEAD, true);
 
-	mesh_put_card(mesh_of(step, 1), &card);
-	in = reader_of(card.data, card.len - 1);
-	mesh_get_card(mesh_of(step, 0), &in);
+	mesh_put_contact(mesh_of(step, 1), &contact);
+	in = reader_of(contact.data, contact.len - 1);
+	mesh_get_contact(mesh_of(step, 0), &in);
 	ck_assert(in.failed);
-	in = reader_of(card.data, card.len);
-	mesh_get_card(mesh_of(step, 0), &in);
+	in = reader_of(contact.data, contact.len);
+	mesh_get_contact(mesh_of(step, 0), &in);
 	ck_assert(reader_done(&in));
-	free(card.data);
+	free(contact.data);
 	test_step_send(step, 0, 1, LANE_NORMAL, 100);
 	STEP_RUN_UNTIL(step, test_step_delivered(step, 0, 1));
 
@@ -431,21 +431,21 @@ END_TEST
 START_TEST(a_past_end_is_told_without_alarm)
 {
 	struct test_step *step = test_step_create(3, 1);
-	struct writer card = { 0 };
+	struct writer contact = { 0 };
 	struct reader in;
 
 	for (uint32_t i = 0; i < 3; i++)
 		test_step_start(step, i, TRANSPORT_FABRIC_FIRST, "fake");
 	test_step_settle(step);
-	mesh_put_card(mesh_of(step, 0), &card);
+	mesh_put_contact(mesh_of(step, 0), &contact);
 	mesh_leave(mesh_of(step, 0));
 	STEP_RUN_UNTIL(step, user_of(step, 0)->left);
 	link_net_kill(step->net, 0);
 
 	mesh_watch(mesh_of(step, 1), 0);
-	in = reader_of(card.data, card.len);
-	mesh_get_card(mesh_of(step, 2), &in);
-	free(card.data);
+	in = reader_of(contact.data, contact.len);
+	mesh_get_contact(mesh_of(step, 2), &in);
+	free(contact.data);
 	test_step_send(step, 2, 0, LANE_NORMAL, 10);
 	link_net_run_for(step->net, NO_WAIT);
 	ck_assert(user_peer(user_of(step, 1), 0)->ended);
@@ -506,7 +506,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_message_may_have_many_parts, 0, ways);
 	tcase_add_loop_test(tests, an_urgent_message_overtakes, 0, ways);
 	tcase_add_test(tests, a_node_may_start_long_after_the_rest);
-	tcase_add_test(tests, a_card_by_other_means_needs_no_head);
+	tcase_add_test(tests, a_contact_by_other_means_needs_no_head);
 	tcase_add_test(tests, simultaneous_dials_leave_one_connection);
 	tcase_add_loop_test(tests, a_firewall_costs_less_than_5_s, 0, 2);
 	tcase_add_test(tests, dials_that_are_lost_for_a_while_are_no_firewall);

@@ -3,10 +3,10 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "head/estate.h"
+#include "fence/inquiry_answers.h"
+#include "fence/rank_coll.h"
 #include "io/listen.h"
-#include "node/inquiry_answers.h"
-#include "node/meeting.h"
+#include "recovery/saved_results.h"
 #include "unit.h"
 #include "util/descriptor.h"
 
@@ -29,12 +29,12 @@ static struct {
 	struct links *links;
 	struct membership *members;
 	struct rpc *rpc;
-	struct estate *estate;
+	struct saved_results *saved_results;
 	bool is_stopped;
 	/* The gravest report, and the answers to the inquiry that it led to. */
 	enum stall_reason reason;
 	uint32_t absent_count;
-	struct absentee absentee;
+	struct missing_rank missing_rank;
 } head;
 
 static struct event_base *base;
@@ -63,7 +63,7 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 
 	if (type == MESSAGE_COLLECTIVE) {
 		ck_assert(sites[node->self].is_deaf ||
-			  !meetings_receive(node->meetings, peer, message));
+			  !rank_colls_receive(node->rank_colls, peer, message));
 		return;
 	}
 	ck_assert(envelope_open(&envelope, message));
@@ -98,7 +98,7 @@ static void on_absent(void *arg, const struct envelope *reply)
 	ck_assert_ptr_nonnull(absent);
 	head.absent_count += absent->count;
 	if (absent->named_count)
-		head.absentee = absent->named[0];
+		head.missing_rank = absent->named[0];
 }
 
 static void on_stalled(void *arg, const struct envelope *call)
@@ -166,7 +166,7 @@ static void start(uint32_t count)
 		&(struct rpc_config){ head.base, head.deadlines, job, NODE_HEAD,
 				      RPC_NO_TIMEOUT, head.members },
 		&head_ops, NULL);
-	head.estate = estate_create(head.rpc, head.members);
+	head.saved_results = saved_results_create(head.rpc, head.members);
 	rpc_serve(head.rpc, CALL_STALLED, on_stalled, NULL);
 	head.links = open_links(head.base, &config, NULL);
 	config.head = config.address;
@@ -179,7 +179,7 @@ static void start(uint32_t count)
 
 		site->step = step;
 		node_init(node, base, &site->step, job, &node_ops, NULL);
-		node->meetings = meetings_create(node);
+		node->rank_colls = rank_colls_create(node);
 		inquiry_answers_serve(node);
 		node->links = open_links(base, &config, node);
 		rpc_serve(node->rpc, CALL_PING, on_ping, node->rpc);
@@ -189,12 +189,12 @@ static void start(uint32_t count)
 static void tear_down(void)
 {
 	for (uint32_t i = 0; i < job->node_count; i++) {
-		meetings_destroy(sites[i].node.meetings);
+		rank_colls_destroy(sites[i].node.rank_colls);
 		links_destroy(sites[i].node.links);
 		node_fini(&sites[i].node);
 	}
 	links_destroy(head.links);
-	estate_destroy(head.estate);
+	saved_results_destroy(head.saved_results);
 	rpc_destroy(head.rpc);
 	membership_destroy(head.members);
 	deadlines_destroy(head.deadlines);
@@ -203,7 +203,7 @@ static void tear_down(void)
 	job_destroy(job);
 }
 
-static void on_done(void *arg, const struct meeting_result *result)
+static void on_done(void *arg, const struct rank_coll_result *result)
 {
 	struct site *site = arg;
 
@@ -218,29 +218,29 @@ static bool has_arrived(void *arg, uint32_t rank)
 }
 
 /* Of `ranks`, which has a digit for each, or with "" of all. */
-static struct meeting *open_fence(uint32_t node, const char *ranks,
-				  uint32_t timeout)
+static struct rank_coll *open_fence(uint32_t node, const char *ranks,
+				    uint32_t timeout)
 {
-	static const struct meeting_ops ops = { .done = on_done,
-						.has_arrived = has_arrived };
+	static const struct rank_coll_ops ops = { .done = on_done,
+						  .has_arrived = has_arrived };
 	struct member members[10] = { { job->nspace, RANK_ALL } };
-	struct party party;
+	struct proc_set proc_set;
 
 	for (size_t i = 0; ranks[i]; i++)
 		members[i] = (struct member){ job->nspace,
 					      (uint32_t) (ranks[i] - '0') };
-	ck_assert(party_init(&party, job, PARTY_FENCE, NULL, members,
-			     *ranks ? strlen(ranks) : 1));
+	ck_assert(proc_set_init(&proc_set, job, PROC_SET_FENCE, NULL, members,
+				*ranks ? strlen(ranks) : 1));
 	sites[node].status = PENDING;
-	return meeting_open(sites[node].node.meetings, &party, timeout, &ops,
-			    &sites[node]);
+	return rank_coll_open(sites[node].node.rank_colls, &proc_set, timeout,
+			      &ops, &sites[node]);
 }
 
 static void enter_fence(uint32_t node, const char *ranks, uint32_t timeout)
 {
 	struct blob *data = blob_copy("abc", 3);
 
-	meeting_enter(open_fence(node, ranks, timeout), data);
+	rank_coll_enter(open_fence(node, ranks, timeout), data);
 	blob_unref(data);
 }
 
@@ -273,7 +273,8 @@ START_TEST(past_32_nodes_the_first_fence_spares_the_head_all_questions)
 
 	start(counts[_i]);
 	fence_all();
-	/* The cards travel beside the first, and so have come by the second. */
+	/* The contacts travel beside the first, and so have come by the second.
+	 */
 	fence_all();
 	head.is_stopped = true;
 
@@ -313,8 +314,8 @@ START_TEST(a_fence_that_times_out_names_the_absent_and_was_never_begun)
 	RUN_UNTIL(!rpc_is_waiting(head.rpc));
 	ck_assert_int_eq(head.reason, STALL_TIMEOUT);
 	ck_assert_uint_eq(head.absent_count, 1);
-	ck_assert_uint_eq(head.absentee.rank, 3);
-	ck_assert_int_eq(head.absentee.absence, ABSENCE_NO_INIT);
+	ck_assert_uint_eq(head.missing_rank.rank, 3);
+	ck_assert_int_eq(head.missing_rank.absence, ABSENCE_NO_INIT);
 	fence_all();
 }
 END_TEST
@@ -329,7 +330,7 @@ START_TEST(a_fence_fails_if_a_member_has_finalised_and_exited)
 	expect_end(0, STATUS_UNREACHABLE, 0);
 	expect_end(1, STATUS_UNREACHABLE, 0);
 	RUN_UNTIL(!rpc_is_waiting(head.rpc));
-	ck_assert_int_eq(head.absentee.absence, ABSENCE_EXITED);
+	ck_assert_int_eq(head.missing_rank.absence, ABSENCE_EXITED);
 }
 END_TEST
 
@@ -365,15 +366,15 @@ START_TEST(a_result_outlasts_the_nodes_that_had_it)
 	expect_end(0, STATUS_OK, 9);
 	expect_end(1, STATUS_OK, 9);
 
-	ck_assert(!meetings_wind_up(sites[0].node.meetings));
-	ck_assert(!meetings_wind_up(sites[1].node.meetings));
+	ck_assert(!rank_colls_wind_up(sites[0].node.rank_colls));
+	ck_assert(!rank_colls_wind_up(sites[1].node.rank_colls));
 	/* One of the two is the node that the head asks to send it. */
 	if (_i) {
 		event_base_loop(head.base, EVLOOP_ONCE);
 		membership_mark(head.members, _i - 1, FATE_LOST);
 	}
-	RUN_UNTIL(meetings_wind_up(sites[0].node.meetings) &&
-		  meetings_wind_up(sites[1].node.meetings));
+	RUN_UNTIL(rank_colls_wind_up(sites[0].node.rank_colls) &&
+		  rank_colls_wind_up(sites[1].node.rank_colls));
 	RUN_UNTIL(!links_backlog(sites[0].node.links) &&
 		  !links_backlog(sites[1].node.links));
 

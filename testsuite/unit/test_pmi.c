@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "pmi/greeting.h"
-#include "pmi/pmi_server.h"
+#include "pmi/protocol/greeting.h"
+#include "pmi/protocol/pmi_server.h"
 #include "unit.h"
 #include "util/text.h"
 

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "agent/policy.h"
-#include "head/policy.h"
+#include "failure/step_policy.h"
 #include "unit.h"
 #include "util/macros.h"
 
@@ -101,9 +101,9 @@ static const struct {
 	{ AGENT_SERVING, AGENT_RANK_DIED, { 0 }, { AGENT_REPORTED, AGENT_WATCH_HEAD } },
 	{ AGENT_SERVING, AGENT_RANK_DIED, { .recovery = true }, { AGENT_SERVING, 0 } },
 	{ AGENT_REPORTED, AGENT_TOLD_TO_SPARE, { 0 }, { AGENT_SERVING, AGENT_RELEASE } },
-	{ AGENT_REPORTED, AGENT_TOLD_TO_END, { 0 }, { AGENT_CONDEMNED, 0 } },
-	{ AGENT_CONDEMNED, AGENT_TOLD_TO_SPARE, { 0 }, { AGENT_CONDEMNED, 0 } },
-	{ AGENT_CONDEMNED, AGENT_TIME_UP, { 0 }, { AGENT_TERMINATED, AGENT_TERMINATE_IF_SPARED | AGENT_RELEASE } },
+	{ AGENT_REPORTED, AGENT_TOLD_TO_END, { 0 }, { AGENT_STEP_ENDING, 0 } },
+	{ AGENT_STEP_ENDING, AGENT_TOLD_TO_SPARE, { 0 }, { AGENT_STEP_ENDING, 0 } },
+	{ AGENT_STEP_ENDING, AGENT_TIME_UP, { 0 }, { AGENT_TERMINATED, AGENT_TERMINATE_IF_SPARED | AGENT_RELEASE } },
 	{ AGENT_TERMINATED, AGENT_TIME_UP, { 0 }, { AGENT_KILLED, AGENT_KILL } },
 	/* Tasks that have no need of the agent go on without it. */
 	{ AGENT_SERVING, AGENT_NODE_FAILED, { 0 }, { AGENT_SERVING, AGENT_GIVE_UP } },

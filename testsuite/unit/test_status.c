@@ -6,10 +6,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cli/rank_set.h"
-#include "cli/report.h"
-#include "head/picture.h"
-#include "proto/knock.h"
+#include "proto/status_request.h"
+#include "status/print.h"
+#include "status/rank_set.h"
+#include "status/report_draft.h"
 #include "unit.h"
 #include "util/bits.h"
 
@@ -64,9 +64,9 @@ static struct job *huge_job(void)
 }
 
 /* All but one rank poll in a fence, each in a place of its own. */
-static void answer_as(struct picture *picture, uint32_t node)
+static void answer_as(struct report_draft *report_draft, uint32_t node)
 {
-	struct rank_sight ranks[PER_NODE];
+	struct rank_status ranks[PER_NODE];
 	uint32_t arrived[PER_NODE];
 	uint16_t by_rank[PER_NODE];
 	struct node_wait fence = { .is_whole_job = true,
@@ -82,20 +82,22 @@ static void answer_as(struct picture *picture, uint32_t node)
 	     i++, rank++) {
 		bool odd = rank == ODD_RANK;
 
-		ranks[i] = (struct rank_sight){ 100 + i,
-						odd ? SIGHT_INITIALISED :
-						      SIGHT_WAITING,
-						.cpu_percent = odd ? 0 : 99 };
+		ranks[i] = (struct rank_status){ 100 + i,
+						 odd ? ACTIVITY_INITIALISED :
+						       ACTIVITY_WAITING,
+						 .cpu_percent = odd ? 0 : 99 };
 		by_rank[i] = (uint16_t) (1 + odd);
 		if (!odd)
 			arrived[fence.count++] = rank;
 	}
-	picture_take_snapshot(picture, node,
-			      &(struct msg_snapshot){ ranks, PER_NODE, &fence,
-						      .wait_count = 1 });
-	picture_take_stacks(picture, node,
-			    &(struct msg_stacks){ stacks, 2, by_rank,
-						  .rank_count = PER_NODE });
+	report_draft_take_snapshot(report_draft, node,
+				   &(struct msg_snapshot){ ranks, PER_NODE,
+							   &fence,
+							   .wait_count = 1 });
+	report_draft_take_stacks(
+		report_draft, node,
+		&(struct msg_stacks){ stacks, 2, by_rank,
+				      .rank_count = PER_NODE });
 }
 
 static void print_into(char *text, size_t size,
@@ -133,18 +135,18 @@ START_TEST(a_huge_step_fits_on_a_screen)
 	};
 	struct job *job = huge_job();
 	size_t before = bytes_in_use();
-	struct picture *picture = picture_create(job);
+	struct report_draft *report_draft = report_draft_create(job);
 	struct status_report report;
 	char text[1024] = "";
 	struct blob *encoded;
 
 	for (uint32_t node = 0; node < NODES; node++)
 		if (node != SILENT_NODE)
-			answer_as(picture, node);
+			answer_as(report_draft, node);
 	ck_assert_uint_le(bytes_in_use(),
 			  before + (size_t) 16 * job->rank_count + (512 << 10));
-	encoded = picture_finish(
-		picture, (struct status_report){ .phase = PHASE_RUNNING });
+	encoded = report_draft_finish(
+		report_draft, (struct status_report){ .phase = PHASE_RUNNING });
 	ck_assert(report_read(blob_reader(encoded), &report));
 	ck_assert_uint_eq(report.stack_count, 501);
 	print_into(text, sizeof(text), &report);
@@ -153,7 +155,7 @@ START_TEST(a_huge_step_fits_on_a_screen)
 			      lines[i], text);
 	report_free(&report);
 	blob_unref(encoded);
-	picture_destroy(picture);
+	report_draft_destroy(report_draft);
 	job_destroy(job);
 }
 END_TEST
@@ -161,20 +163,21 @@ END_TEST
 START_TEST(stacks_past_the_limit_share_one_place)
 {
 	struct job *job = huge_job();
-	struct picture *picture = picture_create(job);
+	struct report_draft *report_draft = report_draft_create(job);
 	char text[16];
 
 	for (uint32_t node = 0; node < NODES; node++) {
 		snprintf(text, sizeof(text), "f%u", node);
-		picture_take_stacks(
-			picture, node,
+		report_draft_take_stacks(
+			report_draft, node,
 			&(struct msg_stacks){ &(const char *){ text }, 1,
 					      &(uint16_t){ 1 },
 					      .rank_count = 1 });
-		ck_assert_uint_eq(picture_rank(picture, node * PER_NODE)->stack,
-				  MIN(node + 1, STACKS_MAX));
+		ck_assert_uint_eq(
+			report_draft_rank(report_draft, node * PER_NODE)->stack,
+			MIN(node + 1, STACKS_MAX));
 	}
-	picture_destroy(picture);
+	report_draft_destroy(report_draft);
 	job_destroy(job);
 }
 END_TEST

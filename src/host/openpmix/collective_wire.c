@@ -24,14 +24,14 @@ static bool is_before(const pmix_peer_t *peer, unsigned major, unsigned minor,
 				     own->release < release;
 }
 
-static bool kind_of(pmix_cmd_t command, enum party_kind *kind)
+static bool kind_of(pmix_cmd_t command, enum proc_set_kind *kind)
 {
 	static const pmix_cmd_t commands[] = {
-		[PARTY_FENCE] = PMIX_FENCENB_CMD,
-		[PARTY_CONNECT] = PMIX_CONNECTNB_CMD,
-		[PARTY_DISCONNECT] = PMIX_DISCONNECTNB_CMD,
-		[PARTY_GROUP_CONSTRUCT] = PMIX_GROUP_CONSTRUCT_CMD,
-		[PARTY_GROUP_DESTRUCT] = PMIX_GROUP_DESTRUCT_CMD,
+		[PROC_SET_FENCE] = PMIX_FENCENB_CMD,
+		[PROC_SET_CONNECT] = PMIX_CONNECTNB_CMD,
+		[PROC_SET_DISCONNECT] = PMIX_DISCONNECTNB_CMD,
+		[PROC_SET_GROUP_CONSTRUCT] = PMIX_GROUP_CONSTRUCT_CMD,
+		[PROC_SET_GROUP_DESTRUCT] = PMIX_GROUP_DESTRUCT_CMD,
 	};
 
 	for (*kind = 0; *kind < ARRAY_SIZE(commands); (*kind)++)
@@ -61,9 +61,9 @@ static bool take_request(const pmix_peer_t *peer, pmix_buffer_t *in,
 			 struct collective_request *request)
 {
 	struct codec codec = codec_of(peer);
-	bool destructs = request->kind == PARTY_GROUP_DESTRUCT;
+	bool destructs = request->kind == PROC_SET_GROUP_DESTRUCT;
 
-	if ((destructs || request->kind == PARTY_GROUP_CONSTRUCT) &&
+	if ((destructs || request->kind == PROC_SET_GROUP_CONSTRUCT) &&
 	    !(codec_take(codec, in, &request->group, PMIX_STRING) &&
 	      request->group))
 		return false;

@@ -5,12 +5,12 @@
 #define PMIX_FAB_HOST_OPENPMIX_COLLECTIVE_WIRE_H
 
 #include "host/openpmix/response.h"
-#include "job/party.h"
+#include "job/proc_set.h"
 
 /* All of it lasts only for the callback that is given it. */
 struct collective_request {
 	uint32_t rank, connection;
-	enum party_kind kind;
+	enum proc_set_kind kind;
 	/* A group's name, or NULL. */
 	char *group;
 	/* None if a client before 4.2.4 destructs a group. */

@@ -12,7 +12,7 @@ mpi_pmix_fab_la_SOURCES = \
 	src/plugins/mpi/pmix/compat.h \
 	src/plugins/mpi/pmix/conf.c src/plugins/mpi/pmix/conf.h \
 	src/plugins/mpi/pmix/describe.c src/plugins/mpi/pmix/describe.h \
-	src/plugins/mpi/pmix/doorman.c src/plugins/mpi/pmix/doorman.h \
+	src/plugins/mpi/pmix/pmi_port_holder.c src/plugins/mpi/pmix/pmi_port_holder.h \
 	src/plugins/mpi/pmix/head_start.c src/plugins/mpi/pmix/head_start.h \
 	src/plugins/mpi/pmix/hook.c src/plugins/mpi/pmix/hook.h \
 	src/plugins/mpi/pmix/job_cgroup.c src/plugins/mpi/pmix/job_cgroup.h \
@@ -29,10 +29,10 @@ mpi_pmix_fab_la_CFLAGS = $(PLAIN_CFLAGS) -fvisibility=hidden
 # Slurm's functions come from whichever program loads the plugin.
 mpi_pmix_fab_la_LDFLAGS = -Wl,--as-needed -module -avoid-version -shared -Wl,-z,lazy
 
-pkglibexec_PROGRAMS += pmix-fab-knock
-pmix_fab_knock_SOURCES = src/plugins/mpi/pmix/knock.c
-pmix_fab_knock_CPPFLAGS = $(mpi_pmix_fab_la_CPPFLAGS)
-pmix_fab_knock_LDADD = $(BASE_LIBS) $(SODIUM_LIBS) $(SLURM_LIBS)
+pkglibexec_PROGRAMS += pmix-fab-forward
+pmix_fab_forward_SOURCES = src/plugins/mpi/pmix/status_forward.c
+pmix_fab_forward_CPPFLAGS = $(mpi_pmix_fab_la_CPPFLAGS)
+pmix_fab_forward_LDADD = $(BASE_LIBS) $(SODIUM_LIBS) $(SLURM_LIBS)
 
 # Slurm has no use for libtool's own file, without which libtool cannot uninstall.
 install-data-hook:

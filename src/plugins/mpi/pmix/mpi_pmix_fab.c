@@ -7,7 +7,7 @@
 #include "conf/build.h"
 #include "plugins/mpi/pmix/client.h"
 #include "plugins/mpi/pmix/conf.h"
-#include "plugins/mpi/pmix/doorman.h"
+#include "plugins/mpi/pmix/pmi_port_holder.h"
 #include "plugins/mpi/pmix/stepd.h"
 #include "proto/control.h"
 
@@ -41,7 +41,7 @@ int init(void)
 
 void fini(void)
 {
-	doorman_stop();
+	pmi_port_holder_stop();
 	stepd_finish();
 	client_cleanup();
 	conf_clear();
@@ -76,7 +76,7 @@ void mpi_p_conf_set(s_p_hashtbl_t *table)
 {
 	conf_store(table);
 	if (running_in_slurmd() && conf_switch(SETTING_PMI))
-		doorman_start();
+		pmi_port_holder_start();
 }
 
 s_p_hashtbl_t *mpi_p_conf_get(void)
