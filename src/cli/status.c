@@ -115,7 +115,7 @@ static int show(struct request *request, const struct running_step *step)
 		return cannot_look(step, "it is another user's");
 	if (!knows_config(request))
 		return cannot_look(step, request->config);
-	bytes = query(step, request->config, request->with_stacks, &why);
+	bytes = status_fetch(step, request->config, request->with_stacks, &why);
 	if (!bytes)
 		return cannot_look(step, why);
 	status = (getuid() ? present : present_as_nobody)(request, step, bytes);

@@ -183,8 +183,8 @@ static struct blob *receive(int agent, usec_t patience)
 	return NULL;
 }
 
-struct blob *query(const struct running_step *step, const char *config,
-		   bool with_stacks, const char **why)
+struct blob *status_fetch(const struct running_step *step, const char *config,
+			  bool with_stacks, const char **why)
 {
 	struct status_request status_request = { .address.ss_family = AF_INET,
 						 .with_stacks = with_stacks };

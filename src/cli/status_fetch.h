@@ -11,7 +11,7 @@
 #include "util/blob.h"
 
 /* `config` is from `scontrol show config`. On failure, NULL and a reason. */
-struct blob *visit(const struct running_step *step, const char *config,
-		   bool with_stacks, const char **why);
+struct blob *status_fetch(const struct running_step *step, const char *config,
+			  bool with_stacks, const char **why);
 
 #endif

@@ -27,7 +27,7 @@ static _Noreturn void summarise(const struct running_step *step,
 	struct status_report report = { .rank_count = 0 };
 	const char *why = "its report makes no sense";
 	const char *unanswered = NULL;
-	struct blob *bytes = query(step, config, false, &unanswered);
+	struct blob *bytes = status_fetch(step, config, false, &unanswered);
 
 	if (bytes && (getuid() || identity_assume(NOBODY, NOBODY, NULL, 0)) &&
 	    report_read(blob_reader(bytes), &report))

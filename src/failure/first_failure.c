@@ -47,6 +47,15 @@ static char *describe(const struct view *view,
 			  WEXITSTATUS(status));
 }
 
+/* Of the task itself or, in a shell's code, of its program. */
+static bool has_died_of(const struct failure_time *failure, int signal)
+{
+	int status = failure->wait_status;
+
+	return WIFSIGNALED(status) ? WTERMSIG(status) == signal :
+				     WEXITSTATUS(status) == 128 + signal;
+}
+
 void first_failure_tell(const struct first_failure *failures,
 			const struct view *view,
 			const struct step_end *step_end)
@@ -58,11 +67,13 @@ void first_failure_tell(const struct first_failure *failures,
 	bool is_sure;
 	char *one, *other;
 
-	/* Ctrl-C is no rank's fault; and in recovery, each death is told. */
+	/*
+	 * In recovery, each death is told. Ctrl-C is no rank's fault, and
+	 * SIGTERM is how srun -K ends the rest after one failure.
+	 */
 	if (!second->latest || view->plan ||
 	    view->step->settings.number[SETTING_RECOVERY] ||
-	    (WIFSIGNALED(first->wait_status) &&
-	     WTERMSIG(first->wait_status) == SIGINT))
+	    has_died_of(first, SIGINT) || has_died_of(second, SIGTERM))
 		return;
 	is_sure = second->earliest >
 		  first->latest + (nodes[first->rank] == nodes[second->rank] ?

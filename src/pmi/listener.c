@@ -163,7 +163,7 @@ static void on_refused(void *arg, int64_t owner)
 	node_refused(listener->node, "PMI", owner);
 }
 
-struct pmi_listener *pmi_listener_create(struct node *node, int listener,
+struct pmi_listener *pmi_listener_create(struct node *node, int fd,
 					 pmi_listener_admit_f *admit, void *arg)
 {
 	static const struct user_listener_ops ops = { on_accepted, on_refused };
@@ -171,11 +171,11 @@ struct pmi_listener *pmi_listener_create(struct node *node, int listener,
 	struct sockaddr_storage address = { 0 };
 	socklen_t len = sizeof(address);
 
-	getsockname(listener, (struct sockaddr *) &address, &len);
+	getsockname(fd, (struct sockaddr *) &address, &len);
 	*listener = (struct pmi_listener){
 		.node = node,
-		.listener = user_listener_create(node->base, listener, &ops,
-						 listener),
+		.listener =
+			user_listener_create(node->base, fd, &ops, listener),
 		.address = tcp_address_format(&address),
 		.admit = admit,
 		.arg = arg,

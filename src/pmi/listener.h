@@ -18,7 +18,7 @@ typedef bool pmi_listener_admit_f(void *arg, struct rank *rank, pid_t program,
 				  int fd);
 
 /* Takes over `listener`. */
-struct pmi_listener *pmi_listener_create(struct node *node, int listener,
+struct pmi_listener *pmi_listener_create(struct node *node, int fd,
 					 pmi_listener_admit_f *admit,
 					 void *arg);
 

@@ -8,9 +8,9 @@
 
 #include "node/node.h"
 
-struct visits;
+struct status_listener;
 
 /* Takes over `listener`. A step can do without one, and then this is NULL. */
-struct visits *status_listener_create(struct node *node, int listener);
+struct status_listener *status_listener_create(struct node *node, int listener);
 
 #endif

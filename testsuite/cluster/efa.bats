@@ -211,7 +211,7 @@ expect_carried() {
 	set_devices n2 efa{0,1}:::efa2
 	ASAN_OPTIONS=detect_leaks=0 step -N3 -n6 pmix-fab check
 	expect_status 0
-	expect_match '^pmix-fab: \[5/5\] timing'
+	expect_match '^pmix-fab: \[6/6\] timing'
 	expect_match '^ok +devices +n2: 2 active, for provider efa, of model 1d0f:efa2'
 	expect_match 'devices +n1: [1-3] of 3 EFAs get their data back intact'
 	expect_match '^ok +fabric .*libfabric [0-9.]+ \(/.*libfabric.so.1\) opens efa on efa0-rdm'
@@ -232,9 +232,9 @@ expect_carried() {
 	expect_match '^WARN +devices +n2: efa2 is slow'
 	expect_match '^WARN +links +n3: slow over the fabric'
 	expect_line "Failed: 1 failure,"
-	# The same fences went each way.
-	expect_number "fabric bytes" "$(bytes_by fabric)" -gt $((5 * 6 * 32768))
-	expect_number "TCP bytes" "$(bytes_by tcp)" -gt $((5 * 6 * 32768))
+	# The same 6 fences went each way: 2 values of 16 KiB up the tree, and 6 down.
+	expect_number "fabric bytes" "$(bytes_by fabric)" -gt $((6 * 8 * 16384))
+	expect_number "TCP bytes" "$(bytes_by tcp)" -gt $((6 * 8 * 16384))
 }
 
 @test "check names the other verbs device that disables efa" {

@@ -57,5 +57,6 @@ load helper
 @test "a program that does not exist" {
 	step -N2 -n2 /no/such/program
 	expect_status 2
-	refute_match "pmix_fab"
+	expect_line "pmix_fab"
+	expect_line "pmix_fab: 2 tasks failed; "
 }

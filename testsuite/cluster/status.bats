@@ -225,7 +225,7 @@ load status
 	SLURM_PMIX_FAB_STATS=1 step -N3 -n3 pmix_fence 1 10
 	expect_match '^pmix_fab: start, wire-up: [0-9.]+ ms on n[1-3]$'
 	poll 20 has_no_job
-	cluster-logs n1 n2 n3 | grep -o "{\"step\": \"$job.0\".*" |
+	cluster-logs n1 n2 n3 | grep -o "{ *\"step\": \"$job.0\".*" |
 		jq -es 'length == 1 and .[0].ranks == 3 and .[0].init.milliseconds > 0'
 }
 

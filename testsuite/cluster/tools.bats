@@ -44,7 +44,8 @@ has_no_tool_server() {
 	[[ $(sort seen | xargs) == "n1 0 n1 1 n2 2" ]]
 	conclude
 	expect_status 4
-	expect_said 1
+	expect_said 2
+	expect_line "pmix_fab: 3 tasks failed; "
 }
 
 @test "a tool's daemons release the ranks" {

@@ -43,7 +43,7 @@ logged() {
 	[[ ! -d $CLUSTER_PREFIX/libexec/pmix_fab/instrumented ]] || skip "these programs are wrappers"
 	hold 3 -N3 pmix_stuck late
 	give_build n2 "$(other_commit)"
-	cluster-restart
+	slurmd-restart n2
 	release
 	conclude
 	expect_clean 3
@@ -73,14 +73,14 @@ logged() {
 	step -N2 -n2 sh -c 'exit $SLURM_PROCID'
 	logged $((job + 1)) '.end == "failed" and .failed_tasks == 1 and (.used | not)'
 	SLURM_PMIX_TIMEOUT=1 step -N2 -n4 pmix_stuck late
-	logged $((job + 2)) '.timeouts == 1 and (.cause | test("rank 1"))'
+	logged $((job + 2)) '.timeouts == 1 and (.cause | test("without calling PMIx_Finalize"))'
 }
 
 @test "the manual's recipe finds the nodes that fall back to TCP" {
 	local job
 
 	job=$(next_job)
-	SLURM_PMIX_FAB_PROVIDER=no_such_provider step -N2 -n2 pmix_barrier collect
+	SLURM_PMIX_FAB_PROVIDER=no_such_provider step -N2 -n2 sh -c 'pmix_barrier collect && sleep 4'
 	logged "$job" '.fallbacks[0].cause | test("no_such_provider")'
 	output=$(jq -r '.fallbacks[]? | .peer // .node' <<<"$output" | sort | uniq -c | sort -rn)
 	expect_match '^ +1 n2$'

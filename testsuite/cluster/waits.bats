@@ -153,6 +153,8 @@ throttle() {
 	scontrol update JobId="$(the_job)" EndTime=now+1
 	conclude
 	expect_failure
+	# Nobody is blamed. The stacks come only if they could be taken in time.
+	output=$(grep -vE '^pmix_fab: (the step has reached its time limit|Stacks |Others )' <<<"$output") || true
 	expect_said 0
 	# Slurm's own line may be lost on its way to srun.
 	output=$(cluster-logs slurmctld)

@@ -33,11 +33,16 @@ static void *take_reversed(void *arg)
 	return arg;
 }
 
+/* For longer than Slurm's least time limit, and in its caller's frame. */
+#define AWAIT_GO()                                                       \
+	for (int tries = 0; access("go", F_OK) && tries < 4000; tries++) \
+	usleep(50000)
+
 /* void solver::grid<int>::join(char const*) const, to a C++ compiler. */
 void join(void) __asm__("_ZNK6solver4gridIiE4joinEPKc");
 __attribute__((noinline)) void join(void)
 {
-	counter_await("go", 1);
+	AWAIT_GO();
 	__asm__ volatile("");
 }
 
@@ -66,6 +71,6 @@ int main(int argc, char **argv)
 	if (argc > 2 && me.rank == 1)
 		join();
 	else
-		counter_await("go", 1);
+		AWAIT_GO();
 	return client_finish();
 }

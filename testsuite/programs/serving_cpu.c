@@ -12,13 +12,15 @@
 
 #define PROCESSES_MAX 65536
 #define NAME_BYTES 32
+#define LOOKS_AT_OTHER_NAME_MAX 30
 /* They outlive srun by a moment. */
 #define LINGER_NS 2000000000
 
 static struct process {
 	pid_t pid;
-	/* A task begins as a copy of slurmstepd, and counts until its exec. */
 	bool is_over;
+	/* A task is a copy of slurmstepd until its exec; srun has wrappers. */
+	unsigned looks_at_other_name;
 	uint64_t spent_ns;
 } processes[PROCESSES_MAX];
 static size_t process_count;
@@ -56,7 +58,7 @@ static void find_new(bool is_over)
 			i--;
 		if (pid && !i && process_count < PROCESSES_MAX)
 			processes[process_count++] =
-				(struct process){ pid, is_over, 0 };
+				(struct process){ pid, is_over, 0, 0 };
 	}
 	closedir(all);
 }
@@ -74,10 +76,13 @@ static bool sample(void)
 
 		if (one->is_over)
 			continue;
-		one->is_over = clock_getcpuclockid(one->pid, &clock) ||
-			       clock_gettime(clock, &spent) ||
-			       !serves(one->pid);
-		if (!one->is_over)
+		one->is_over =
+			clock_getcpuclockid(one->pid, &clock) ||
+			clock_gettime(clock, &spent) ||
+			one->looks_at_other_name > LOOKS_AT_OTHER_NAME_MAX;
+		if (!one->is_over && !serves(one->pid))
+			one->looks_at_other_name++;
+		else if (!one->is_over)
 			one->spent_ns = (uint64_t) spent.tv_sec * 1000000000 +
 					(uint64_t) spent.tv_nsec;
 		any |= !one->is_over;

@@ -47,3 +47,8 @@ check_PROGRAMS += test_status
 TESTS += test_status
 test_status_SOURCES = testsuite/unit/test_status.c
 test_status_LDADD = $(FEATURE_LIBS) $(UNIT_LIBS)
+
+check_PROGRAMS += test_wire_format
+TESTS += test_wire_format
+test_wire_format_SOURCES = testsuite/unit/test_wire_format.c
+test_wire_format_LDADD = libcoll.a liblink.a $(UNIT_LIBS)

@@ -4,7 +4,9 @@
 #define PMIX_FAB_HOST_OPENPMIX_COLLECTIVE_WIRE_PRIVATE_H
 
 #include "host/openpmix/codec.h"
-#include "host/openpmix/collective_wire.h"
+
+struct collective_request;
+struct response;
 
 /* False if `command` is no collective. Else `serve` gets it, if it is sound. */
 bool collective_wire_serve(
