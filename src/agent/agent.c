@@ -6,15 +6,15 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "agent/ending.h"
 #include "agent/peer_failures.h"
 #include "agent/spool.h"
+#include "agent/task_ending.h"
 #include "agent/teardown.h"
 #include "fence/inquiry_answers.h"
 #include "fence/rank_coll.h"
 #include "host/host.h"
 #include "node/names.h"
-#include "pmi/front.h"
+#include "pmi/front_end.h"
 #include "status/listener.h"
 #include "status/rank_stacks.h"
 #include "status/snapshot.h"

@@ -1,8 +1,8 @@
 pkglibexec_PROGRAMS += pmix-fab-agent
 pmix_fab_agent_SOURCES = \
-	src/agent/about.c src/agent/about.h \
+	src/agent/about_build.c src/agent/about_build.h \
 	src/agent/agent.c src/agent/agent.h \
-	src/agent/ending.c src/agent/ending.h \
+	src/agent/task_ending.c src/agent/task_ending.h \
 	src/agent/main.c \
 	src/agent/memory.c src/agent/memory.h \
 	src/agent/network.c src/agent/network.h \

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/about.h"
+#include "agent/about_build.h"
 #include "agent/agent.h"
 #include "agent/memory.h"
 #include "agent/network.h"

@@ -133,7 +133,6 @@ static void compare_with_tcp(const struct paths *paths,
 
 /* Its fastest path is not slowed by any other slow node. */
 static void name_slow_nodes(const struct paths *paths,
-			    const struct network *network,
 			    struct findings *findings)
 {
 	uint32_t *fastest = mem_alloc(paths->node_count, 2 * sizeof(*fastest));
@@ -155,8 +154,7 @@ static void name_slow_nodes(const struct paths *paths,
 
 	for (uint32_t node = 0; node < paths->node_count; node++) {
 		findings_set_node(findings, paths->node_names[node]);
-		if (stands_out(fastest[node], usual) &&
-		    !network->nodes[node].is_blamed)
+		if (stands_out(fastest[node], usual))
 			found(findings, GRADE_WARNING,
 			      "look at its load, its device and its cable",
 			      "slow over %s: its fastest round trip takes %u us, and the median node's %u us",
@@ -231,7 +229,7 @@ void paths_judge(struct paths *paths, const struct network *network,
 	for (enum link_way way = LINK_WAY_FABRIC; way; way--)
 		summarise(paths, way, findings);
 	compare_with_tcp(paths, findings);
-	name_slow_nodes(paths, network, findings);
+	name_slow_nodes(paths, findings);
 
 	qsort(paths->list, paths->count, sizeof(*paths->list), by_ends);
 	is_cut_off = find_cut_off(paths);

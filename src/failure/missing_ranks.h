@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_FAILURE_MISSING_RANKS_H
 #define PMIX_FAB_FAILURE_MISSING_RANKS_H
 
-#include "step/view.h"
+#include "step/head_view.h"
 
 /* Starts zeroed. */
 struct missing_ranks {

@@ -7,7 +7,7 @@
 #define PMIX_FAB_FAILURE_STEP_END_H
 
 #include "failure/step_policy.h"
-#include "step/view.h"
+#include "step/head_view.h"
 
 struct fault {
 	struct incident incident;

@@ -4,7 +4,7 @@
 #define PMIX_FAB_FAILURE_STEPD_REPORTS_H
 
 #include "proto/hook.h"
-#include "step/view.h"
+#include "step/head_view.h"
 
 /* Returns whether it is to kill its tasks. */
 typedef bool report_f(void *arg, const struct stepd_report *report);

@@ -53,7 +53,7 @@ struct head {
 	struct spawner *spawner;
 	struct requests *requests;
 	struct reports *reports;
-	struct looks *looks;
+	struct collector *collector;
 	struct tools *tools;
 	struct lost_nodes *lost_nodes;
 	struct saved_results *saved_results;
@@ -526,8 +526,8 @@ struct head *head_create(struct event_base *base, struct step *step,
 	head->spawner = spawner_create(view, head->step_end, head->session,
 				       check_end, head);
 	head->requests = requests_create(view, head->spawner);
-	head->looks = looks_create(view, head->step_end, head->spawner);
-	head->time_limit = time_limit_create(view, head->looks);
+	head->collector = collector_create(view, head->step_end, head->spawner);
+	head->time_limit = time_limit_create(view, head->collector);
 	rpc_call(view->rpc, &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,
 						   REQUEST(CALL_JOIN, NULL) });
 	return head;
@@ -559,7 +559,7 @@ void head_destroy(struct head *head)
 	stats_destroy(head->stats);
 	tools_destroy(head->tools);
 	time_limit_destroy(head->time_limit);
-	looks_destroy(head->looks);
+	collector_destroy(head->collector);
 	requests_destroy(head->requests);
 	spawner_destroy(head->spawner);
 	session_destroy(head->session);

@@ -7,11 +7,11 @@
 
 #include <string.h>
 
-#include "host/any_rank.h"
+#include "host/any_rank_reads.h"
 #include "host/collective.h"
+#include "host/debugger_hold.h"
 #include "host/description.h"
 #include "host/heartbeat.h"
-#include "host/hold.h"
 #include "host/infos.h"
 #include "host/job_info.h"
 #include "host/locality.h"

@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "host/answers.h"
-#include "host/any_rank.h"
+#include "host/any_rank_reads.h"
 #include "host/collective.h"
+#include "host/debugger_hold.h"
 #include "host/environment.h"
 #include "host/heartbeat.h"
-#include "host/hold.h"
 #include "host/locality.h"
 #include "host/modex.h"
 #include "host/notify.h"

@@ -1,7 +1,7 @@
 noinst_LIBRARIES += libhost.a
 libhost_a_SOURCES = \
 	src/host/answers.c src/host/answers.h \
-	src/host/any_rank.c src/host/any_rank.h \
+	src/host/any_rank_reads.c src/host/any_rank_reads.h \
 	src/host/binding.c src/host/binding.h \
 	src/host/collective.c src/host/collective.h \
 	src/host/control.c \
@@ -10,7 +10,7 @@ libhost_a_SOURCES = \
 	src/host/environment.c src/host/environment.h \
 	src/host/group.c src/host/group.h \
 	src/host/heartbeat.c src/host/heartbeat.h \
-	src/host/hold.c src/host/hold.h \
+	src/host/debugger_hold.c src/host/debugger_hold.h \
 	src/host/host.c src/host/host.h \
 	src/host/infos.c src/host/infos.h \
 	src/host/job_info.c src/host/job_info.h \

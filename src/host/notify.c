@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "host/collective.h"
-#include "host/hold.h"
+#include "host/debugger_hold.h"
 #include "host/server.h"
 #include "util/log.h"
 

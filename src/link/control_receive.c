@@ -3,7 +3,7 @@
 
 #include "link/control.h"
 #include "link/directory.h"
-#include "link/reach.h"
+#include "link/reachability.h"
 
 static bool take_contact(struct peer *peer, struct blob *message)
 {

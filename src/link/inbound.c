@@ -10,7 +10,7 @@
 #include "link/control_receive.h"
 #include "link/dial.h"
 #include "link/outbound.h"
-#include "link/reach.h"
+#include "link/reachability.h"
 #include "link/relay.h"
 #include "util/log.h"
 

@@ -15,7 +15,7 @@ liblink_a_SOURCES = \
 	src/link/outbound.c src/link/outbound.h \
 	src/link/peer.c src/link/peer.h \
 	src/link/probe.c src/link/probe.h \
-	src/link/reach.c src/link/reach.h \
+	src/link/reachability.c src/link/reachability.h \
 	src/link/relay.c src/link/relay.h \
 	src/link/sockets.c src/link/sockets.h \
 	src/link/spare_contacts.c src/link/spare_contacts.h \

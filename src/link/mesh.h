@@ -8,7 +8,7 @@
 
 #include "link/dial.h"
 #include "link/inbound.h"
-#include "link/reach.h"
+#include "link/reachability.h"
 
 struct mesh *mesh_create(const struct mesh_config *config,
 			 const struct mesh_io *io, void *io_arg,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "link/dial.h"
-#include "link/reach.h"
+#include "link/reachability.h"
 
 /* Bytes of one lane in flight. The head holds those that it relays. */
 #define WINDOW_BYTES ((size_t) 4 << 20)

@@ -1,6 +1,6 @@
 noinst_LIBRARIES += libpmifront.a
 libpmifront_a_SOURCES = \
-	src/pmi/front.c src/pmi/front.h \
+	src/pmi/front_end.c src/pmi/front_end.h \
 	src/pmi/job_forming.c src/pmi/job_forming.h \
 	src/pmi/listener.c src/pmi/listener.h \
 	src/pmi/requests.c src/pmi/requests.h

@@ -4,7 +4,7 @@
 #ifndef PMIX_FAB_RECOVERY_LOST_NODES_H
 #define PMIX_FAB_RECOVERY_LOST_NODES_H
 
-#include "step/view.h"
+#include "step/head_view.h"
 
 /* Serves CALL_ALL_DEAD. */
 struct lost_nodes *lost_nodes_create(struct view *view);

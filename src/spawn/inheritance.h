@@ -4,7 +4,7 @@
 #define PMIX_FAB_SPAWN_INHERITANCE_H
 
 #include "spawn/launch.h"
-#include "step/view.h"
+#include "step/head_view.h"
 
 /* Returns the plan's text, for the caller to free; NULL if it is too large. */
 char *inheritance_add(struct spawn_plan *plan, const struct view *view,

@@ -18,10 +18,10 @@
 
 struct asker {
 	uint32_t node;
-	struct msg_get_status collector;
+	struct msg_get_status request;
 };
 
-struct looks {
+struct collector {
 	struct view *view;
 	const struct step_end *step_end;
 	const struct spawner *spawner;
@@ -43,32 +43,31 @@ struct looks {
 };
 
 /* An empty page says that the report is gone. */
-static void send_page(const struct looks *looks, struct asker asker)
+static void send_page(const struct collector *collector, struct asker asker)
 {
-	const struct msg_get_status *collector = &asker.collector;
+	const struct msg_get_status *request = &asker.request;
 	const struct blob *report =
-		looks->last_serial - collector->serial < REPORTS_KEPT ?
-			looks->reports[collector->serial % REPORTS_KEPT] :
+		collector->last_serial - request->serial < REPORTS_KEPT ?
+			collector->reports[request->serial % REPORTS_KEPT] :
 			NULL;
-	struct msg_page page = { collector->query, collector->serial, true,
-				 NULL, 0 };
+	struct msg_page page = { request->query, request->serial, true, NULL,
+				 0 };
 
-	if (report && collector->offset < report->len) {
-		page.data = report->data + collector->offset;
-		page.data_len =
-			MIN(report->len - collector->offset, PAGE_BYTES);
-		page.is_last = collector->offset + page.data_len == report->len;
+	if (report && request->offset < report->len) {
+		page.data = report->data + request->offset;
+		page.data_len = MIN(report->len - request->offset, PAGE_BYTES);
+		page.is_last = request->offset + page.data_len == report->len;
 	}
-	rpc_tell(looks->view->rpc, asker.node, CALL_PAGE, &page);
+	rpc_tell(collector->view->rpc, asker.node, CALL_PAGE, &page);
 }
 
 static void sweep(void *arg)
 {
-	struct looks *looks = arg;
+	struct collector *collector = arg;
 
 	for (size_t i = 0; i < REPORTS_KEPT; i++) {
-		blob_unref(looks->reports[i]);
-		looks->reports[i] = NULL;
+		blob_unref(collector->reports[i]);
+		collector->reports[i] = NULL;
 	}
 }
 
@@ -98,11 +97,11 @@ static void add_absent(const struct view *view,
 	}
 }
 
-static enum step_phase phase_of(const struct looks *looks)
+static enum step_phase phase_of(const struct collector *collector)
 {
-	const struct view *view = looks->view;
+	const struct view *view = collector->view;
 
-	if (step_end_is_decided(looks->step_end))
+	if (step_end_is_decided(collector->step_end))
 		return PHASE_ENDING;
 	for (uint32_t node = 0; node < view->job->node_count; node++)
 		if (!view->nodes[node].started &&
@@ -111,128 +110,133 @@ static enum step_phase phase_of(const struct looks *looks)
 	return PHASE_RUNNING;
 }
 
-static void schedule(struct looks *looks)
+static void schedule(struct collector *collector)
 {
 	usec_t now = clock_now();
 
-	if (looks->asker_count && !looks->report_draft)
-		timer_start(looks->starter, MAX(looks->rested_at, now) - now);
+	if (collector->asker_count && !collector->report_draft)
+		timer_start(collector->starter,
+			    MAX(collector->rested_at, now) - now);
 }
 
-static void publish(struct looks *looks)
+static void publish(struct collector *collector)
 {
-	const struct view *view = looks->view;
+	const struct view *view = collector->view;
 	struct status_report report = {
-		.phase = phase_of(looks),
+		.phase = phase_of(collector),
 		.seconds = (uint32_t) ((clock_now() - view->began_at) /
 				       SECONDS(1)),
 	};
 	struct blob **place =
-		&looks->reports[++looks->last_serial % REPORTS_KEPT];
+		&collector->reports[++collector->last_serial % REPORTS_KEPT];
 
 	memcpy(report.start, view->start, sizeof(report.start));
-	report.children = spawner_list(looks->spawner, &report.child_count);
-	add_absent(view, looks->report_draft);
+	report.children = spawner_list(collector->spawner, &report.child_count);
+	add_absent(view, collector->report_draft);
 	blob_unref(*place);
-	*place = report_draft_finish(looks->report_draft, report);
+	*place = report_draft_finish(collector->report_draft, report);
 	free(report.children);
-	report_draft_destroy(looks->report_draft);
-	looks->report_draft = NULL;
+	report_draft_destroy(collector->report_draft);
+	collector->report_draft = NULL;
 
-	for (uint32_t i = 0; i < looks->served_count; i++) {
-		looks->askers[i].collector.serial = looks->last_serial;
-		if (looks->askers[i].node == NODE_HEAD)
-			looks->taken(looks->arg, *place);
+	for (uint32_t i = 0; i < collector->served_count; i++) {
+		collector->askers[i].request.serial = collector->last_serial;
+		if (collector->askers[i].node == NODE_HEAD)
+			collector->taken(collector->arg, *place);
 		else
-			send_page(looks, looks->askers[i]);
+			send_page(collector, collector->askers[i]);
 	}
-	looks->asker_count -= looks->served_count;
-	memmove(looks->askers, looks->askers + looks->served_count,
-		looks->asker_count * sizeof(*looks->askers));
-	looks->rested_at = clock_now() + REST;
-	timer_stop(looks->sweeper);
-	timer_start(looks->sweeper, KEEP_REPORTS);
-	schedule(looks);
+	collector->asker_count -= collector->served_count;
+	memmove(collector->askers, collector->askers + collector->served_count,
+		collector->asker_count * sizeof(*collector->askers));
+	collector->rested_at = clock_now() + REST;
+	timer_stop(collector->sweeper);
+	timer_start(collector->sweeper, KEEP_REPORTS);
+	schedule(collector);
 }
 
 static void on_stacks(void *arg, const struct envelope *reply)
 {
-	report_draft_take_stacks(((struct looks *) arg)->report_draft,
+	report_draft_take_stacks(((struct collector *) arg)->report_draft,
 				 reply->from.address.node, reply->message);
 }
 
 static void on_call_over(void *arg)
 {
-	struct looks *looks = arg;
+	struct collector *collector = arg;
 
-	if (--looks->open_count)
+	if (--collector->open_count)
 		return;
-	if (!looks->wants_stacks) {
-		publish(looks);
+	if (!collector->wants_stacks) {
+		publish(collector);
 		return;
 	}
-	looks->wants_stacks = false;
-	looks->open_count++;
-	rpc_gather(looks->view->rpc, looks->answered, looks->answered_count,
-		   &(struct rpc_request){ REQUEST(CALL_STACKS, NULL),
-					  .timeout = STACKS_SECONDS,
-					  .reply = on_stacks,
-					  .done = on_call_over, .arg = looks });
+	collector->wants_stacks = false;
+	collector->open_count++;
+	rpc_gather(collector->view->rpc, collector->answered,
+		   collector->answered_count,
+		   &(struct rpc_request){
+			   REQUEST(CALL_STACKS, NULL),
+			   .timeout = STACKS_SECONDS, .reply = on_stacks,
+			   .done = on_call_over, .arg = collector });
 }
 
 static void on_members(void *arg, const struct envelope *reply)
 {
 	if (reply->message)
-		report_draft_take_members(((struct looks *) arg)->report_draft,
-					  reply->message);
+		report_draft_take_members(
+			((struct collector *) arg)->report_draft,
+			reply->message);
 }
 
 static void on_snapshot(void *arg, const struct envelope *reply)
 {
 	const struct msg_snapshot *shot = reply->message;
 	uint32_t node = reply->from.address.node;
-	struct looks *looks = arg;
+	struct collector *collector = arg;
 	struct msg_proc_set_name name;
 
 	if (!shot)
 		return;
-	looks->answered[looks->answered_count++] = node;
-	view_take_times(looks->view, node, &shot->times);
-	report_draft_take_snapshot(looks->report_draft, node, shot);
-	while (report_draft_next_unknown(looks->report_draft, &name, &node)) {
-		looks->open_count++;
-		rpc_gather(looks->view->rpc, &node, 1,
+	collector->answered[collector->answered_count++] = node;
+	view_take_times(collector->view, node, &shot->times);
+	report_draft_take_snapshot(collector->report_draft, node, shot);
+	while (report_draft_next_unknown(collector->report_draft, &name,
+					 &node)) {
+		collector->open_count++;
+		rpc_gather(collector->view->rpc, &node, 1,
 			   &(struct rpc_request){ REQUEST(CALL_MEMBERS, &name),
 						  .timeout = ANSWER_SECONDS,
 						  .reply = on_members,
 						  .done = on_call_over,
-						  .arg = looks });
+						  .arg = collector });
 	}
 }
 
 static void begin(void *arg)
 {
-	struct looks *looks = arg;
-	const struct view *view = looks->view;
+	struct collector *collector = arg;
+	const struct view *view = collector->view;
 	uint32_t count = 0,
 		 *nodes = mem_alloc(view->job->node_count, sizeof(*nodes));
 
 	for (uint32_t node = 0; node < view->job->node_count; node++)
 		if (view_is_listening(view, node))
 			nodes[count++] = node;
-	looks->served_count = looks->asker_count;
-	for (uint32_t i = 0; i < looks->asker_count; i++)
-		looks->wants_stacks |= looks->askers[i].collector.with_stacks;
-	looks->report_draft = report_draft_create(view->job);
-	looks->answered =
-		mem_resize(looks->answered, count + 1, sizeof(*nodes));
-	looks->answered_count = 0;
-	looks->open_count = 1;
+	collector->served_count = collector->asker_count;
+	for (uint32_t i = 0; i < collector->asker_count; i++)
+		collector->wants_stacks |=
+			collector->askers[i].request.with_stacks;
+	collector->report_draft = report_draft_create(view->job);
+	collector->answered =
+		mem_resize(collector->answered, count + 1, sizeof(*nodes));
+	collector->answered_count = 0;
+	collector->open_count = 1;
 	rpc_gather(view->rpc, nodes, count,
-		   &(struct rpc_request){ REQUEST(CALL_SNAPSHOT, NULL),
-					  .timeout = ANSWER_SECONDS,
-					  .reply = on_snapshot,
-					  .done = on_call_over, .arg = looks });
+		   &(struct rpc_request){
+			   REQUEST(CALL_SNAPSHOT, NULL),
+			   .timeout = ANSWER_SECONDS, .reply = on_snapshot,
+			   .done = on_call_over, .arg = collector });
 	free(nodes);
 }
 
@@ -240,49 +244,51 @@ static void on_get_status(void *arg, const struct envelope *call)
 {
 	struct asker asker = { call->from.address.node,
 			       *(struct msg_get_status *) call->message };
-	struct looks *looks = arg;
+	struct collector *collector = arg;
 
-	if (asker.collector.serial) {
-		send_page(looks, asker);
-	} else if (looks->asker_count < ASKERS_MAX) {
-		looks->askers[looks->asker_count++] = asker;
-		schedule(looks);
+	if (asker.request.serial) {
+		send_page(collector, asker);
+	} else if (collector->asker_count < ASKERS_MAX) {
+		collector->askers[collector->asker_count++] = asker;
+		schedule(collector);
 	}
 }
 
-void looks_take_stacks(struct looks *looks, collector_taken_f *taken, void *arg)
+void collector_take_stacks(struct collector *collector,
+			   collector_taken_f *taken, void *arg)
 {
-	if (looks->asker_count == ASKERS_MAX)
+	if (collector->asker_count == ASKERS_MAX)
 		return;
-	looks->askers[looks->asker_count++] =
+	collector->askers[collector->asker_count++] =
 		(struct asker){ NODE_HEAD, { .with_stacks = true } };
-	looks->taken = taken;
-	looks->arg = arg;
-	schedule(looks);
+	collector->taken = taken;
+	collector->arg = arg;
+	schedule(collector);
 }
 
-struct looks *looks_create(struct view *view, const struct step_end *step_end,
-			   const struct spawner *spawner)
+struct collector *collector_create(struct view *view,
+				   const struct step_end *step_end,
+				   const struct spawner *spawner)
 {
-	struct looks *looks = mem_new(struct looks);
+	struct collector *collector = mem_new(struct collector);
 
-	looks->view = view;
-	looks->step_end = step_end;
-	looks->spawner = spawner;
-	looks->starter = timer_new(view->base, begin, looks);
-	looks->sweeper = timer_new(view->base, sweep, looks);
-	rpc_serve(view->rpc, CALL_GET_STATUS, on_get_status, looks);
-	return looks;
+	collector->view = view;
+	collector->step_end = step_end;
+	collector->spawner = spawner;
+	collector->starter = timer_new(view->base, begin, collector);
+	collector->sweeper = timer_new(view->base, sweep, collector);
+	rpc_serve(view->rpc, CALL_GET_STATUS, on_get_status, collector);
+	return collector;
 }
 
-void looks_destroy(struct looks *looks)
+void collector_destroy(struct collector *collector)
 {
-	if (!looks)
+	if (!collector)
 		return;
-	sweep(looks);
-	report_draft_destroy(looks->report_draft);
-	timer_free(looks->starter);
-	timer_free(looks->sweeper);
-	free(looks->answered);
-	free(looks);
+	sweep(collector);
+	report_draft_destroy(collector->report_draft);
+	timer_free(collector->starter);
+	timer_free(collector->sweeper);
+	free(collector->answered);
+	free(collector);
 }

@@ -6,18 +6,19 @@
 
 #include "spawn/spawner.h"
 
-struct looks;
+struct collector;
 
 /* Serves CALL_GET_STATUS. */
-struct looks *looks_create(struct view *view, const struct step_end *step_end,
-			   const struct spawner *spawner);
-void looks_destroy(struct looks *looks);
+struct collector *collector_create(struct view *view,
+				   const struct step_end *step_end,
+				   const struct spawner *spawner);
+void collector_destroy(struct collector *collector);
 
 /* `report` is an encoded status_report, and is borrowed. */
 typedef void collector_taken_f(void *arg, const struct blob *report);
 
 /* For one part of the head itself. It may go unanswered, if many ask. */
-void looks_take_stacks(struct looks *looks, collector_taken_f *taken,
-		       void *arg);
+void collector_take_stacks(struct collector *collector,
+			   collector_taken_f *taken, void *arg);
 
 #endif

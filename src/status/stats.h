@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_STATUS_STATS_H
 #define PMIX_FAB_STATUS_STATS_H
 
-#include "step/view.h"
+#include "step/head_view.h"
 
 /* Asks all nodes, which answer as they leave. `done` follows the last. */
 struct stats *stats_create(const struct view *view, void (*done)(void *arg),

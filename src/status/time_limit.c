@@ -31,7 +31,7 @@
 
 struct time_limit {
 	struct view *view;
-	struct looks *looks;
+	struct collector *collector;
 	struct timer *question, *report_due;
 	bool is_started, is_asking, wants_report;
 	/* When Slurm may end the job, and when the step; or 0. */
@@ -143,7 +143,7 @@ static void on_report_due(void *arg)
 
 	limit->wants_report = true;
 	if (limit->view->links)
-		looks_take_stacks(limit->looks, on_taken, limit);
+		collector_take_stacks(limit->collector, on_taken, limit);
 }
 
 static void ask(void *arg)
@@ -178,7 +178,7 @@ void time_limit_take_time_left(struct time_limit *limit, int seconds)
 		next = MIN(next, limit->ends_at - LEAD);
 	} else if (limit->taken_for != limit->ends_at) {
 		limit->taken_for = limit->ends_at;
-		looks_take_stacks(limit->looks, on_taken, limit);
+		collector_take_stacks(limit->collector, on_taken, limit);
 		next = now + LEAD + LATE_END;
 	}
 	timer_start(limit->question, next - now);
@@ -198,12 +198,13 @@ void time_limit_start(struct time_limit *limit)
 		timer_start(limit->report_due, SECONDS(after));
 }
 
-struct time_limit *time_limit_create(struct view *view, struct looks *looks)
+struct time_limit *time_limit_create(struct view *view,
+				     struct collector *collector)
 {
 	struct time_limit *limit = mem_new(struct time_limit);
 
 	limit->view = view;
-	limit->looks = looks;
+	limit->collector = collector;
 	limit->question = timer_new(view->base, ask, limit);
 	limit->report_due = timer_new(view->base, on_report_due, limit);
 	return limit;

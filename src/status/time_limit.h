@@ -13,7 +13,7 @@
 struct time_limit;
 
 struct time_limit *time_limit_create(struct view *view,
-				     struct looks *looks) NEVER_NULL;
+				     struct collector *collector) NEVER_NULL;
 void time_limit_destroy(struct time_limit *limit);
 
 /* The settings are known now. */

@@ -3,4 +3,4 @@ libstep_a_SOURCES = \
 	src/step/node_set.c src/step/node_set.h \
 	src/step/router.c src/step/router.h \
 	src/step/srun.c src/step/srun.h \
-	src/step/view.c src/step/view.h
+	src/step/head_view.c src/step/head_view.h

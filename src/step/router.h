@@ -3,7 +3,7 @@
 #ifndef PMIX_FAB_STEP_ROUTER_H
 #define PMIX_FAB_STEP_ROUTER_H
 
-#include "step/view.h"
+#include "step/head_view.h"
 
 /* `outbound` gets those for the hub, for another job, or for the tools. */
 struct router *router_create(struct view *view, envelope_handler_f *outbound,

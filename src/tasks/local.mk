@@ -1,6 +1,6 @@
 noinst_LIBRARIES += libtasks.a
 libtasks_a_SOURCES = \
-	src/tasks/execs.c src/tasks/execs.h \
+	src/tasks/spawned_execs.c src/tasks/spawned_execs.h \
 	src/tasks/exits.c src/tasks/exits.h \
 	src/tasks/rank_reports.c src/tasks/rank_reports.h \
 	src/tasks/shared_node.c src/tasks/shared_node.h \

@@ -47,7 +47,7 @@ set_mtu() {
 	set_mtu 9000
 	ip link set n3 mtu 1500
 	# The kernel would pass a burst of segments whole.
-	block n3 'meta length > 1500 drop'
+	block n3 'iifname eth0 meta length > 1500 drop'
 	blames_n3 "none of the full MTU"
 }
 

@@ -132,7 +132,7 @@ expect_carried() {
 		over_efa 4 pmix_fence 1 10000
 }
 
-@test "an idle carrier polls some ten times a second" {
+@test "an idle fabric worker polls some ten times a second" {
 	local agent before
 
 	wakeups() {
@@ -217,7 +217,7 @@ expect_carried() {
 	expect_match '^ok +fabric .*libfabric [0-9.]+ \(/.*libfabric.so.1\) opens efa on efa0-rdm'
 	expect_match 'the fabric on efa carries 6 of 6 paths'
 	expect_match 'round trip takes [0-9]+ us over the fabric, and [0-9]+ us over TCP'
-	expect_match 'one of 192 KiB takes [0-9]+ us over the fabric, and [0-9]+ us over TCP'
+	expect_match 'one of 96 KiB takes [0-9]+ us over the fabric, and [0-9]+ us over TCP'
 }
 
 @test "check names a slow node, and slow and deaf devices" {

@@ -148,6 +148,7 @@ libpmi2() {
 }
 
 @test "PMIxFabPMI=no turns it off" {
+	afterwards cluster-conf
 	cluster-conf --mpi-conf PMIxFabPMI=no
 	step -N2 -n2 env
 	expect_match '^PMIX_RANK=1$'

@@ -48,7 +48,7 @@ logged() {
 	conclude
 	expect_clean 3
 	passes 6 -N3 mpi_sum
-	bounded pmix-fab check --builds -- -N3
+	bounded as-user pmix-fab check --builds -- -N3
 	expect_status 0
 	expect_match '^ok +build +n1,n3: pmix-fab [0-9.]+ '
 	expect_match '^ok +build +n2: .*commit f+,'

@@ -19,7 +19,7 @@ stand_in_la_LDFLAGS = $(efa_emulator_la_LDFLAGS)
 accelerator_la_SOURCES = testsuite/efa/stand_in.c
 accelerator_la_CFLAGS = $(PLAIN_CFLAGS) -DACCELERATOR
 accelerator_la_LDFLAGS = $(efa_emulator_la_LDFLAGS)
-test-programs: efa_emulator.la stand_in.la accelerator.la
+emulator_files = efa_emulator.la stand_in.la accelerator.la
 
 # A program's own symbols go before any library's, as a preloaded one's do.
 check_PROGRAMS += test_efa

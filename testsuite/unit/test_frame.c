@@ -98,7 +98,7 @@ START_TEST(a_bad_header_is_refused_by_cause)
 	} faults[] = {
 		{ 0, 'G', EPROTO },	    { 2, 2, EPROTONOSUPPORT },
 		{ 3, FRAME_KINDS, EPROTO }, { 3, FRAME_HELLO, EPROTO },
-		{ 4, 0, EPROTO },	    { 5, 4, EPROTO },
+		{ 4, 0, EPROTO },	    { 5, 16, EPROTO },
 		{ 17, 1, EMSGSIZE },	    { 19, 10, EPROTO },
 	};
 

@@ -281,11 +281,12 @@ START_TEST(past_32_nodes_the_first_fence_spares_the_head_all_questions)
 	/* Two leaves of the tree, which have not yet spoken. */
 	caller->status = PENDING;
 	rpc_call(caller->node.rpc,
-		 &(struct rpc_request){ .node = counts[_i] - 2,
-					REQUEST(CALL_PING, NULL),
-					.timeout = exchanged ? 60 : 1,
-					.reply = on_pong,
-					.arg = caller });
+		 &(struct rpc_request){
+			 .node = counts[_i] - 2,
+			 REQUEST(CALL_PING, &(struct msg_bytes){ 0 }),
+			 .timeout = exchanged ? 60 : 1,
+			 .reply = on_pong,
+			 .arg = caller });
 	RUN_UNTIL(caller->status != PENDING);
 	ck_assert_int_eq(caller->status,
 			 exchanged ? STATUS_OK : STATUS_TIMEOUT);

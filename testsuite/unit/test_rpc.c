@@ -126,18 +126,19 @@ static void answer(uint32_t node)
 static uint32_t ping(uint32_t node)
 {
 	return rpc_call(agents[0],
-			&(struct rpc_request){ .node = node,
-					       REQUEST(CALL_PING, NULL),
-					       .reply = on_reply });
+			&(struct rpc_request){
+				.node = node,
+				REQUEST(CALL_PING, &(struct msg_bytes){ 0 }),
+				.reply = on_reply });
 }
 
 static uint32_t gather(const uint32_t *nodes, uint32_t count, uint32_t timeout)
 {
-	return rpc_gather(
-		head, nodes, count,
-		&(struct rpc_request){ REQUEST(CALL_PING, NULL),
-				       .timeout = timeout, .reply = on_reply,
-				       .done = on_done, .arg = head });
+	return rpc_gather(head, nodes, count,
+			  &(struct rpc_request){
+				  REQUEST(CALL_PING, &(struct msg_bytes){ 0 }),
+				  .timeout = timeout, .reply = on_reply,
+				  .done = on_done, .arg = head });
 }
 
 START_TEST(a_call_gets_one_reply)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* With SETTING_HOLD, ranks wait in PMIx_Init for a debugger. */
-#ifndef PMIX_FAB_HOST_HOLD_H
-#define PMIX_FAB_HOST_HOLD_H
+#ifndef PMIX_FAB_HOST_DEBUGGER_HOLD_H
+#define PMIX_FAB_HOST_DEBUGGER_HOLD_H
 
 #include "host/openpmix/response.h"
 #include "node/node.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The agent's side of pmix-fab-exec: whether a spawned step's programs run. */
-#ifndef PMIX_FAB_TASKS_EXECS_H
-#define PMIX_FAB_TASKS_EXECS_H
+#ifndef PMIX_FAB_TASKS_SPAWNED_EXECS_H
+#define PMIX_FAB_TASKS_SPAWNED_EXECS_H
 
 #include "tasks/exits.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "link/reach.h"
+#include "link/reachability.h"
 
 #include <string.h>
 

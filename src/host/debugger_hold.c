@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "host/hold.h"
+#include "host/debugger_hold.h"
 
 #include <string.h>
 

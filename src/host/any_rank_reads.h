@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finding the rank that has committed a key, for a read that names none. */
-#ifndef PMIX_FAB_HOST_ANY_RANK_H
-#define PMIX_FAB_HOST_ANY_RANK_H
+#ifndef PMIX_FAB_HOST_ANY_RANK_READS_H
+#define PMIX_FAB_HOST_ANY_RANK_READS_H
 
 #include "host/server.h"
 

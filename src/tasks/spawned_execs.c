@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "tasks/execs.h"
+#include "tasks/spawned_execs.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "agent/ending.h"
+#include "agent/task_ending.h"
 
 #include <signal.h>
 #include <unistd.h>

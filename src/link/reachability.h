@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Contacts, and whether the fabric reaches a peer. */
-#ifndef PMIX_FAB_LINK_REACH_H
-#define PMIX_FAB_LINK_REACH_H
+#ifndef PMIX_FAB_LINK_REACHABILITY_H
+#define PMIX_FAB_LINK_REACHABILITY_H
 
 #include "link/peer.h"
 

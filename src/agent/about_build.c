@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "agent/about.h"
+#include "agent/about_build.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Carries out what agent_decide() says. */
-#ifndef PMIX_FAB_AGENT_ENDING_H
-#define PMIX_FAB_AGENT_ENDING_H
+#ifndef PMIX_FAB_AGENT_TASK_ENDING_H
+#define PMIX_FAB_AGENT_TASK_ENDING_H
 
 #include "agent/policy.h"
 #include "tasks/tasks.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The PMI-1 and PMI-2 server, between the programs' sockets and the node. */
-#ifndef PMIX_FAB_PMI_FRONT_H
-#define PMIX_FAB_PMI_FRONT_H
+#ifndef PMIX_FAB_PMI_FRONT_END_H
+#define PMIX_FAB_PMI_FRONT_END_H
 
 #include "job/spawn_plan.h"
 #include "node/node.h"

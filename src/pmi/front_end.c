@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "pmi/front.h"
+#include "pmi/front_end.h"
 
 #include <errno.h>
 #include <event2/buffer.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "host/any_rank.h"
+#include "host/any_rank_reads.h"
 
 #include <stdlib.h>
 

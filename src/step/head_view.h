@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What the head's parts stand on: its view of the step, and its lines out. */
-#ifndef PMIX_FAB_STEP_VIEW_H
-#define PMIX_FAB_STEP_VIEW_H
+#ifndef PMIX_FAB_STEP_HEAD_VIEW_H
+#define PMIX_FAB_STEP_HEAD_VIEW_H
 
 #include "rpc/rpc.h"
 #include "step/srun.h"

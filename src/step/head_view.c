@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#include "step/view.h"
+#include "step/head_view.h"
 
 #include <string.h>
 
