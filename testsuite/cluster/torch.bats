@@ -14,6 +14,10 @@ load status
 use_torch() {
 	needs_conda
 	export PATH=$PMIX_FAB_CONDA/torch/bin:$PATH SLURM_PMIX_FAB_TORCH=1 OMP_NUM_THREADS=1
+	# PyTorch leaves files there, and its OpenMP one for each process that is killed.
+	export TMPDIR=$PWD
+	afterwards on-node n1 sh -c 'rm -f /dev/shm/__KMP_REGISTERED_LIB_*'
+	afterwards on-node n2 sh -c 'rm -f /dev/shm/__KMP_REGISTERED_LIB_*'
 	sed -n '/^```python/,/^```$/{//!p}' "$BATS_TEST_DIRNAME/../../doc/user/ai-jobs.md" |
 		sed "s/^def load_batch.*/&\n    import os, time; open('ready', 'a').write('.')\n    if dist.get_rank() == 2: ${1:-pass}/" >train.py
 }
