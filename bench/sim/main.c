@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * scale_sim [quick|full|sweep]: prints simulated figures as Markdown tables,
- * and fails if one breaks a claim of doc/developer/scale.md. `quick`, the default, checks
- * the same claims on fewer nodes. `sweep` tries other widths and chunk sizes.
+ * and fails if one breaks a claim of doc/developer/scale.md. `quick`, the
+ * default, checks the same claims on fewer nodes. `sweep` tries other widths
+ * and chunk sizes.
  */
 #include <stdio.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Every tree is laid out as a heap. doc/developer/scale.md explains the figures. */
+/* Every tree is laid out as a heap. doc/developer/scale.md explains the
+ * figures. */
 #include "coll/tree_shape.h"
 
 #include "coll/types.h"

@@ -46,7 +46,7 @@ struct rank_colls {
 	usec_t waited;
 };
 
-static const uint8_t contact_exchange_name[COLL_NAME_BYTES] = "card exchange";
+static const uint8_t contact_exchange_name[COLL_NAME_BYTES] = "contacts";
 
 static bool is_mediated(const struct proc_set *proc_set)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Frames: their header, authentication and replay filter. See doc/developer/wire.md. */
+/* Frames: their header, authentication and replay filter. See
+ * doc/developer/wire.md. */
 #ifndef PMIX_FAB_FRAME_H
 #define PMIX_FAB_FRAME_H
 

@@ -127,7 +127,7 @@ void singleton_serve(struct event_base *base, int fd, void (*ended)(void))
 	struct singleton *singleton = mem_new(struct singleton);
 	struct timeval wait = clock_timeval(GREETING_WAIT);
 	/* MPICH names its shared memory after the job. */
-	char *name = mem_printf("solo.%08x%08x", randombytes_random(),
+	char *name = mem_printf("singleton.%08x%08x", randombytes_random(),
 				randombytes_random());
 	struct pmi_config config = { .job_name = name,
 				     .size = 1,

@@ -45,8 +45,8 @@ static char *find_py_spy(pid_t pid)
 	return found;
 }
 
-static _Noreturn void
-become_py_spy(const char *path, const struct capture *process, int output)
+static _Noreturn void become_py_spy(const char *path,
+				    const struct capture *process, int output)
 {
 	const char *argv[] = {
 		path,	  "dump",  "--nonblocking",

@@ -8,8 +8,7 @@
 
 struct unwinder;
 
-struct unwinder *
-unwinder_create(const struct capture *process) NEVER_NULL;
+struct unwinder *unwinder_create(const struct capture *process) NEVER_NULL;
 
 /*
  * As msg_stacks has it; or why there is none, and what /proc tells. Lines take

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Queries by `pmix-fab status`. It knocks through slurmd, we call it back, and
+ * Queries by `pmix-fab status`. It asks through slurmd, we call it back, and
  * pass on the head's report.
  */
 #ifndef PMIX_FAB_STATUS_LISTENER_H

@@ -9,6 +9,7 @@ look() {
 }
 
 shows() {
+	# shellcheck disable=SC2154 # look sets it
 	look "${@:2}" >/dev/null && grep -qE -- "$1" <<<"$output"
 }
 

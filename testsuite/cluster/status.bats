@@ -183,12 +183,12 @@ load status
 	expect_status 1
 	expect_line "it is another user's"
 
-	# Any knock that is well formed: the agent's socket must be out of reach.
-	head -c 161 /dev/zero >knock
-	bounded as-user sh -c '"$0" n1 "$1" <knock' "$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-forward" \
+	# Any request that is well formed: the agent's socket must be out of reach.
+	head -c 161 /dev/zero >request
+	bounded as-user sh -c '"$0" n1 "$1" <request' "$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-forward" \
 		"/run/pmix_fab/status.n1.$(the_job).0"
 	expect_status 0
-	bounded sh -c 'as-user -u bob "$0" n1 "$1" <knock' "$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-forward" \
+	bounded sh -c 'as-user -u bob "$0" n1 "$1" <request' "$CLUSTER_PREFIX/libexec/pmix_fab/pmix-fab-forward" \
 		"/run/pmix_fab/status.n1.$(the_job).0"
 	expect_status 1
 	finishes 2

@@ -6,6 +6,7 @@
 
 # shellcheck disable=SC2016 # for the tasks' shells
 
+# shellcheck disable=SC2030,SC2031 # each test sets its own variables
 load helper
 load harm
 load status

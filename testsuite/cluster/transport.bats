@@ -31,7 +31,7 @@ expect_tcp() {
 	expect_number "relayed bytes" "$(bytes_by relayed)" -eq 0
 }
 
-# Set libraries to what n1's agent and its carrier have loaded after a fence.
+# Set libraries to what n1's agent and its fabric worker have loaded after a fence.
 read_agent_libraries() {
 	local job pid
 

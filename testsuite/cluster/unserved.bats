@@ -47,11 +47,11 @@ harms_only_mpi() {
 }
 
 harms_nobody() {
-	step -N3 -n6 "$@" sh -c "$PLAIN"
+	step -N3 -n6 sh -c "$PLAIN"
 	expect_plain_job_ran
 	expect_said 0
-	passes 6 -N3 "$@" mpi_sum
-	step -N3 -n6 "$@" mpich_act size
+	passes 6 -N3 mpi_sum
+	step -N3 -n6 mpich_act size
 	expect_line "5 of 6"
 }
 

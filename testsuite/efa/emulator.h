@@ -2,7 +2,8 @@
 /*
  * An EFA device for tests: the part of libibverbs and libefa that libfabric's
  * efa provider calls, carrying reliable, unordered datagrams over UDP. It
- * models behaviour, not timing. doc/developer/efa-emulator.md says how to use it.
+ * models behaviour, not timing. doc/developer/efa-emulator.md says how to use
+ * it.
  *
  * A node is a directory that make-node has filled, named by SYSFS_PATH. A GID
  * ends in the node's IPv4 address, and a queue pair's number is its UDP port.

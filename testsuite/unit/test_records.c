@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What holds for every record, and the list of calls in doc/developer/wire.md. */
+/* What holds for every record, and the list of calls in doc/developer/wire.md.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -226,8 +227,8 @@ START_TEST(the_manual_lists_every_call)
 	static char page[1 << 16];
 
 	ck_assert(file_read_start(WIRE_PAGE, page, sizeof(page)));
-	ck_assert_msg(strstr(page, calls), "doc/developer/wire.md lacks this table:\n%s",
-		      calls);
+	ck_assert_msg(strstr(page, calls),
+		      "doc/developer/wire.md lacks this table:\n%s", calls);
 }
 END_TEST
 
