@@ -72,7 +72,8 @@ static size_t resident_bytes(void)
 
 static void note_allocation(size_t size)
 {
-	if (control_fd < 0 || (bytes_since_look += size) < BYTES_BETWEEN_LOOKS)
+	if (control_fd < 0 || atomic_fetch_add(&bytes_since_look, size) + size <
+				      BYTES_BETWEEN_LOOKS)
 		return;
 	bytes_since_look = 0;
 	if (resident_bytes() + size >= UNCHARGED_BYTES &&

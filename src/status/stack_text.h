@@ -20,7 +20,6 @@ bool stack_text_waits_for_peer(const char *frames);
 bool stack_text_is_idle(const char *frames);
 
 /* The first `len` bytes as one line. The least telling frames make way. */
-char *stack_text_format(const char *frames, size_t len,
-			size_t width) NEVER_NULL;
+char *stack_text_format(const char *text, size_t len, size_t width) NEVER_NULL;
 
 #endif

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "status/stack_tree.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "status/rank_set.h"
@@ -66,7 +67,10 @@ static char *name_workers(const struct tree *tree, const bool *is_ours)
 		if (is_ours[one->stack] && one->worker)
 			bits_set(set, (last = one)->worker - 1);
 	phrase = rank_set_phrase(set, &numbers);
-	memcpy(strstr(phrase, "rank"), "RANK", strlen("RANK"));
+	for (char *letter = strstr(phrase, "rank"),
+		  *end = letter + strlen("rank");
+	     letter < end; letter++)
+		*letter = (char) toupper(*letter);
 	if (last && rank_set_count(set, &numbers) == 1)
 		text = mem_printf("%s on %s, pid %u", phrase,
 				  job->node_names[job->rank_node[last->rank]],
@@ -170,7 +174,8 @@ static void write_forks(struct tree *tree, const struct fork *parent, int depth)
 		write_fork(tree, &forks[i], parent->end, depth);
 		/* Each later branch gets a line before this one's details do.
 		 */
-		kept = (unsigned) MIN(count - 1 - i, --tree->lines_left);
+		tree->lines_left--;
+		kept = (unsigned) MIN(count - 1 - i, tree->lines_left);
 		tree->lines_left -= kept;
 		if (depth < DEPTH_MAX)
 			write_forks(tree, &forks[i], depth + 1);

@@ -8,7 +8,7 @@
 int stepd_start(const stepd_step_rec_t *record, char ***env);
 
 /* In a task, after the fork and as the job's user. */
-int stepd_prepare_task(const mpi_task_info_t *task, char ***env);
+int stepd_prepare_task(const mpi_task_info_t *info, char ***env);
 
 /* Does nothing unless stepd_start() ran. */
 void stepd_finish(void);
