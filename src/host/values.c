@@ -105,7 +105,7 @@ static void put_entry(struct values *values, struct writer *out, uint32_t rank,
 		pairs = changes;
 	put_u32(out, rank);
 	put_u32(out, values->entries[rank].version);
-	put_u32(out, changes ? base->version : 0);
+	put_u32(out, base && changes ? base->version : 0);
 	put_bytes(out, pairs ? pairs->data : NULL, pairs ? pairs->len : 0);
 	blob_unref(changes);
 }

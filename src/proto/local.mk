@@ -9,3 +9,5 @@ libproto_a_SOURCES = \
 	src/proto/start_times.c src/proto/start_times.h \
 	src/proto/status_request.c src/proto/status_request.h \
 	src/proto/tool_file.c src/proto/tool_file.h
+# Also for a target that is made by name, which skips BUILT_SOURCES.
+$(libproto_a_OBJECTS): commit.h
