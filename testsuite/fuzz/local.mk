@@ -38,5 +38,5 @@ EXTRA_DIST += testsuite/fuzz/seeds/parsers
 
 FUZZ_TARGETS += fuzz_messages
 fuzz_messages_SOURCES = testsuite/fuzz/fuzz_messages.c
-fuzz_messages_LDADD = $(FEATURE_LIBS) librpc.a libcoll.a $(LINK_LIBS) \
+fuzz_messages_LDADD = libhead.a libtools.a $(FEATURE_LIBS) librpc.a libcoll.a $(LINK_LIBS) \
 	$(FUZZ_ENGINE)
