@@ -232,8 +232,9 @@ static uint32_t *count_ranks(const struct status_report *report)
 	uint32_t *counts = mem_alloc(report->stack_count, sizeof(*counts));
 	uint32_t *last = mem_alloc(report->stack_count, sizeof(*last));
 
-	for (const struct thread_group *group = report->threads;
-	     group < report->threads + report->thread_count; group++) {
+	for (uint32_t i = 0; i < report->thread_count; i++) {
+		const struct thread_group *group = &report->threads[i];
+
 		counts[group->stack - 1] +=
 			last[group->stack - 1] != group->rank + 1;
 		last[group->stack - 1] = group->rank + 1;
@@ -261,8 +262,9 @@ static uint32_t add_other_threads(struct tree *tree)
 
 	for (uint32_t rank = 0; rank < report->rank_count; rank++)
 		running += report->ranks[rank].stack > 0;
-	for (const struct thread_group *group = report->threads;
-	     group < report->threads + report->thread_count; group++) {
+	for (uint32_t i = 0; i < report->thread_count; i++) {
+		const struct thread_group *group = &report->threads[i];
+
 		if (group->role == THREAD_WORKER)
 			continue;
 		if (is_routine(tree->branches[group->stack - 1].frames, group,
