@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "failure/first_failure.h"
 
-#include <string.h>
 #include <sys/wait.h>
 
 /* What a node's message may have spent on its way, and an exit unnoticed. */
@@ -37,14 +36,11 @@ static char *describe(const struct view *view,
 {
 	const char *node =
 		view_node_name(view, view->job->rank_node[failure->rank]);
-	int status = failure->wait_status;
+	char *how = wait_status_phrase(failure->wait_status);
+	char *text = mem_printf("rank %u on %s%s", failure->rank, node, how);
 
-	if (WIFSIGNALED(status))
-		return mem_printf("rank %u on %s (signal %d, %s)",
-				  failure->rank, node, WTERMSIG(status),
-				  strsignal(WTERMSIG(status)));
-	return mem_printf("rank %u on %s (exit code %d)", failure->rank, node,
-			  WEXITSTATUS(status));
+	free(how);
+	return text;
 }
 
 /* Of the task itself or, in a shell's code, of its program. */

@@ -30,13 +30,7 @@ static void take_death(const struct failures *failures, struct fault fault,
 			view->cancelled = true;
 	}
 	fault.exit_code = exit_code_for(status);
-	if (status == WAIT_STATUS_UNKNOWN)
-		how = mem_strdup("");
-	else if (WIFSIGNALED(status))
-		how = mem_printf(" (signal %d, %s)", WTERMSIG(status),
-				 strsignal(WTERMSIG(status)));
-	else
-		how = mem_printf(" (exit code %d)", WEXITSTATUS(status));
+	how = wait_status_phrase(status);
 	/* srun passes on a second Ctrl-C, which is no rank's fault. */
 	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
 		step_end_report(failures->step_end, fault,

@@ -414,3 +414,13 @@ int exit_code_for(int wait_status)
 		return 128 + WTERMSIG(wait_status);
 	return MAX(WEXITSTATUS(wait_status), EXIT_FAILURE);
 }
+
+char *wait_status_phrase(int wait_status)
+{
+	if (wait_status == WAIT_STATUS_UNKNOWN)
+		return mem_strdup("");
+	if (WIFSIGNALED(wait_status))
+		return mem_printf(" (signal %d, %s)", WTERMSIG(wait_status),
+				  strsignal(WTERMSIG(wait_status)));
+	return mem_printf(" (exit code %d)", WEXITSTATUS(wait_status));
+}

@@ -71,4 +71,7 @@ int step_end_exit_code(const struct step_end *step_end);
 /* What a shell would make of a wait status, but never 0. */
 int exit_code_for(int wait_status);
 
+/* Such as " (exit code 3)", or "" if it is unknown. The caller frees it. */
+char *wait_status_phrase(int wait_status) NEVER_NULL;
+
 #endif
