@@ -132,6 +132,12 @@ static struct fi_info *hints_create(const char *name)
 	/* It serves nodes that share a machine, as those of the tests do. */
 	if (!strcmp(name, "shm"))
 		hints->caps = FI_MSG;
+	/*
+	 * From 2.0 to 2.3, fi_av_insert() crashes while ofi_rxm holds a message
+	 * back, unless it had to note the sender.
+	 */
+	if (has_core(name, "verbs") || strstr(name, ";ofi_rxm"))
+		hints->caps |= FI_SOURCE;
 	/* Its other fabric, efa-direct, aborts when it meets this one. */
 	if (!strcmp(name, "efa"))
 		hints->fabric_attr->name = mem_strdup("efa");

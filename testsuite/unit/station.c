@@ -161,7 +161,7 @@ static void on_received(void *arg, uint32_t slot, size_t len)
 	struct station *station = arg;
 
 	on_receive(station, slots_at(&station->slots, slot), len);
-	if (station->fabric)
+	if (station->fabric && !station->keeps_slots)
 		fabric_repost(station->fabric, slot);
 }
 

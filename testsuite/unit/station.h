@@ -29,6 +29,8 @@ struct station {
 	struct send_window *window;
 	uint32_t id;
 	bool opened, close_in_callback;
+	/* The test posts the receives again. */
+	bool keeps_slots;
 	char *failure, *peer_failure;
 	fabric_addr_t failed_peer;
 	struct stream streams[STATION_STREAMS];

@@ -80,6 +80,25 @@ START_TEST(many_strangers_send_to_one)
 }
 END_TEST
 
+START_TEST(peers_are_added_while_the_provider_holds_messages_back)
+{
+	struct station *hub = open_on(_i), *sender = open_on(_i);
+	const uint32_t count = 2 * SLOTS_TO_RECEIVE;
+
+	hub->keeps_slots = true;
+	station_send(sender, station_connect(sender, hub), count);
+	RUN_UNTIL(hub->received == SLOTS_TO_RECEIVE);
+	stations_run_for(MILLISECONDS(50));
+
+	station_connect(hub, open_on(_i));
+	station_connect(hub, sender);
+	hub->keeps_slots = false;
+	for (uint32_t slot = 0; slot < SLOTS_TO_RECEIVE; slot++)
+		fabric_repost(hub->fabric, slot);
+	RUN_UNTIL(hub->received == count);
+}
+END_TEST
+
 START_TEST(dead_peers_take_no_room_and_no_cpu)
 {
 	struct station *a = open_on(_i), *b = open_on(_i), *dead[10];
@@ -446,6 +465,9 @@ void unit_add_tests(TCase *tests)
 			    PROVIDER_COUNT);
 	tcase_add_loop_test(tests, many_strangers_send_to_one, 0,
 			    PROVIDER_COUNT);
+	tcase_add_loop_test(
+		tests, peers_are_added_while_the_provider_holds_messages_back,
+		0, PROVIDER_COUNT);
 	tcase_add_loop_test(tests, dead_peers_take_no_room_and_no_cpu, 0,
 			    PROVIDER_COUNT);
 	tcase_add_loop_test(tests, ipv6_works, 0, PROVIDER_COUNT);
