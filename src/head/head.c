@@ -14,6 +14,7 @@
 #include "head/rank_requests.h"
 #include "recovery/lost_nodes.h"
 #include "recovery/saved_results.h"
+#include "spawn/parent.h"
 #include "status/collector.h"
 #include "status/stats.h"
 #include "status/step_log.h"
@@ -268,7 +269,7 @@ static void on_started(void *arg, const struct envelope *call)
 		step_end_report_node(head->step_end, EVENT_FAULT, node, text);
 		free(text);
 	} else if (++head->started_count == view->job->node_count) {
-		spawner_step_started(head->spawner);
+		parent_tell_started(&head->view);
 	}
 }
 
@@ -454,12 +455,15 @@ static void on_terminating(void *arg)
 
 static void on_all_died(void *arg)
 {
-	spawner_step_dismissed(((struct head *) arg)->spawner, true);
+	parent_tell(&((struct head *) arg)->view, CHILD_DISMISSED, 0);
 }
 
 static void on_family_ends(void *arg, enum child_news how, int exit_code)
 {
-	spawner_step_failed(((struct head *) arg)->spawner, how, exit_code);
+	struct head *head = arg;
+
+	parent_tell(&head->view, how, exit_code);
+	spawner_end_children(head->spawner);
 }
 
 struct head *head_create(struct event_base *base, struct step *step,
@@ -525,7 +529,7 @@ struct head *head_create(struct event_base *base, struct step *step,
 	}
 	head->spawner = spawner_create(view, head->step_end, head->session,
 				       check_end, head);
-	head->requests = requests_create(view, head->spawner);
+	head->requests = requests_create(view);
 	head->collector = collector_create(view, head->step_end, head->spawner);
 	head->time_limit = time_limit_create(view, head->collector);
 	rpc_call(view->rpc, &(struct rpc_request){ NSPACE_HUB, NODE_HEAD,

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spawn/parent.h"
+
 #define SIGNAL_SECONDS 10
 /* So that all ranks of a job may ask, and slurmctld hears one question. */
 #define TIME_LEFT_FRESH SECONDS(10)
@@ -19,7 +21,6 @@ struct signalling {
 
 struct requests {
 	struct view *view;
-	struct spawner *spawner;
 	LIST_HEAD(, signalling) signallings;
 
 	struct caller *time_askers;
@@ -65,9 +66,11 @@ static void on_signal(void *arg, const struct envelope *call)
 		return;
 	}
 	if (asked->dismisses)
-		spawner_step_dismissed(requests->spawner,
-				       whom.rank_count ==
-					       view->job->rank_count);
+		parent_tell(view,
+			    whom.rank_count == view->job->rank_count ?
+				    CHILD_DISMISSED :
+				    CHILD_THINNED,
+			    0);
 	nodes = proc_set_nodes(&whom, view->job, &count);
 	for (uint32_t i = 0; i < count; i++)
 		if (view_node_state(view, nodes[i]) != NODE_ENDED)
@@ -169,12 +172,11 @@ static void on_no_heartbeat(void *arg, const struct envelope *call)
 		told->seconds);
 }
 
-struct requests *requests_create(struct view *view, struct spawner *spawner)
+struct requests *requests_create(struct view *view)
 {
 	struct requests *requests = mem_new(struct requests);
 
 	requests->view = view;
-	requests->spawner = spawner;
 	rpc_serve(view->rpc, CALL_SIGNAL, on_signal, requests);
 	rpc_serve(view->rpc, CALL_ALLOCATION, on_allocation, requests);
 	rpc_serve(view->rpc, CALL_TIME_LEFT, on_time_left, requests);

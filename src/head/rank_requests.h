@@ -4,9 +4,9 @@
 #ifndef PMIX_FAB_HEAD_RANK_REQUESTS_H
 #define PMIX_FAB_HEAD_RANK_REQUESTS_H
 
-#include "spawn/spawner.h"
+#include "step/head_view.h"
 
-struct requests *requests_create(struct view *view, struct spawner *spawner);
+struct requests *requests_create(struct view *view);
 void requests_destroy(struct requests *requests);
 
 /* srun's answer to srun_ask_time_left(). */

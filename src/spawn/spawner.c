@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "spawn/allocation.h"
 #include "spawn/inheritance.h"
 #include "spawn/launch.h"
 #include "spawn/launch_errors.h"
@@ -56,19 +57,19 @@ struct spawner {
 	struct view *view;
 	struct step_end *step_end;
 	struct session *session;
-	/* NULL until the first spawn. */
-	struct placement *placement;
+	struct allocation *allocation;
 	TAILQ_HEAD(, child) children;
 	uint32_t child_count, last_ticket, refusals;
 	bool asks_allocation;
-	/* If a node has corrected the step's allocation: that, and what it
-	 * replaced. */
-	struct blob *allocated_bytes;
-	struct msg_allocated allocated, first_allocated;
 	int exit_code;
 	void (*child_ended)(void *arg);
 	void *arg;
 };
+
+static struct placement *placement_of(const struct spawner *spawner)
+{
+	return allocation_placement(spawner->allocation);
+}
 
 static void answer(struct child *child, enum status status)
 {
@@ -232,7 +233,8 @@ static void on_child_exit(void *arg, int status)
 
 	child->errors_fd = -1;
 	child->pid = 0;
-	placement_give_back(spawner->placement, child->rank_slots, child->size);
+	placement_give_back(placement_of(spawner), child->rank_slots,
+			    child->size);
 	/* One that we have ended has had no time to say why it waited. */
 	if (*errors || !child->killed || outcome == LAUNCH_REACHED) {
 		free(child->errors);
@@ -295,16 +297,6 @@ static void show_map(const struct view *view, const struct launch *launch)
 			 launch->rank_slots[rank].slot);
 }
 
-static struct placement *placement_of(struct spawner *spawner)
-{
-	const struct view *view = spawner->view;
-
-	if (!spawner->placement)
-		spawner->placement =
-			placement_create(view->step, view->job, view->plan);
-	return spawner->placement;
-}
-
 static void warn_head(const struct view *view, const char *nspace,
 		      const char *host)
 {
@@ -361,7 +353,7 @@ static char *launch_plan(struct child *child, struct spawn_plan *plan)
 	launch.placement = placement_of(spawner);
 	free(child->rank_slots);
 	launch.rank_slots = child->rank_slots = placement_take(
-		spawner->placement, plan,
+		placement_of(spawner), plan,
 		view_node_name(view, home_of(&child->caller)), &problem);
 	if (!child->rank_slots)
 		return problem;
@@ -377,7 +369,7 @@ static char *launch_plan(struct child *child, struct spawn_plan *plan)
 	else if (plan->shows_map)
 		show_map(view, &launch);
 	if (problem)
-		placement_give_back(spawner->placement, child->rank_slots,
+		placement_give_back(placement_of(spawner), child->rank_slots,
 				    child->size);
 	free(text);
 	return problem;
@@ -458,7 +450,7 @@ static void avoid_host(void *spawner, const char *host)
 static bool was_placed_on_lost_node(const struct child *child)
 {
 	for (uint32_t rank = 0; rank < child->size; rank++)
-		if (placement_is_avoided(child->spawner->placement,
+		if (placement_is_avoided(placement_of(child->spawner),
 					 child->rank_slots[rank].node))
 			return true;
 	return false;
@@ -482,33 +474,6 @@ void spawner_allocation_told(struct spawner *spawner, bool is_whole)
 	}
 }
 
-static void set_allocation(struct step *step,
-			   const struct msg_allocated *allocated)
-{
-	step->allocated_list = allocated->list;
-	step->allocated = allocated->nodes;
-	step->allocated_count = allocated->count;
-}
-
-static void on_allocated(void *arg, const struct envelope *call)
-{
-	const struct msg_allocated *told = call->message;
-	struct spawner *spawner = arg;
-	struct step *step = spawner->view->step;
-	struct msg_allocated *kept = &spawner->allocated;
-
-	if (spawner->placement || spawner->allocated_bytes || !told->count)
-		return;
-	spawner->allocated_bytes =
-		blob_from_record(TYPE_OF(msg_allocated), told);
-	record_decode(blob_reader(spawner->allocated_bytes),
-		      TYPE_OF(msg_allocated), kept, NO_BOUNDS);
-	spawner->first_allocated =
-		(struct msg_allocated){ step->allocated_list, step->allocated,
-					step->allocated_count };
-	set_allocation(step, kept);
-}
-
 /* From OpenPMIx 5 on, a rank cannot ask of a job that its agent does not know.
  */
 static void on_child_started(void *arg, const struct envelope *call)
@@ -522,7 +487,7 @@ static void on_child_started(void *arg, const struct envelope *call)
 	memcpy(child->nspace, told->job.nspace, sizeof(child->nspace));
 	(void) snprintf(child->step, sizeof(child->step), "%u.%u",
 			told->job.job_id, told->job.step_id);
-	placement_each_avoided(spawner->placement, warn_child, child);
+	placement_each_avoided(placement_of(spawner), warn_child, child);
 	rpc_tell(spawner->view->rpc, NODE_ALL, CALL_INTRODUCE, &told->job);
 	answer(child, STATUS_OK);
 }
@@ -557,43 +522,10 @@ static void on_withdrawal(void *arg, const struct envelope *call)
 			end_child(child);
 }
 
-static void tell_parent(const struct view *view, enum child_news news,
-			int exit_code)
-{
-	if (view->plan)
-		rpc_call(view->rpc,
-			 &(struct rpc_request){
-				 view->plan->parent, NODE_HEAD,
-				 REQUEST(CALL_CHILD_NEWS,
-					 &(struct msg_child_news){
-						 view->plan->ticket, news,
-						 (uint32_t) exit_code }) });
-}
-
-void spawner_step_started(struct spawner *spawner)
-{
-	const struct view *view = spawner->view;
-
-	if (view->plan)
-		rpc_call(view->rpc, &(struct rpc_request){
-					    view->plan->parent, NODE_HEAD,
-					    REQUEST(CALL_CHILD_STARTED,
-						    &(struct msg_child_started){
-							    view->plan->ticket,
-							    *view->job }) });
-}
-
-void spawner_step_dismissed(struct spawner *spawner, bool wholly)
-{
-	tell_parent(spawner->view, wholly ? CHILD_DISMISSED : CHILD_THINNED, 0);
-}
-
-void spawner_step_failed(struct spawner *spawner, enum child_news how,
-			 int exit_code)
+void spawner_end_children(struct spawner *spawner)
 {
 	struct child *child;
 
-	tell_parent(spawner->view, how, exit_code);
 	TAILQ_FOREACH (child, &spawner->children, entry)
 		end_child(child);
 }
@@ -640,11 +572,11 @@ struct spawner *spawner_create(struct view *view, struct step_end *step_end,
 	spawner->view = view;
 	spawner->step_end = step_end;
 	spawner->session = session;
+	spawner->allocation = allocation_create(view);
 	spawner->child_ended = child_ended;
 	spawner->arg = arg;
 	rpc_serve(view->rpc, CALL_SPAWN, on_spawn, spawner);
 	rpc_serve(view->rpc, CALL_SPAWN_DAEMONS, on_spawn, spawner);
-	rpc_serve(view->rpc, CALL_ALLOCATED, on_allocated, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_STARTED, on_child_started, spawner);
 	rpc_serve(view->rpc, CALL_CHILD_NEWS, on_news, spawner);
 	rpc_serve(view->rpc, CALL_HOST_LOST, on_host_lost, spawner);
@@ -661,10 +593,6 @@ void spawner_destroy(struct spawner *spawner)
 	while (!TAILQ_EMPTY(&spawner->children))
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
 		child_destroy(TAILQ_FIRST(&spawner->children));
-	placement_destroy(spawner->placement);
-	if (spawner->allocated_bytes)
-		set_allocation(spawner->view->step, &spawner->first_allocated);
-	record_free(TYPE_OF(msg_allocated), &spawner->allocated);
-	blob_unref(spawner->allocated_bytes);
+	allocation_destroy(spawner->allocation);
 	free(spawner);
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Both sides of a spawn: the steps that this one's ranks have started, and
- * the news that a spawned step owes its parent. As under mpirun, they fail
- * together, and the first srun waits for them all.
+ * The steps that this one's ranks have started. As under mpirun, they fail
+ * together with it, and the first srun waits for them all.
  */
 #ifndef PMIX_FAB_SPAWN_SPAWNER_H
 #define PMIX_FAB_SPAWN_SPAWNER_H
@@ -17,15 +16,8 @@ struct spawner *spawner_create(struct view *view, struct step_end *step_end,
 			       void (*child_ended)(void *arg), void *arg);
 void spawner_destroy(struct spawner *spawner);
 
-/* All of this step's tasks run. */
-void spawner_step_started(struct spawner *spawner);
-
-/* Some or all of its ranks are being ended on request. */
-void spawner_step_dismissed(struct spawner *spawner, bool wholly);
-
-/* This step has failed or was cancelled, and its children end with it. */
-void spawner_step_failed(struct spawner *spawner, enum child_news how,
-			 int exit_code);
+/* This step has failed or was cancelled. */
+void spawner_end_children(struct spawner *spawner);
 
 /* Those that run. The caller frees the list, whose text is borrowed. */
 struct spawned_job *spawner_list(const struct spawner *spawner,
