@@ -193,12 +193,12 @@ set_up() {
 create_conda_environment() {
 	local prefix=$CACHE/conda/$1
 
-	[[ ! -e $prefix/complete ]] || return 0
+	! cmp -s "$prefix/complete" - <<<"${*:2}" || return 0
 	say "Installing conda-forge's ${*:2} into $prefix"
 	rm -rf "$prefix"
 	quietly "$MICROMAMBA" create --yes --root-prefix "$CACHE/conda/root" \
 		--prefix "$prefix" --override-channels --channel conda-forge "${@:2}"
-	touch "$prefix/complete"
+	echo "${*:2}" >"$prefix/complete"
 }
 
 # Those two releases of Open MPI come with OpenPMIx 4.2.8 and 5.0.3.
