@@ -15,18 +15,6 @@ line_of() {
 	echo "$1.c:$(grep -nF -- "$2" "$BATS_TEST_DIRNAME/../programs/$1.c" | cut -d : -f 1)"
 }
 
-write_worker() {
-	cat >worker.py <<-'EOF'
-		import os, time
-		def load_batch():
-		    while not os.path.exists("go"): time.sleep(0.1)
-		def reduce():
-		    while not os.path.exists("go"): time.sleep(0.1)
-		open("ready", "a").write("\n")
-		load_batch() if os.environ.get("RANK", os.environ["SLURM_PROCID"]) == "2" else reduce()
-	EOF
-}
-
 @test "two threads in a deadlock stand out from a pool, and C++ is demangled" {
 	hold 3 -N2 pmix_threads 20 deadlock
 	sees "rank 1: take_reversed \($(line_of pmix_threads '/* reversed')\) > .*mutex_lock" --stacks
@@ -65,6 +53,10 @@ write_worker() {
 	release
 	conclude
 	expect_status 0
+}
+
+@test "with py-spy, a rank of plain Python is shown with its line" {
+	sees_python_lines
 }
 
 @test "a stand-in for py-spy runs as the user, and what it prints stays text" {
