@@ -76,9 +76,8 @@ static void answer(struct answers *answers, const struct read *read)
 		response_take(read->response, read->rank,
 			      description_of_rank(answers->server, read->rank));
 	else if (unplaced)
-		response_take(
-			read->response, read->rank,
-			description_of_place(answers->server, read->rank));
+		response_take(read->response, read->rank,
+			      description_of_place(node->job, read->rank));
 	if (unplaced)
 		response_take(
 			read->response, PMIX_RANK_WILDCARD,
@@ -324,7 +323,17 @@ static bool answer_for_job(struct answers *answers,
 	return true;
 }
 
-/* So PMIx_Resolve_peers asks, before OpenPMIx 5.0.7. */
+/* Early releases of OpenPMIx 5 ask this of the whole job, and name no rank. */
+static bool asks_for_place(const struct question *question,
+			   const struct response *response)
+{
+	return response_reader_major(response) == 5 &&
+	       info_flag(question->directives, question->directive_count,
+			 PMIX_JOB_INFO) &&
+	       (!strcmp(question->key, PMIX_HOSTNAME) ||
+		!strcmp(question->key, PMIX_NODEID));
+}
+
 static bool answer_for_other_job(struct answers *answers,
 				 const struct question *question,
 				 struct response *response)
@@ -332,14 +341,23 @@ static bool answer_for_other_job(struct answers *answers,
 	const struct job *job =
 		registry_peek(answers->server->registry, question->proc.nspace);
 	uint32_t node;
+	bool is_of_node;
 
-	if (!job || question->proc.rank <= PMIX_RANK_VALID || !question->key ||
-	    !job_info_is_of_any_node(question->key) ||
-	    (node = named_node(question, job)) == job->node_count)
+	if (!job || question->proc.rank <= PMIX_RANK_VALID || !question->key)
 		return false;
+	/* So PMIx_Resolve_peers asks, before OpenPMIx 5.0.7. */
+	node = named_node(question, job);
+	is_of_node = node < job->node_count &&
+		     job_info_is_of_any_node(question->key);
+	if (!is_of_node && !asks_for_place(question, response))
+		return false;
+
 	response_speak_of(response, job->nspace);
-	response_take(response, PMIX_RANK_WILDCARD,
-		      description_of_node(job, node));
+	if (is_of_node)
+		response_take(response, PMIX_RANK_WILDCARD,
+			      description_of_node(job, node));
+	for (uint32_t rank = 0; !is_of_node && rank < job->rank_count; rank++)
+		response_take(response, rank, description_of_place(job, rank));
 	response_send(response, PMIX_SUCCESS);
 	return true;
 }

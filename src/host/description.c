@@ -44,11 +44,11 @@ struct blob *description_of_rank(struct server *server, uint32_t rank)
 	return describe_rank(server, rank, true);
 }
 
-struct blob *description_of_place(struct server *server, uint32_t rank)
+struct blob *description_of_place(const struct job *job, uint32_t rank)
 {
 	struct infos infos = { 0 };
 
-	job_info_add_place(&infos, server->node->job, rank);
+	job_info_add_place(&infos, job, rank);
 	return pack(&infos);
 }
 
@@ -94,7 +94,7 @@ static void add_ranks(struct server *server, struct response *response)
 	     rank++)
 		if (!node_rank(node, rank))
 			response_take(response, rank,
-				      description_of_place(server, rank));
+				      description_of_place(node->job, rank));
 }
 
 void description_add_common(struct server *server, struct response *response)
@@ -153,8 +153,8 @@ bool description_share(struct server *server, struct dstore *store)
 				share(store, description_of_rank(server, rank));
 		else if (!last[node].record.offset ||
 			 last[node].app != job->rank_app[rank])
-			last[node].record = share(
-				store, description_of_place(server, rank));
+			last[node].record =
+				share(store, description_of_place(job, rank));
 		last[node].app = job->rank_app[rank];
 		dstore_describe(store, rank, record = last[node].record);
 	}

@@ -15,7 +15,7 @@ bool description_is_full(struct server *server);
 /* All that there is to know, and only what clients do not ask for. */
 struct blob *description_of_rank(struct server *server,
 				 uint32_t rank) NEVER_NULL;
-struct blob *description_of_place(struct server *server,
+struct blob *description_of_place(const struct job *job,
 				  uint32_t rank) NEVER_NULL;
 
 /* For the wildcard rank. */

@@ -116,7 +116,7 @@ void read_ahead_add(struct read_ahead *ahead, struct response *response,
 			break;
 		if (!description_is_full(server) && !node_rank(node, next)) {
 			response_take(response, next,
-				      description_of_place(server, next));
+				      description_of_place(job, next));
 			if (described != job->rank_node[next])
 				response_take(
 					response, PMIX_RANK_WILDCARD,

@@ -157,3 +157,8 @@ bool response_reader_shares(const struct response *response)
 {
 	return response->reads_dstore;
 }
+
+unsigned response_reader_major(const struct response *response)
+{
+	return response->peer->proc_type.major;
+}

@@ -25,4 +25,7 @@ void response_send(struct response *response, pmix_status_t status);
 /* For one to an init: whether that client reads the store of dstore.h. */
 bool response_reader_shares(const struct response *response);
 
+/* The first number of that client's release of OpenPMIx. */
+unsigned response_reader_major(const struct response *response);
+
 #endif
