@@ -69,8 +69,7 @@ static void put_store_variables(struct server *server, struct writer *out)
 			  answers_are_shared(server->answers) ?
 				  "PMIX_MCA_gds=^ds12,shmem,shmem2" :
 				  "PMIX_MCA_gds=hash");
-	/* It reads where every rank is, which clients do not ask the server->
-	 */
+	/* It reads where every rank is, which clients do not ask the server. */
 	if (!description_is_full(server))
 		hook_put_variable(out, HOOK_SET_IF_UNSET,
 				  "OMPI_MCA_topo=^treematch");

@@ -92,6 +92,18 @@ static bool has_hung_up(int fd)
 	       0;
 }
 
+static void hand_over(pmix_pending_connection_t *connection)
+{
+	event_assign(&connection->ev, pmix_globals.evbase, connection->sd,
+		     EV_READ, pmix_ptl_base_connection_handler, connection);
+#if PMIX_VERSION_MAJOR >= 7
+	/* Its handler takes it off this list. */
+	pmix_list_append(&pmix_ptl_base.pending_connections,
+			 &connection->super);
+#endif
+	pmix_ptl_base_connection_handler(connection->sd, EV_READ, connection);
+}
+
 /* OpenPMIx reads a handshake blocking, so it gets only a whole one. */
 static void await_handshake(evutil_socket_t unused, short events, void *arg)
 {
@@ -105,7 +117,7 @@ static void await_handshake(evutil_socket_t unused, short events, void *arg)
 	if ((size_t) present >= needed) {
 		if (events)
 			set_low_water(fd, 1);
-		pmix_ptl_base_connection_handler(-1, EV_WRITE, connection);
+		hand_over(connection);
 	} else if (events & EV_TIMEOUT || needed > HANDSHAKE_BYTES_MAX ||
 		   has_hung_up(fd)) {
 		close(fd);
