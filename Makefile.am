@@ -33,7 +33,7 @@ CLEANFILES =
 EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md \
 	debian pmix_fab.spec scripts \
 	testsuite/cluster testsuite/compare testsuite/harness testsuite/programs \
-	testsuite/soak bench/measure bench/memory bench/report bench/run bench/with-cold-starts
+	testsuite/soak bench/measure bench/memory bench/pingpong bench/report bench/run bench/with-cold-starts
 AM_DISTCHECK_CONFIGURE_FLAGS = --with-slurm-source=$(SLURM_SOURCE) \
 	--with-pmix-source=$(PMIX_SOURCE)
 
