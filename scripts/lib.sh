@@ -163,8 +163,10 @@ set_up_own_slurm() {
 	[[ ! -e /usr/sbin/slurmd ]] || return 0
 	say "Building Slurm in $prefix"
 	mkdir -p "$work" /etc/slurm
+	# The test cluster's nodes share a munged, which sees each credential again.
 	quietly env -C "$work" "$SLURM_SOURCE/configure" --prefix=$prefix \
-		--sysconfdir=/etc/slurm --disable-static --disable-debug --without-pmix CFLAGS=-O0
+		--sysconfdir=/etc/slurm --disable-static --disable-debug --without-pmix \
+		--enable-multiple-slurmd CFLAGS=-O0
 	quietly make -C "$work" -j "$(nproc)" install
 	rm -r "$work"
 	ln -s $prefix/bin/* /usr/bin
@@ -263,7 +265,7 @@ configure_build() {
 
 # run_make [TARGET]...
 run_make() {
-	quietly make -C "$BUILD" -j "$(nproc)" "$@"
+	quietly make --silent -C "$BUILD" -j "$(nproc)" LIBTOOLFLAGS=--silent "$@"
 }
 
 # run_part TALLIES COMMAND...: run a command whose last line is a tally of tests,

@@ -128,6 +128,10 @@ needs_cap() {
 		skip "an agent with a sanitizer has no cap"
 }
 
+needs_stock() {
+	compgen -G '/usr/lib/*/slurm-wlm/mpi_pmix*.so' >/dev/null || skip "this Slurm has no mpi/pmix"
+}
+
 needs_conda() {
 	[[ ${PMIX_FAB_CONDA-} ]] || skip "conda-forge's MPIs need micromamba"
 }

@@ -89,6 +89,7 @@ better() {
 }
 
 @test "settings that were made for stock" {
+	needs_stock
 	as_before timeout_with_a_unit "exit 0,0 of 2,0 of 2,1 of 2"
 	as_before munge_credentials "exit 0,0 of 2,1 of 2"
 }
@@ -104,6 +105,7 @@ better() {
 }
 
 @test "steps and jobs that a task starts" {
+	needs_stock
 	as_before nested_step_without_mpi "exit 0,0 of 1,0 of 1"
 	as_before nested_step_of_stock "exit 0,0 of 2,1 of 2"
 	as_before sbatch_from_a_step "exit 0,0 of 1"
@@ -122,6 +124,7 @@ better() {
 }
 
 @test "ranks that fail" {
+	needs_stock
 	as_before exit_code_after_finalising "exit 4,saved.0"
 	as_before kill_on_bad_exit "exit 1,saved.0,saved.1,saved.2"
 	as_before wrapper_outlives_a_crash "exit 3,saved.0"

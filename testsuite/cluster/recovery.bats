@@ -85,8 +85,14 @@ survives() {
 	OMPI_MCA_mpi_ft_enable=1 survives "1 2" -N3 -n3 mpi_ulfm 0
 }
 
-@test "ULFM hears of a spawned replacement's death too" {
+needs_ulfm_with_spawn() {
 	needs_open_mpi_5 ULFM
+	! pkg-config --exact-version 6.0.0rc2 ompi-c ||
+		skip "Open MPI 6.0.0rc2 cannot spawn with ULFM, under mpirun either"
+}
+
+@test "ULFM hears of a spawned replacement's death too" {
+	needs_ulfm_with_spawn
 	export SLURM_PMIX_FAB_RECOVERY=1 OMPI_MCA_mpi_ft_enable=1
 	TEST_REPLACEMENT_DIES=1 step -N3 -n3 mpi_ulfm 0 replace
 	expect_status 0
@@ -95,7 +101,7 @@ survives() {
 }
 
 @test "and of its abort, whose code is then srun's" {
-	needs_open_mpi_5 ULFM
+	needs_ulfm_with_spawn
 	export SLURM_PMIX_FAB_RECOVERY=1 OMPI_MCA_mpi_ft_enable=1
 	TEST_REPLACEMENT_DIES=abort step -N3 -n3 mpi_ulfm 0 replace
 	expect_status 255

@@ -35,8 +35,7 @@ await_record() {
 }
 
 @test "stock mpi/pmix works beside us" {
-	compgen -G '/usr/lib/*/slurm-wlm/mpi_pmix*.so' ||
-		skip "this Slurm has no mpi/pmix"
+	needs_stock
 	bounded srun --mpi=pmix -N1 -n2 pmix_fence 1 100
 	expect_ranks 2
 }

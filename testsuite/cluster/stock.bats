@@ -27,8 +27,7 @@ names_in_tasks() {
 }
 
 @test "tasks get stock's variables, but for its private ones" {
-	compgen -G '/usr/lib/*/slurm-wlm/mpi_pmix*.so' ||
-		skip "this Slurm has no mpi/pmix"
+	needs_stock
 	names_in_tasks pmix >stock
 	names_in_tasks pmix_fab >ours
 	grep -qx PMIX_RANK stock

@@ -33,4 +33,5 @@ old_kernel serving_cpu: %: $(here)%.c $(headers)
 
 spank_image.so: $(here)spank_image.c $(headers)
 	@echo "  CCLD     programs/$@"
-	@$(CC) $(filter-out -fsanitize=%,$(CFLAGS)) -Wno-missing-prototypes -shared -fPIC -o $@ $<
+	@$(CC) $(filter-out -fsanitize=%,$(CFLAGS)) $(SLURM_CFLAGS) -Wno-missing-prototypes \
+		-shared -fPIC -o $@ $<
