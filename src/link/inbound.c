@@ -73,7 +73,7 @@ static void end_timing(struct peer *peer, uint64_t acknowledged)
 		return;
 	preferred = way_choice_prefers_fabric(&peer->choice, timed->len);
 	way_choice_note_time(&peer->choice, timed->len, timed->by_fabric,
-			     mesh_now(peer->mesh) - timed->began_at);
+			     timed->began_at, mesh_now(peer->mesh));
 	timed->began_at = 0;
 	timed->ended_at = mesh_now(peer->mesh);
 	if (preferred != way_choice_prefers_fabric(&peer->choice, timed->len))

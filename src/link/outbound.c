@@ -273,7 +273,7 @@ static bool choose_way(struct peer *peer, const struct chunk *chunk,
 	usec_t now = mesh_now(peer->mesh);
 
 	if (is_planned && chunk->is_first) {
-		peer->plan = way_choice_plan(&peer->choice, chunk->total);
+		peer->plan = way_choice_plan(&peer->choice, chunk->total, now);
 		if (peer->timed.began_at)
 			peer->plan =
 				(struct way_plan){ .by_fabric = by_fabric };

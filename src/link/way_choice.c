@@ -9,6 +9,9 @@
 /* Of so many messages, one is timed on the way in use and one on the other. */
 #define TIMED_EVERY 16
 #define TRIED_EVERY 64
+/* But no more often than this, as each costs an acknowledgement of its own. */
+#define TIMED_PAUSE MILLISECONDS(10)
+#define TRIED_PAUSE MILLISECONDS(100)
 /* The fabric costs two more processes their time, so it must clearly win. */
 #define FABRIC_PERCENT 90
 
@@ -56,7 +59,8 @@ bool way_choice_prefers_fabric(const struct way_choice *choice, uint32_t len)
 	return false;
 }
 
-struct way_plan way_choice_plan(const struct way_choice *choice, uint32_t len)
+struct way_plan way_choice_plan(const struct way_choice *choice, uint32_t len,
+				usec_t now)
 {
 	const struct size_class *size = &choice->classes[class_of(len)];
 	bool by_fabric = way_choice_prefers_fabric(choice, len);
@@ -65,13 +69,16 @@ struct way_plan way_choice_plan(const struct way_choice *choice, uint32_t len)
 	if (count < sizes[class_of(len)].first_count)
 		return (struct way_plan){ count % 2, true };
 	/* A way that has no time yet is tried as soon as may be. */
-	if (!(count % TRIED_EVERY) ||
+	if ((!(count % TRIED_EVERY) &&
+	     now >= size->timed_at[!by_fabric] + TRIED_PAUSE) ||
 	    (!estimate(size, !by_fabric) && !(count % 4)))
 		return (struct way_plan){ !by_fabric, true };
-	return (struct way_plan){ by_fabric,
-				  size->is_in_doubt ||
-					  !estimate(size, by_fabric) ||
-					  count % TIMED_EVERY == 1 };
+	return (struct way_plan){
+		by_fabric,
+		size->is_in_doubt || !estimate(size, by_fabric) ||
+			(count % TIMED_EVERY == 1 &&
+			 now >= size->timed_at[by_fabric] + TIMED_PAUSE)
+	};
 }
 
 void way_choice_count(struct way_choice *choice, uint32_t len)
@@ -80,12 +87,14 @@ void way_choice_count(struct way_choice *choice, uint32_t len)
 }
 
 void way_choice_note_time(struct way_choice *choice, uint32_t len,
-			  bool by_fabric, usec_t took)
+			  bool by_fabric, usec_t began_at, usec_t now)
 {
 	struct size_class *size = &choice->classes[class_of(len)];
 	uint32_t *samples = size->samples[by_fabric];
 	uint32_t scaled_to = sizes[class_of(len)].scaled_to;
+	usec_t took = now - began_at;
 
+	size->timed_at[by_fabric] = now;
 	if (scaled_to)
 		took = took * scaled_to / len;
 	memmove(samples + 1, samples, (WAY_SAMPLES - 1) * sizeof(*samples));

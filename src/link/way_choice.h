@@ -27,6 +27,7 @@ struct way_choice {
 	struct size_class {
 		/* For TCP and for the fabric: the latest times, or 0. */
 		uint32_t samples[2][WAY_SAMPLES];
+		usec_t timed_at[2];
 		uint32_t message_count;
 		/* The way in use has just seemed the slower one. */
 		bool is_in_doubt;
@@ -36,11 +37,12 @@ struct way_choice {
 bool way_choice_prefers_fabric(const struct way_choice *choice, uint32_t len);
 
 /* How to send the next message. If that is done, call way_choice_count(). */
-struct way_plan way_choice_plan(const struct way_choice *choice, uint32_t len);
+struct way_plan way_choice_plan(const struct way_choice *choice, uint32_t len,
+				usec_t now);
 void way_choice_count(struct way_choice *choice, uint32_t len);
 
 void way_choice_note_time(struct way_choice *choice, uint32_t len,
-			  bool by_fabric, usec_t took);
+			  bool by_fabric, usec_t began_at, usec_t now);
 
 /* TCP has delivered nothing for that long. */
 void way_choice_note_tcp_stall(struct way_choice *choice, usec_t span);
