@@ -76,11 +76,11 @@ quietly() {
 }
 
 # package_group NAME...: the packages that scripts/packages lists under NAME.
-# Debian 11 gets a Slurm of our own making instead of its packages.
+# Debian 11 gets a newer Slurm and bats instead of its packages.
 package_group() {
 	local group edits=''
 
-	[[ $(debian_release) != bullseye ]] || edits='/slurm/d; s/^mariadb-.*/&-10.5/'
+	[[ $(debian_release) != bullseye ]] || edits='/slurm/d; /^bats$/d; s/^mariadb-.*/&-10.5/'
 	for group; do
 		sed -n "s/^$group: *//p" "$CHECKOUT/scripts/packages"
 	done | xargs -n 1 | sed "$edits"
@@ -173,6 +173,13 @@ set_up_own_slurm() {
 	ln -s $prefix/sbin/* /usr/sbin
 }
 
+# Debian 11's gives the tests no folders of their own.
+set_up_own_bats() {
+	[[ ! -d $CACHE/bats ]] || return 0
+	fetch_source bats "$CACHE/bats" bookworm
+	quietly "$CACHE/bats/install.sh" /usr
+}
+
 # set_up GROUP...: install what building needs, and those groups of packages.
 # Set SLURM_SOURCE.
 set_up() {
@@ -181,6 +188,7 @@ set_up() {
 	if [[ $(debian_release) == bullseye ]]; then
 		install_packages build own-slurm "$@"
 		set_up_own_slurm
+		set_up_own_bats
 		return
 	fi
 	install_packages build "$@"

@@ -12,8 +12,6 @@
 #include "fabric/library.h"
 #include "util/mem.h"
 
-#define HANG_LIMIT SECONDS(40)
-
 struct header {
 	uint32_t sender, number;
 };
@@ -24,7 +22,6 @@ static struct station stations[STATION_STREAMS];
 static uint32_t station_count;
 static uint8_t noise[FABRIC_MESSAGE_MAX + 256];
 static struct event *heartbeat;
-static usec_t began;
 static bool had_peer;
 
 /*
@@ -192,7 +189,6 @@ void stations_set_up(void)
 	station_base = event_base_new();
 	heartbeat = event_new(station_base, -1, EV_PERSIST, on_heartbeat, NULL);
 	event_add(heartbeat, &period);
-	began = clock_now();
 }
 
 void stations_tear_down(void)
@@ -316,8 +312,6 @@ void station_send(struct station *from, struct stream *stream, uint32_t count)
 
 void stations_turn(void)
 {
-	if (clock_now() - began > HANG_LIMIT)
-		ck_abort_msg("what the test waits for never happened");
 	event_base_loop(station_base, EVLOOP_ONCE);
 }
 

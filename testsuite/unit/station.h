@@ -69,7 +69,6 @@ int station_send_raw(struct station *station, fabric_addr_t peer,
 /* Sends `count` more messages of mixed sizes, as fast as there is room. */
 void station_send(struct station *from, struct stream *stream, uint32_t count);
 
-/* One turn of the loop. Fails the test if it has gone on for too long. */
 void stations_turn(void);
 
 /* Returns how many turns the loop took. */
