@@ -11,6 +11,7 @@
 
 #include "proto/control.h"
 #include "stacks/process_stacks.h"
+#include "status/stack_text.h"
 #include "util/clock.h"
 #include "util/descriptor.h"
 #include "util/file.h"
@@ -20,7 +21,7 @@
 #define LAST_START SECONDS(5)
 #define SECONDS_MAX 12
 #define REQUEST_BYTES_MAX (1 << 20)
-#define NOT_TAKEN "(no stack: it was not taken in time)"
+#define NOT_TAKEN STACK_MISSING "it was not taken in time)"
 
 struct merger {
 	struct msg_stacks all;

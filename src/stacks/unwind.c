@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "stacks/symbols.h"
+#include "status/stack_text.h"
 #include "util/builder.h"
 #include "util/file.h"
 #include "util/map.h"
@@ -207,20 +208,20 @@ static void explain(struct writer *out, int error, const char *status)
 	file_read_start("/proc/sys/kernel/yama/ptrace_scope", scope,
 			sizeof(scope));
 	if (error == EWOULDBLOCK)
-		builder_add(out, "(no stack: it cannot be interrupted)");
+		builder_add(out, STACK_MISSING "it cannot be interrupted)");
 	else if (!refused)
-		builder_add(out, "(no stack: %s)", strerror(error));
+		builder_add(out, STACK_MISSING "%s)", strerror(error));
 	else if (!strstr(status, "TracerPid:\t0\n"))
-		builder_add(out, "(no stack: a debugger has it)");
+		builder_add(out, STACK_MISSING "a debugger has it)");
 	else if (*scope > '1')
-		builder_add(
-			out,
-			"(no stack: kernel.yama.ptrace_scope=%c forbids ptrace)",
-			*scope);
+		builder_add(out,
+			    STACK_MISSING
+			    "kernel.yama.ptrace_scope=%c forbids ptrace)",
+			    *scope);
 	else
 		builder_add(
-			out,
-			"(no stack: PR_SET_DUMPABLE or a security module forbids ptrace)");
+			out, STACK_MISSING
+			"PR_SET_DUMPABLE or a security module forbids ptrace)");
 }
 
 static char *tell_what_proc_has(pid_t tid, int error)

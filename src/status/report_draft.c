@@ -3,12 +3,13 @@
 
 #include <string.h>
 
+#include "status/stack_text.h"
 #include "util/bits.h"
 #include "util/map.h"
 
 /* The last place is for all that find none. */
 #define STACKS_TOO_MANY "(one of too many different stacks)"
-#define STACK_NOT_TAKEN "(no stack: pmix-fab-stacks has failed on its node)"
+#define STACK_NOT_TAKEN STACK_MISSING "pmix-fab-stacks has failed on its node)"
 
 struct wait {
 	struct step_wait shown;

@@ -114,6 +114,8 @@ char *stack_text_format(const char *text, size_t len, size_t width)
 	size_t count = 0, least;
 	char *line;
 
+	if (text_starts_with(text, STACK_MISSING))
+		width = SIZE_MAX;
 	for (const char *at = text; at < text + len;
 	     at = strchr(at, '\n') + 1) {
 		int name_len = (int) strcspn(at, "\t\n");

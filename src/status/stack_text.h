@@ -8,6 +8,9 @@
 
 #include "util/mem.h"
 
+/* How it starts if it only says why there is none. That is never shortened. */
+#define STACK_MISSING "(no stack: "
+
 /*
  * Its frames, each with a newline after it: from the program's own first to the
  * first call of MPI or PMIx, within which ranks that poll all differ.

@@ -10,6 +10,7 @@
 #include "status/print.h"
 #include "status/rank_set.h"
 #include "status/report_draft.h"
+#include "status/stack_text.h"
 #include "unit.h"
 #include "util/bits.h"
 
@@ -182,8 +183,24 @@ START_TEST(stacks_past_the_limit_share_one_place)
 }
 END_TEST
 
+START_TEST(a_narrow_line_keeps_the_reason_for_a_missing_stack)
+{
+	const char *frames =
+		STACK_MISSING "a debugger has it)\n"
+			      "sleeping in the kernel's hrtimer_nanosleep\n";
+	char *line = stack_text_format(frames, strlen(frames), 50);
+
+	ck_assert_str_eq(
+		line,
+		"(no stack: a debugger has it) > sleeping in the kernel's hrtimer_nanosleep");
+	free(line);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests,
+		       a_narrow_line_keeps_the_reason_for_a_missing_stack);
 	tcase_add_loop_test(tests, ranks_fold_into_ranges, 0, ARRAY_SIZE(sets));
 	tcase_add_test(tests, a_huge_step_fits_on_a_screen);
 	tcase_add_test(tests, stacks_past_the_limit_share_one_place);
