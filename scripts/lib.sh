@@ -118,27 +118,34 @@ install_packages() {
 	locked apt apt_install "${missing[@]}"
 }
 
-# fetch_source PACKAGE TARGET [RELEASE]: unpack the upstream source in Debian's
-# package, of this release or another. apt works on a private copy of the
-# system's sources, turned into deb-src.
-fetch_source() {
-	local target=$2 work=$2.partial release file apt
+# apt_of RELEASE TYPE DIR ARG...: run apt-get in DIR, on a private copy of the
+# system's sources that is turned into that release, and into deb or deb-src.
+apt_of() {
+	local work=$3 file apt
 
-	[[ ! -d $target ]] || return 0
-	say "Fetching the source of $1 into $target"
-	release=$(debian_release)
-	rm -rf "$work"
-	mkdir -p "$work"/{sources,lists/partial,tree}
+	mkdir -p "$work"/{sources,lists/partial}
 	for file in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
 		[[ -f $file ]] || continue
-		sed -E "s/^deb\s/deb-src /; s/^Types:.*/Types: deb-src/; s/$release/${3:-$release}/g" \
+		sed -E "s/^deb\s/$2 /; s/^Types:.*/Types: $2/; s/$(debian_release)/$1/g" \
 			"$file" >"$work/sources/${file##*/}"
 	done
 	apt=(env -C "$work" apt-get -o Dir::Etc::SourceList=/dev/null
 		-o Dir::Etc::SourceParts="$work/sources"
 		-o Dir::State::Lists="$work/lists" -o Dir::Cache="$work")
 	"${apt[@]}" update &>/dev/null </dev/null || true
-	(quietly "${apt[@]}" source --download-only "$1") ||
+	quietly "${apt[@]}" "${@:4}"
+}
+
+# fetch_source PACKAGE TARGET [RELEASE]: unpack the upstream source in Debian's
+# package, of this release or another.
+fetch_source() {
+	local target=$2 work=$2.partial
+
+	[[ ! -d $target ]] || return 0
+	say "Fetching the source of $1 into $target"
+	rm -rf "$work"
+	mkdir -p "$work/tree"
+	(apt_of "${3:-$(debian_release)}" deb-src "$work" source --download-only "$1") ||
 		die "for Slurm, name an unpacked tree in PMIX_FAB_SLURM_SOURCE instead"
 	tar -xf "$work/$1"_*.orig.tar.?z -C "$work/tree" \
 		--strip-components=1 --no-same-owner
@@ -175,9 +182,11 @@ set_up_own_slurm() {
 
 # Debian 11's gives the tests no folders of their own.
 set_up_own_bats() {
-	[[ ! -d $CACHE/bats ]] || return 0
-	fetch_source bats "$CACHE/bats" bookworm
-	quietly "$CACHE/bats/install.sh" /usr
+	local work=$CACHE/bats
+
+	! dpkg --compare-versions "$(dpkg-query -Wf '${Version}' bats 2>/dev/null)" ge 1.8 || return 0
+	apt_of bookworm deb "$work" download bats
+	quietly dpkg --install "$work"/bats_*.deb
 }
 
 # set_up GROUP...: install what building needs, and those groups of packages.
