@@ -36,6 +36,8 @@
 #define ALLOCATION_VARIABLE "SLURM_PMIX_FAB_ALLOCATION"
 /* Where a spawned srun finds its real stderr, once it comes to launch. */
 #define STDERR_FD_VARIABLE "SLURM_PMIX_FAB_STDERR_FD"
+/* Early releases of Open MPI 4.1 take MPI_UNIVERSE_SIZE from this alone. */
+#define UNIVERSE_VARIABLE "OMPI_UNIVERSE_SIZE"
 /* Before the name of each LD_ variable, to keep it from the head's loader. */
 #define HIDDEN_VARIABLE_START "PMIX_FAB_HIDDEN_"
 /* From a head to the head of the step that it spawns; it holds a key too. */

@@ -83,6 +83,8 @@ void environment_put_for_rank(struct server *server, const struct rank *rank,
 	/* One for each generation of client. */
 	static const char *const generations[] = { "41", "4", "3", "2", "21" };
 	const struct node *node = server->node;
+	char *universe =
+		mem_printf(UNIVERSE_VARIABLE "=%u", node->job->universe_size);
 
 	set(out, mem_printf("PMIX_NAMESPACE=%s", node->job->nspace));
 	set(out, mem_printf("PMIX_RANK=%u", rank->rank));
@@ -99,4 +101,6 @@ void environment_put_for_rank(struct server *server, const struct rank *rank,
 	for (size_t i = 0; i < ARRAY_SIZE(client_variables); i++)
 		hook_put_variable(out, HOOK_SET_IF_UNSET, client_variables[i]);
 	put_store_variables(server, out);
+	hook_put_variable(out, HOOK_SET_IF_UNSET, universe);
+	free(universe);
 }

@@ -47,6 +47,16 @@ names_in_tasks() {
 	expect_match '^own$'
 }
 
+@test "Open MPI is told the universe's size, unless the user has set one" {
+	bounded salloc --quiet -N2 -n3 srun --mpi=pmix_fab -N1 -n1 printenv OMPI_UNIVERSE_SIZE
+	expect_match '^3$'
+	OMPI_UNIVERSE_SIZE=7 step -n2 printenv OMPI_UNIVERSE_SIZE
+	expect_match '^7$'
+	# As in a job that a rank has submitted.
+	PMIX_NAMESPACE=other OMPI_UNIVERSE_SIZE=7 step -n2 printenv OMPI_UNIVERSE_SIZE
+	expect_match '^2$'
+}
+
 @test "old workarounds and stock's tuning variables do no harm" {
 	export PMIX_MCA_gds=hash PMIX_MCA_psec=native SLURM_PMIX_FENCE=ring \
 		SLURM_PMIX_FENCE_BARRIER=true SLURM_PMIX_DIRECT_CONN_UCX=false \

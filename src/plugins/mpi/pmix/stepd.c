@@ -89,6 +89,9 @@ static void set_task_variables(char ***env)
 	unsetenvp(*env, SPAWN_VARIABLE);
 	unsetenvp(*env, ALLOCATION_VARIABLE);
 	unsetenvp(*env, STDERR_FD_VARIABLE);
+	/* It comes from the rank that has run srun, and not from the user. */
+	if (getenvp(*env, "PMIX_NAMESPACE"))
+		unsetenvp(*env, UNIVERSE_VARIABLE);
 	set_admin_variables(env);
 	/* Open MPI's PSM2 transport needs a key that the job's steps share. */
 	if (!getenvp(*env, PSM2_KEY_VARIABLE))
