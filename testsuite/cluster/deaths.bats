@@ -31,9 +31,10 @@ load harm
 }
 
 @test "a task dies before the plugin has seen it" {
-	local spank=$CLUSTER_DIR/spank.so
+	local spank=$CLUSTER_DIR/spank.so srun
 
-	cc -shared -fPIC -o "$spank" -x c - <<-EOF
+	srun=$(realpath /usr/bin/srun)
+	cc -I"${srun%/bin/*}/include" -shared -fPIC -o "$spank" -x c - <<-EOF
 		#include <signal.h>
 		#include <slurm/spank.h>
 		SPANK_PLUGIN(killer, 1)

@@ -14,7 +14,7 @@ build_client() {
 	local lib=$PMIX_FAB_CONDA/$1/lib headers=$PMIX_FAB_CONDA/$1/include
 
 	[[ -e $headers/pmix.h ]] || headers=$PMIX_FAB_CONDA/pmix5.0/include
-	cc -D_GNU_SOURCE -I"$headers" -o "$1_$2" "$BATS_TEST_DIRNAME/../programs/$2.c" \
+	cc -pthread -D_GNU_SOURCE -I"$headers" -o "$1_$2" "$BATS_TEST_DIRNAME/../programs/$2.c" \
 		"$lib/libpmix.so.2" -Wl,-rpath,"$lib"
 }
 
@@ -90,12 +90,16 @@ has_sessions() {
 }
 
 @test "a release that we do not know is refused groups, by name" {
+	local ours
+
 	needs_conda
+	step -n1 printenv PMIX_VERSION
+	ours=$output
 	build_client pmix pmix_group
 	LC_ALL=C sed 's/6\.1\./9.1./g' "$PMIX_FAB_CONDA/pmix/lib/libpmix.so.2" >libpmix.so.2
 	step -N2 -n4 env LD_LIBRARY_PATH="$PMIX_FAB_CONDA/pmix/lib" LD_PRELOAD="$PWD/libpmix.so.2" \
 		./pmix_pmix_group refusal
 	expect_ranks 4
 	expect_line "pmix_fab: "
-	expect_match "its OpenPMIx 9.1.0.* the agent's is $(pkg-config --modversion pmix | grep -oE '^[0-9.]+')"
+	expect_match "its OpenPMIx 9.1.0.* the agent's is $ours"
 }

@@ -115,8 +115,8 @@ libpmix_path() {
 block() {
 	afterwards on-node "$1" nft flush ruleset
 	on-node "$1" nft "add table inet test
-		add chain inet test in { type filter hook input priority 0; }
-		add rule inet test in $2"
+		add chain inet test incoming { type filter hook input priority 0; }
+		add rule inet test incoming $2"
 }
 
 # listening_ports NODE PID: the TCP ports that other hosts can reach.

@@ -38,8 +38,8 @@ in_each_store() {
 }
 
 @test "and for one that was, with OpenPMIx 4" {
-	[[ $(pkg-config --modversion pmix) == 4.* ]] ||
-		skip "a client of OpenPMIx 5 keeps what it has read, under any launcher"
+	[[ $(pkg-config --modversion pmix) == 4.2* ]] ||
+		skip "a client without OpenPMIx 4.2's shared store keeps what it has read, under any launcher"
 	passes 4 -N2 pmix_reads again
 }
 

@@ -118,6 +118,7 @@ better() {
 }
 
 @test "ranks that do not finalise" {
+	needs_stock
 	as_before no_rank_finalises "exit 0,saved.0"
 	better no_rank_finalises_on_one_node "exit 0,saved.0"
 	as_before lone_rank_does_not_finalise "exit 0,saved.0"

@@ -70,7 +70,7 @@ job_mpich_jobs_in_turn() {
 }
 
 job_mpiexec_in_a_step() {
-	srun -n1 -N1 mpiexec.mpich -launcher fork -n 2 mpich_act size
+	srun -n1 -N1 mpiexec.mpich -launcher fork -hosts localhost -n 2 mpich_act size
 }
 
 job_mpiexec_in_the_allocation() {

@@ -58,16 +58,23 @@ libpmi2() {
 	over_both passes 4 -N3 ./other_dynamic world names connect
 }
 
-@test "Intel MPI forms one job, over PMI or PMIx" {
+intel_forms_job() {
 	needs_conda
 	build_with impi intel_act mpi_act
 	use_intel_mpi
-	for pmi in yes no; do
-		SLURM_PMIX_FAB_PMI=$pmi step -N2 -n2 python3 -c \
-			'import subprocess as s; s.run(["./intel_act", "size", "barrier"], check=True)'
-		expect_status 0
-		expect_line "1 of 2"
-	done
+	step -N2 -n2 python3 -c \
+		'import subprocess as s; s.run(["./intel_act", "size", "barrier"], check=True)'
+	expect_status 0
+	expect_line "1 of 2"
+}
+
+@test "Intel MPI forms one job over PMIx" {
+	pkg-config --atleast-version 4.2 pmix || skip "it loads the system's OpenPMIx, and needs 4.2"
+	SLURM_PMIX_FAB_PMI=no intel_forms_job
+}
+
+@test "Intel MPI forms one job over PMI" {
+	intel_forms_job
 	I_MPI_PMI_LIBRARY=libpmi2.so.0 step -N2 -n2 ./intel_act size barrier
 	expect_status 0
 	expect_line "1 of 2"
