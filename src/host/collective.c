@@ -214,6 +214,7 @@ static bool take_shares(const struct collective *collective, struct blob *all,
 		if ((bytes = get_bytes(&in, &len)))
 			put_raw(group_infos, bytes, len);
 	}
+	values_settle(collective->all->server->values);
 	return with_values &&
 	       with_values < MAX(shares, collective->counted_nodes);
 }

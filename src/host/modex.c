@@ -155,6 +155,7 @@ static void on_fetched(void *arg, const struct envelope *reply)
 	if (values)
 		values_take(modex->server->values,
 			    reader_of(values->data, values->data_len), NULL);
+	values_settle(modex->server->values);
 	while (!TAILQ_EMPTY(&fetch->waits))
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unlisted */
 		wait_end(&fetch->waits, TAILQ_FIRST(&fetch->waits),

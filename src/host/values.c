@@ -271,5 +271,9 @@ void values_take(struct values *values, struct reader in, struct blob *whole)
 		     left--)
 			take_entry(values, &in, nspace, whole);
 	}
+}
+
+void values_settle(struct values *values)
+{
 	values->ops->settled(values->arg);
 }

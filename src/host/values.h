@@ -46,6 +46,8 @@ bool values_are_whole(struct reader in);
  * blob that they lie in, as keeping that costs less than copies would.
  */
 void values_take(struct values *values, struct reader in, struct blob *whole);
+/* Ranks may be kept from reading until this follows. */
+void values_settle(struct values *values);
 
 /* The pairs in what values_put_rank() wrote. */
 struct reader values_unwrap(struct reader in);

@@ -68,16 +68,18 @@ struct lock_file {
 	_Atomic int32_t taken[];
 };
 
-/* Where a rank's own pairs are. */
 /* As pairs, and as entries of a list. */
 struct description {
 	struct blob *pairs, *entries;
 };
 
+/* Where a rank's own pairs are. */
 struct extent {
 	struct description *description;
 	struct dstore_record described_at;
 	size_t offset, capacity;
+	/* The file has pages for so many bytes. */
+	size_t written;
 };
 
 struct dstore {
@@ -87,16 +89,22 @@ struct dstore {
 	struct first_file *first;
 	struct lock_file *locks;
 	char **index;
+	/* Each is NULL until a list in it is written again. */
+	char **data;
 
 	/* All zero until a client reads. */
 	struct codec codec;
 	struct writer packed_count;
+	/* By the length of a key: that of the packed key, or 0. */
+	uint16_t packed_key_len[PMIX_MAX_KEYLEN + 1];
+	/* Kept from one dstore_set() to the next. */
+	struct writer list;
 	struct extent *extents;
 	/* By offset, the pairs of each record from dstore_add(). */
 	struct map descriptions;
 	size_t used;
-	/* The data file that was written last. */
 	uint32_t locked_count;
+	/* The data file that was written last. */
 	int data_fd;
 	size_t data_number;
 };
@@ -179,6 +187,7 @@ struct dstore *dstore_create(const char *directory, const char *nspace,
 		return NULL;
 	memcpy(store.first->job.name, nspace, strnlen(nspace, PMIX_MAX_NSLEN));
 	store.directory = mem_strdup(directory);
+	store.data = mem_alloc(limit / FILE_BYTES + 1, sizeof(*store.data));
 	return mem_copy(&store, sizeof(store));
 }
 
@@ -252,6 +261,7 @@ bool dstore_admit(struct dstore *store, const struct response *response)
 	if (!store->index && !map_index(store))
 		store->limit = 0;
 	store->codec = response->codec;
+	memset(store->packed_key_len, 0, sizeof(store->packed_key_len));
 	store->packed_count.len = 0;
 	if (codec_put(store->codec, &store->packed_count, "", PMIX_BYTE))
 		store->packed_count.len--;
@@ -296,6 +306,42 @@ static bool write_at(struct dstore *store, size_t offset,
 		      (off_t) (offset % FILE_BYTES)) == (ssize_t) list->len;
 }
 
+/* A mapping spares the system call, but only pwrite() can report a full disk.
+ */
+static bool write_extent(struct dstore *store, struct extent *extent,
+			 const struct writer *list)
+{
+	size_t number = extent->offset / FILE_BYTES;
+
+	if (list->len <= extent->written && !store->data[number])
+		store->data[number] = map_file(
+			open_file(store, "smdataseg", number), FILE_BYTES, 1);
+	if (list->len <= extent->written && store->data[number]) {
+		memcpy(store->data[number] + extent->offset % FILE_BYTES,
+		       list->data, list->len);
+		return true;
+	}
+	if (!write_at(store, extent->offset, list))
+		return false;
+	extent->written = list->len;
+	return true;
+}
+
+/* 0 if it cannot be packed. */
+static size_t packed_key_len(struct dstore *store, const char *key)
+{
+	size_t len = strlen(key);
+	struct writer packed = { 0 };
+
+	if (len > PMIX_MAX_KEYLEN)
+		return 0;
+	if (!store->packed_key_len[len] &&
+	    codec_put(store->codec, &packed, &key, PMIX_STRING))
+		store->packed_key_len[len] = (uint16_t) packed.len;
+	free(packed.data);
+	return store->packed_key_len[len];
+}
+
 static void put_entry_start(struct writer *list, size_t flags, const char *key,
 			    size_t value_len)
 {
@@ -310,35 +356,33 @@ static void put_entry_start(struct writer *list, size_t flags, const char *key,
 }
 
 /* A packed pair is a count of 1, a key and a value; readers want no key. */
-static bool put_entry(const struct dstore *store, struct writer *list,
+static bool put_entry(struct dstore *store, struct writer *list,
 		      const struct pair *pair)
 {
-	struct writer key = { 0 }, both = { 0 };
+	struct writer both = { 0 };
 	const struct writer *count = &store->packed_count;
 	const uint8_t *packed = pair->packed;
-	size_t len = pair->len;
-	bool fits = len < FILE_BYTES &&
-		    codec_put(store->codec, &key, &pair->key, PMIX_STRING);
+	size_t len = pair->len, key_len = packed_key_len(store, pair->key);
+	bool fits = len < FILE_BYTES && key_len;
 
 	if (fits && !codec_equals(store->codec, codec_native())) {
 		fits = codec_put_pair(store->codec, &both, pair);
 		packed = both.data;
 		len = both.len;
 	}
-	fits = fits && len > key.len &&
+	fits = fits && len > key_len &&
 	       list->len + len + 4 * LINK_BYTES < FILE_BYTES;
 	if (fits) {
-		put_entry_start(list, 0, pair->key, count->len + len - key.len);
+		put_entry_start(list, 0, pair->key, count->len + len - key_len);
 		put_raw(list, count->data, count->len);
-		put_raw(list, packed + key.len, len - key.len);
+		put_raw(list, packed + key_len, len - key_len);
 	}
-	free(key.data);
 	free(both.data);
 	return fits;
 }
 
 /* Returns the number of entries. */
-static size_t put_list(const struct dstore *store, struct writer *list,
+static size_t put_list(struct dstore *store, struct writer *list,
 		       const struct blob *pairs)
 {
 	const size_t nowhere = 0;
@@ -405,7 +449,7 @@ static bool has_reserved_key(const struct blob *pairs)
 }
 
 /* Only a reserved key can replace one of the description. */
-static size_t put_described(const struct dstore *store, struct writer *list,
+static size_t put_described(struct dstore *store, struct writer *list,
 			    struct extent *extent, struct blob *pairs)
 {
 	struct description *description = extent->description;
@@ -433,7 +477,7 @@ static size_t put_described(const struct dstore *store, struct writer *list,
 void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs)
 {
 	struct extent *extent = store->extents ? &store->extents[rank] : NULL;
-	struct writer list = { 0 };
+	struct writer *list = &store->list;
 	size_t count;
 
 	if (!extent || !store->first->job_count)
@@ -447,26 +491,28 @@ void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs)
 			map_get(&store->descriptions,
 				&extent->described_at.offset, sizeof(size_t));
 	}
-	count = put_described(store, &list, extent, pairs);
-	if (list.len <= extent->capacity && !store->locked_count)
+	list->len = 0;
+	count = put_described(store, list, extent, pairs);
+	if (list->len <= extent->capacity && !store->locked_count)
 		store->locked_count = lock_places(store->locks);
 	/* Else someone may be reading the old list, which then stays. */
-	if (list.len > extent->capacity ||
+	if (list->len > extent->capacity ||
 	    store->locked_count < store->locks->place_count) {
 		size_t capacity =
-			list.len > extent->capacity && extent->capacity ?
-				MIN(2 * list.len, FILE_BYTES - sizeof(size_t)) :
-				MAX(list.len, extent->capacity);
+			list->len > extent->capacity && extent->capacity ?
+				MIN(2 * list->len,
+				    FILE_BYTES - sizeof(size_t)) :
+				MAX(list->len, extent->capacity);
 
 		extent->offset = allocate(store, capacity);
 		extent->capacity = extent->offset ? capacity : 0;
+		extent->written = 0;
 	}
 	dstore_describe(
 		store, rank,
-		extent->offset && write_at(store, extent->offset, &list) ?
+		extent->offset && write_extent(store, extent, list) ?
 			(struct dstore_record){ extent->offset, count } :
 			extent->described_at);
-	free(list.data);
 }
 
 void dstore_unlock(struct dstore *store)
