@@ -19,6 +19,7 @@ static const char *const put_once[] = {
 	"btl.",
 	"mtl.",
 	"pml.",
+	"smsc.",
 	"osc.",
 	"coll.",
 	"spml.",

@@ -97,6 +97,16 @@ reads_by_scan() {
 	expect_number segments "$segments" -lt $((one_by_one / 2))
 }
 
+@test "Open MPI's own keys are sent ahead" {
+	local segments
+
+	segments=$(kernel_counter TcpInSegs)
+	PMIX_MCA_gds="hash" OMPI_MCA_btl=^tcp passes 48 -N1 mpi_sum
+	segments=$(($(kernel_counter TcpInSegs) - segments))
+	# That is a request and an answer for each pair of ranks.
+	expect_number segments "$segments" -lt $((48 * 47 * 2))
+}
+
 @test "and a key that changes is never sent ahead" {
 	PMIX_MCA_gds="hash" passes 16 -N2 pmix_scan btl.own 5 changing
 	passes 16 -N2 pmix_scan btl.own 5 changing
