@@ -117,8 +117,8 @@ void process_stacks_take(struct process_stacks *result,
 	unwinder = unwinder_create(&process);
 	describe_all(unwinder, stacks, process.thread_count, false);
 	publish(result, &process, stacks);
-	if ((result->python = python_replace_stacks(&process, stacks)) ==
-	    PYTHON_READ)
+	python_replace_stacks(&process, stacks, &result->python);
+	if (result->python == PYTHON_READ)
 		publish(result, &process, stacks);
 	describe_all(unwinder, stacks, process.thread_count, true);
 	publish(result, &process, stacks);

@@ -143,8 +143,8 @@ static void take_thread(const struct capture *process, char **stacks,
 	}
 }
 
-enum python_outcome python_replace_stacks(const struct capture *process,
-					  char **stacks)
+void python_replace_stacks(const struct capture *process, char **stacks,
+			   enum python_outcome *outcome)
 {
 	struct json_object *threads = NULL;
 	bool is_python = false;
@@ -153,17 +153,17 @@ enum python_outcome python_replace_stacks(const struct capture *process,
 	for (uint32_t i = 0; i < process->thread_count; i++)
 		is_python |= strstr(stacks[i], "PyEval_Eval") != NULL;
 	if (!is_python)
-		return PYTHON_NOT_SEEN;
-	if (!(path = find_py_spy(process->pid)))
-		return PYTHON_LACKS_PY_SPY;
-	for (int i = 0; i < TRIES && !threads; i++)
+		return;
+	path = find_py_spy(process->pid);
+	*outcome = path ? PYTHON_PY_SPY_FAILED : PYTHON_LACKS_PY_SPY;
+	for (int i = 0; path && i < TRIES && !threads; i++)
 		threads = run_py_spy(path, process);
 	free(path);
 	if (!threads)
-		return PYTHON_PY_SPY_FAILED;
+		return;
 	for (size_t i = 0; i < json_object_array_length(threads); i++)
 		take_thread(process, stacks,
 			    json_object_array_get_idx(threads, i));
 	json_object_put(threads);
-	return PYTHON_READ;
+	*outcome = PYTHON_READ;
 }

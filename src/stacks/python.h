@@ -12,8 +12,9 @@ enum python_outcome {
 	PYTHON_READ,
 };
 
-/* Replaces the stacks, which are by thread, of those that run Python. */
-enum python_outcome python_replace_stacks(const struct capture *process,
-					  char **stacks);
+/* Replaces the stacks, which are by thread, of those that run Python. The
+ * outcome is kept up to date, since time may run out while py-spy runs. */
+void python_replace_stacks(const struct capture *process, char **stacks,
+			   enum python_outcome *outcome);
 
 #endif

@@ -303,7 +303,7 @@ static void write_notes(struct tree *tree, uint32_t folded)
 		write_line(
 			tree,
 			mem_strdup(
-				"py-spy could not read some processes: is it as new as their Python?"));
+				"py-spy could not read some processes: it took too long, or is older than their Python"));
 }
 
 void stack_tree_write(const struct status_report *report,

@@ -73,6 +73,17 @@ line_of() {
 	conclude
 }
 
+@test "a py-spy that hangs leaves the interpreter's own stack, and a note" {
+	write_worker
+	printf '#!/bin/sh\nexec /bin/sleep 60\n' | install /dev/stdin py-spy
+	PATH=$PWD:$PATH launch_step -N2 -n2 python3 worker.py
+	await_ready 2
+	sees '^Note +py-spy could not read some processes: it took too long' --stacks
+	expect_match '^Stacks +ranks 0-1: '
+	release
+	conclude
+}
+
 @test "a setting asks for the report after a time" {
 	SLURM_PMIX_FAB_REPORT_AFTER=2 hold 4 -N2 mpi_receives
 	eventually has_printed "pmix_fab: Stacks"
