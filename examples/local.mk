@@ -6,3 +6,5 @@ test-programs: ring$(EXEEXT)
 
 exampledir = $(docdir)/examples
 dist_example_SCRIPTS = examples/health-check
+# A target that is made by name skips these.
+$(ring_OBJECTS): | $(BUILT_SOURCES)
