@@ -63,7 +63,11 @@ bool privilege_detach(void)
 	}
 	if (child)
 		_exit(EXIT_SUCCESS);
-	setsid();
+	/*
+	 * A session would be a group of its own for the scheduler too. We would
+	 * then take a rank's core for each request, not for several at once.
+	 */
+	setpgid(0, 0);
 	return true;
 }
 
