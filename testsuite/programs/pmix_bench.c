@@ -3,7 +3,8 @@
  * The benchmark's PMIx client. Every rank checks what it gets.
  *   pmix_bench wire-up BYTES        put, fence, get from all
  *   pmix_bench fence BYTES ROUNDS   time put and fence; 0 bytes collect nothing
- *   pmix_bench mixed BYTES ROUNDS   so many barriers, and as many fences
+ *   pmix_bench later BYTES ROUNDS   the same, once the fabric has had time to
+ * open pmix_bench mixed BYTES ROUNDS   so many barriers, and as many fences
  *   pmix_bench modex BYTES          time getting from all, uncollected
  *   pmix_bench memory 0             print the private memory after PMIx_Init
  *
@@ -15,6 +16,7 @@
 #include "client.h"
 
 #define WARM_UP_ROUNDS 4
+#define OPENING_MS 500
 #define KEY "test.0"
 
 static void check_all(size_t bytes)
@@ -96,10 +98,13 @@ int main(int argc, char **argv)
 	size_t bytes;
 
 	REQUIRE(argc >= 3,
-		"usage: pmix_bench wire-up|fence|mixed|modex|memory BYTES [ROUNDS]");
+		"usage: pmix_bench wire-up|fence|later|mixed|modex|memory BYTES [ROUNDS]");
 	bytes = number(argv[2]);
 	client_init();
-	if (!strcmp(argv[1], "fence") && argc > 3) {
+	if (!strcmp(argv[1], "later"))
+		sleep_ms(OPENING_MS);
+	if ((!strcmp(argv[1], "fence") || !strcmp(argv[1], "later")) &&
+	    argc > 3) {
 		time_fences(bytes, number(argv[3]));
 		/* Some launchers drop a node's data when its ranks end. */
 		fence_all(false);
