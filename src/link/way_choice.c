@@ -12,6 +12,7 @@
 /* But no more often than this, as each costs an acknowledgement of its own. */
 #define TIMED_PAUSE MILLISECONDS(10)
 #define TRIED_PAUSE MILLISECONDS(100)
+#define TCP_SAMPLES_MIN 4
 /* The fabric costs two more processes their time, so it must clearly win. */
 #define FABRIC_PERCENT 90
 
@@ -67,6 +68,10 @@ struct way_plan way_choice_plan(const struct way_choice *choice, uint32_t len,
 	uint32_t count = size->message_count;
 
 	if (count < sizes[class_of(len)].first_count)
+		return (struct way_plan){ count % 2, true };
+	/* TCP's first times are long, as its window has yet to grow. */
+	if (by_fabric && count < TRIED_EVERY &&
+	    !size->samples[false][TCP_SAMPLES_MIN - 1])
 		return (struct way_plan){ count % 2, true };
 	/* A way that has no time yet is tried as soon as may be. */
 	if ((!(count % TRIED_EVERY) &&
