@@ -114,9 +114,13 @@ static void on_deferred(evutil_socket_t fd, short what, void *arg)
 
 static void update_polling(struct links *links)
 {
+	/* Where data may take TCP, its sender says so if it takes the fabric.
+	 */
+	bool expects_data = links->is_busy && !mesh_chooses_way(links->mesh);
+
 	if (links->fabric_is_open)
 		worker_set_busy(links->worker,
-				links->is_busy || links->is_leaving);
+				expects_data || links->is_leaving);
 }
 
 static void on_fabric_opened(void *arg)

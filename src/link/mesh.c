@@ -154,6 +154,11 @@ void mesh_send(struct mesh *mesh, uint32_t id, enum lane_id lane, uint8_t type,
 	}
 }
 
+bool mesh_chooses_way(const struct mesh *mesh)
+{
+	return mesh->chooses_way;
+}
+
 size_t mesh_backlog(const struct mesh *mesh)
 {
 	return mesh->backlog;

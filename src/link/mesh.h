@@ -24,6 +24,8 @@ void mesh_ban(struct mesh *mesh, uint32_t node);
 void mesh_send(struct mesh *mesh, uint32_t id, enum lane_id lane, uint8_t type,
 	       struct blob *const *parts, size_t count);
 size_t mesh_backlog(const struct mesh *mesh);
+/* Whether each message takes the faster of TCP and the fabric. */
+bool mesh_chooses_way(const struct mesh *mesh);
 enum link_way mesh_way(const struct mesh *mesh, uint32_t id);
 void mesh_get_stats(const struct mesh *mesh, struct links_stats *stats);
 void mesh_leave(struct mesh *mesh);
