@@ -5,6 +5,8 @@
 
 #include <stdatomic.h>
 
+#include <pthread.h>
+
 #include "client.h"
 #include "modes.h"
 
@@ -128,6 +130,8 @@ struct event_seen {
 
 static struct event_seen events_seen[EVENTS_MAX];
 static atomic_uint event_count;
+/* OpenPMIx 4.2 runs the handler of a rank's own event in the raising thread. */
+static pthread_mutex_t events_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static inline void on_event(size_t handler, pmix_status_t code,
 			    const pmix_proc_t *source, pmix_info_t info[],
@@ -149,9 +153,11 @@ static inline void on_event(size_t handler, pmix_status_t code,
 		seen.rank = value->data.rank;
 	if ((value = find_info(info, count, PMIX_EXIT_CODE)))
 		seen.exit_code = value->data.integer;
+	pthread_mutex_lock(&events_lock);
 	REQUIRE(event_count < EVENTS_MAX, "too many events");
 	events_seen[event_count] = seen;
 	event_count++;
+	pthread_mutex_unlock(&events_lock);
 	done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, arg);
 }
 
