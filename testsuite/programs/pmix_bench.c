@@ -3,8 +3,8 @@
  * The benchmark's PMIx client. Every rank checks what it gets.
  *   pmix_bench wire-up BYTES        put, fence, get from all
  *   pmix_bench fence BYTES ROUNDS   time put and fence; 0 bytes collect nothing
- *   pmix_bench later BYTES ROUNDS   the same, once the fabric has had time to
- * open pmix_bench mixed BYTES ROUNDS   so many barriers, and as many fences
+ *   pmix_bench later BYTES ROUNDS   the same, once the fabric has opened
+ *   pmix_bench mixed BYTES ROUNDS   so many barriers, and as many fences
  *   pmix_bench modex BYTES          time getting from all, uncollected
  *   pmix_bench memory 0             print the private memory after PMIx_Init
  *
