@@ -64,7 +64,7 @@ expect_saved() {
 }
 
 @test "a crash under a wrapper that goes on ends a step that would hang" {
-	step -N2 -n4 sh -c 'mpi_act barrier 3:crash hang; sleep 600'
+	step -N2 -n4 sh -c 'mpi_act barrier 3:crash hang; exec sleep 600'
 	expect_failure
 	expect_line "pmix_fab: rank 3 on n2 exited without calling PMIx_Finalize"
 }
