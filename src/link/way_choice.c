@@ -12,26 +12,27 @@
 /* But no more often than this, as each costs an acknowledgement of its own. */
 #define TIMED_PAUSE MILLISECONDS(10)
 #define TRIED_PAUSE MILLISECONDS(100)
-#define TCP_SAMPLES_MIN 4
 /* The fabric costs two more processes their time, so it must clearly win. */
 #define FABRIC_PERCENT 90
 
 static const struct {
 	/* Times are scaled to a message of this length, or else left alone. */
 	uint32_t scaled_to;
-	/* So many first messages take the two ways in turn. */
-	uint32_t first_count;
-} sizes[WAY_SIZE_CLASSES] = { { 0, 6 },
-			      { WAY_SMALL_BYTES, 4 },
-			      { LARGE_BYTES, 2 } };
+	/*
+	 * How often TCP and the fabric are timed at first. TCP's first times
+	 * are long, as its window has yet to grow.
+	 */
+	uint8_t first_times[2];
+} sizes[WAY_SIZE_CLASSES] = { { 0, { 4, 3 } },
+			      { WAY_SMALL_BYTES, { 4, 2 } },
+			      { LARGE_BYTES, { 4, 1 } } };
 
 static int class_of(uint32_t len)
 {
 	return (len >= WAY_SMALL_BYTES) + (len >= LARGE_BYTES);
 }
 
-/* The lower median, since a busy machine only ever adds to a time. 0 if none.
- */
+/* The lower median, as a busy machine only adds to a time. 0 if none. */
 static uint64_t estimate(const struct size_class *size, bool by_fabric)
 {
 	const uint32_t *samples = size->samples[by_fabric];
@@ -60,27 +61,30 @@ bool way_choice_prefers_fabric(const struct way_choice *choice, uint32_t len)
 	return false;
 }
 
+static bool lacks_times(const struct way_choice *choice, uint32_t len,
+			bool by_fabric)
+{
+	return choice->classes[class_of(len)].time_count[by_fabric] <
+	       sizes[class_of(len)].first_times[by_fabric];
+}
+
 struct way_plan way_choice_plan(const struct way_choice *choice, uint32_t len,
 				usec_t now)
 {
 	const struct size_class *size = &choice->classes[class_of(len)];
 	bool by_fabric = way_choice_prefers_fabric(choice, len);
 	uint32_t count = size->message_count;
+	bool tries_other =
+		lacks_times(choice, len, !by_fabric) ?
+			count % 2 :
+			!(count % TRIED_EVERY) &&
+				now >= size->timed_at[!by_fabric] + TRIED_PAUSE;
 
-	if (count < sizes[class_of(len)].first_count)
-		return (struct way_plan){ count % 2, true };
-	/* TCP's first times are long, as its window has yet to grow. */
-	if (by_fabric && count < TRIED_EVERY &&
-	    !size->samples[false][TCP_SAMPLES_MIN - 1])
-		return (struct way_plan){ count % 2, true };
-	/* A way that has no time yet is tried as soon as may be. */
-	if ((!(count % TRIED_EVERY) &&
-	     now >= size->timed_at[!by_fabric] + TRIED_PAUSE) ||
-	    (!estimate(size, !by_fabric) && !(count % 4)))
+	if (tries_other)
 		return (struct way_plan){ !by_fabric, true };
 	return (struct way_plan){
 		by_fabric,
-		size->is_in_doubt || !estimate(size, by_fabric) ||
+		size->is_in_doubt || lacks_times(choice, len, by_fabric) ||
 			(count % TIMED_EVERY == 1 &&
 			 now >= size->timed_at[by_fabric] + TIMED_PAUSE)
 	};
@@ -100,6 +104,7 @@ void way_choice_note_time(struct way_choice *choice, uint32_t len,
 	usec_t took = now - began_at;
 
 	size->timed_at[by_fabric] = now;
+	size->time_count[by_fabric] += lacks_times(choice, len, by_fabric);
 	if (scaled_to)
 		took = took * scaled_to / len;
 	memmove(samples + 1, samples, (WAY_SAMPLES - 1) * sizeof(*samples));
@@ -118,7 +123,9 @@ void way_choice_note_tcp_stall(struct way_choice *choice, usec_t span)
 		size->samples[false][0] = (uint32_t) span;
 		if (!size->samples[true][0])
 			size->samples[true][0] = (uint32_t) span / 2;
-		size->message_count = TRIED_EVERY + 1;
+		/* TCP has its next trial as late as may be. */
+		size->time_count[false] = sizes[i].first_times[false];
+		size->message_count = 1;
 	}
 }
 

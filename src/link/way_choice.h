@@ -29,6 +29,8 @@ struct way_choice {
 		uint32_t samples[2][WAY_SAMPLES];
 		usec_t timed_at[2];
 		uint32_t message_count;
+		/* Counts only the first few. */
+		uint8_t time_count[2];
 		/* The way in use has just seemed the slower one. */
 		bool is_in_doubt;
 	} classes[WAY_SIZE_CLASSES];

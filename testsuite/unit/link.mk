@@ -34,6 +34,11 @@ TESTS += test_failover
 test_failover_SOURCES = testsuite/unit/test_failover.c
 test_failover_LDADD = $(LINK_TEST_LIBS)
 
+check_PROGRAMS += test_way_choice
+TESTS += test_way_choice
+test_way_choice_SOURCES = testsuite/unit/test_way_choice.c
+test_way_choice_LDADD = liblink.a $(UNIT_LIBS)
+
 check_PROGRAMS += test_sockets
 TESTS += test_sockets
 test_sockets_SOURCES = testsuite/unit/test_sockets.c
