@@ -3,11 +3,11 @@
  * The benchmark's PMIx client. Every rank checks what it gets.
  *   pmix_bench wire-up BYTES        put, fence, get from all
  *   pmix_bench fence BYTES ROUNDS   time put and fence; 0 bytes collect nothing
- *   pmix_bench later BYTES ROUNDS   the same, once the fabric has opened
  *   pmix_bench mixed BYTES ROUNDS   so many barriers, and as many fences
  *   pmix_bench modex BYTES          time getting from all, uncollected
  *   pmix_bench memory 0             print the private memory after PMIx_Init
  *
+ * A number after ROUNDS is a pause in milliseconds before the first round.
  * Rank 0 prints the milliseconds for a round. It times the loop as a whole, up
  * to a barrier: one rank's median would hide its wait to be released.
  */
@@ -16,7 +16,6 @@
 #include "client.h"
 
 #define WARM_UP_ROUNDS 4
-#define OPENING_MS 500
 #define KEY "test.0"
 
 static void check_all(size_t bytes)
@@ -98,13 +97,12 @@ int main(int argc, char **argv)
 	size_t bytes;
 
 	REQUIRE(argc >= 3,
-		"usage: pmix_bench wire-up|fence|later|mixed|modex|memory BYTES [ROUNDS]");
+		"usage: pmix_bench wire-up|fence|mixed|modex|memory BYTES [ROUNDS [MS]]");
 	bytes = number(argv[2]);
 	client_init();
-	if (!strcmp(argv[1], "later"))
-		sleep_ms(OPENING_MS);
-	if ((!strcmp(argv[1], "fence") || !strcmp(argv[1], "later")) &&
-	    argc > 3) {
+	if (argc > 4)
+		sleep_ms(number(argv[4]));
+	if (!strcmp(argv[1], "fence") && argc > 3) {
 		time_fences(bytes, number(argv[3]));
 		/* Some launchers drop a node's data when its ranks end. */
 		fence_all(false);
