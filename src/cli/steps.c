@@ -2,6 +2,8 @@
 #include "cli/steps.h"
 
 #include <ctype.h>
+#include <sodium.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,6 +22,7 @@ enum column {
 };
 
 #define FORMAT "--Format=JobID:|,StepID:|,UserID:|,Nodes:|,TimeUsed:|,StepName:"
+#define END_BYTES sizeof("|0123456789abcdef")
 
 static struct running_step *find_or_add(struct steps *steps, uint32_t job_id,
 					uint32_t step_id)
@@ -81,21 +84,29 @@ char *steps_find(struct steps *steps, const char *job, bool of_all_users)
 	char *whose = job	   ? mem_printf("--jobs=%s", job) :
 		      of_all_users ? NULL :
 				     mem_printf("--user=%u", getuid());
-	char *output, *cursor;
+	char end[END_BYTES], *format, *output, *line, *next;
 	bool answered;
 
 	*steps = (struct steps){ .leaves_out_users =
 					 !job && !of_all_users && !getuid() };
 	forget_squeue_variables();
+	/* A name may hold a newline, so each line ends with what none can. */
+	(void) snprintf(end, sizeof(end), "|%08x%08x", randombytes_random(),
+			randombytes_random());
+	format = mem_printf(FORMAT "%s", end);
 	answered =
 		slurm_ask((const char *[]){ "squeue", "--steps", "--all",
-					    "--noheader", FORMAT, whose, NULL },
+					    "--noheader", format, whose, NULL },
 			  &output);
+	free(format);
 	free(whose);
 	if (!answered)
 		return output;
-	for (cursor = output; cursor;)
-		take_line(steps, strsep(&cursor, "\n"));
+	for (line = output; (next = strstr(line, end));
+	     line = next + strlen(end)) {
+		*next = '\0';
+		take_line(steps, line + strspn(line, "\n"));
+	}
 	free(output);
 	return NULL;
 }

@@ -36,6 +36,9 @@ static size_t printable_length(const unsigned char *at)
 	if (((*at == 0xc2 || *at == 0xe0) && at[1] < 0xa0) ||
 	    (*at == 0xf0 && at[1] < 0x90))
 		return 0;
+	/* Surrogates and what is past Unicode, which JSON's readers refuse. */
+	if ((*at == 0xed && at[1] >= 0xa0) || (*at == 0xf4 && at[1] >= 0x90))
+		return 0;
 	for (size_t i = 1; i < len; i++)
 		if ((at[i] & 0xc0) != 0x80)
 			return 0;

@@ -132,6 +132,14 @@ load status
 	finishes 4
 }
 
+@test "a step's name adds no row to that list, and leaves its JSON valid" {
+	hold 2 -N2 --job-name=$'a\n9|9.0|0|n1|1:00|\xf4\x90\x80\x80' pmix_stuck late
+	bounded pmix-fab status --all --json
+	python3 -m json.tool <<<"$output"
+	jq -e '.steps | length == 1' <<<"$output"
+	finishes 2
+}
+
 @test "a heterogeneous step" {
 	launch_step -w n1 -n1 pmix_stuck late : -w 'n[2-3]' -n2 pmix_stuck late
 	await_ready 3

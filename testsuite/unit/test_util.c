@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The wire encoding, blobs and maps. */
+/* The wire encoding, blobs, maps and escaped text. */
 #include <string.h>
 
 #include "unit.h"
 #include "util/blob.h"
+#include "util/macros.h"
 #include "util/map.h"
+#include "util/text.h"
 
 static struct blob *sample_message(void)
 {
@@ -105,8 +107,28 @@ START_TEST(a_map_tells_keys_apart_by_length)
 }
 END_TEST
 
+static const struct {
+	const char *text, *shown;
+} escapes[] = {
+	{ "\xed\x9f\xbf\xf4\x8f\xbf\xbf", "\xed\x9f\xbf\xf4\x8f\xbf\xbf" },
+	{ "\xed\xa0\x80", "\\xed\\xa0\\x80" },
+	{ "\xf4\x90\x80\x80", "\\xf4\\x90\\x80\\x80" },
+	{ "\xc0\x8a", "\\xc0\\x8a" },
+};
+
+START_TEST(escaped_text_is_valid_utf8)
+{
+	char shown[64];
+
+	text_escape(shown, sizeof(shown), escapes[_i].text);
+	ck_assert_str_eq(shown, escapes[_i].shown);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, escaped_text_is_valid_utf8, 0,
+			    ARRAY_SIZE(escapes));
 	tcase_add_test(tests, integers_are_in_network_order);
 	tcase_add_test(tests, every_truncation_fails);
 	tcase_add_test(tests, text_must_end_at_its_only_nul);
