@@ -40,6 +40,8 @@
 #define UNIVERSE_VARIABLE "OMPI_UNIVERSE_SIZE"
 /* Before the name of each LD_ variable, to keep it from the head's loader. */
 #define HIDDEN_VARIABLE_START "PMIX_FAB_HIDDEN_"
+/* NAME=value; for each variable of a task that holds for its step alone. */
+#define GIVEN_VARIABLE "PMIX_FAB_GIVEN"
 /* From a head to the head of the step that it spawns; it holds a key too. */
 #define PARENT_VARIABLE "SLURM_PMIX_FAB_PARENT"
 /* What a spawned step runs. See spawn_plan.h. */

@@ -88,9 +88,9 @@ int tcp_listen(sa_family_t family, uint16_t first_port, uint16_t last_port)
 	return open_any(family, first_port, last_port, true);
 }
 
-int tcp_reserve(uint16_t first_port, uint16_t last_port)
+int tcp_reserve(void)
 {
-	return open_any(AF_UNSPEC, first_port, last_port, false);
+	return open_any(AF_UNSPEC, 0, 0, false);
 }
 
 /* With SO_REUSEADDR, a socket that is only bound keeps nobody from the port. */

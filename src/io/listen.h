@@ -15,10 +15,10 @@
 int tcp_listen(sa_family_t family, uint16_t first_port, uint16_t last_port);
 
 /*
- * The same, but it only holds the port. Neither the kernel nor this function
- * picks that for another, yet a server that sets SO_REUSEADDR can listen there.
+ * The same for any port, but it only holds it. The kernel picks that for nobody
+ * else, yet a server that asks for it with SO_REUSEADDR can listen there.
  */
-int tcp_reserve(uint16_t first_port, uint16_t last_port);
+int tcp_reserve(void);
 
 /* Whether at least `count` ports of the range could be listened on now. */
 bool tcp_ports_are_free(uint16_t first_port, uint16_t last_port,

@@ -31,8 +31,10 @@ enum {
 enum hook_variable_mode {
 	HOOK_SET,
 	HOOK_SET_IF_UNSET,
-	/* The value is the name of another variable. */
-	HOOK_COPY_IF_UNSET,
+	/* The same, but a step that the task starts does not inherit it. */
+	HOOK_SET_FOR_STEP,
+	/* As the last, and the value is the name of another variable. */
+	HOOK_COPY_FOR_STEP,
 	HOOK_UNSET,
 };
 #define HOOK_ANSWER_MAX 65536

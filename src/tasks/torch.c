@@ -57,7 +57,9 @@ static void become_master(struct torch *torch,
 			  const struct sockaddr_storage *address)
 {
 	const struct step *step = torch->node->step;
-	int fd = tcp_reserve(step->first_port, step->last_port);
+	/* Not one of SrunPortRange, where other steps ask for each by number.
+	 */
+	int fd = tcp_reserve();
 
 	if (step->node_count == 1 ||
 	    getnameinfo((const struct sockaddr *) address, sizeof(*address),
@@ -99,7 +101,7 @@ static void set_number(struct writer *out, const char *name, uint32_t number)
 {
 	char *text = mem_printf("%s=%u", name, number);
 
-	hook_put_variable(out, HOOK_SET_IF_UNSET, text);
+	hook_put_variable(out, HOOK_SET_FOR_STEP, text);
 	free(text);
 }
 
@@ -123,11 +125,11 @@ void torch_put_environment(const struct torch *torch, const struct rank *rank,
 	if (!torch->port)
 		return;
 	address = mem_printf("MASTER_ADDR=%s", torch->address);
-	hook_put_variable(out, HOOK_SET_IF_UNSET, address);
+	hook_put_variable(out, HOOK_SET_FOR_STEP, address);
 	free(address);
 	set_number(out, "MASTER_PORT", torch->port);
-	hook_put_variable(out, HOOK_COPY_IF_UNSET,
+	hook_put_variable(out, HOOK_COPY_FOR_STEP,
 			  "PET_MASTER_ADDR=MASTER_ADDR");
-	hook_put_variable(out, HOOK_COPY_IF_UNSET,
+	hook_put_variable(out, HOOK_COPY_FOR_STEP,
 			  "PET_MASTER_PORT=MASTER_PORT");
 }

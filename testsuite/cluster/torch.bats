@@ -37,6 +37,14 @@ use_torch() {
 	expect_match '^1/2 .*:1234 1234$'
 }
 
+@test "a step does not inherit them from the task that starts it" {
+	export SLURM_PMIX_FAB_TORCH=1
+	bounded salloc --quiet -N2 -n4 srun --quiet --mpi=pmix_fab -N1 -n1 sh -c 'MASTER_PORT=1234 \
+		srun --quiet --mpi=pmix_fab --overlap -N2 -n2 sh -c "echo \$RANK/\$WORLD_SIZE \$MASTER_ADDR:\$PET_MASTER_PORT"'
+	expect_line "0/2 192.0.2.1:1234"
+	expect_line "1/2 192.0.2.1:1234"
+}
+
 @test "the port can be listened on, and two steps never share it" {
 	local serve='import os, socket, time
 if os.environ["RANK"] == "0":

@@ -141,13 +141,33 @@ static bool receive_answer(struct hook *hook, struct hook_answer *answer)
 	return false;
 }
 
-static void copy_if_unset(char ***env, const char *name, const char *source)
+/* Notes it, so that it is not taken for the user's own in a later step. */
+static void set_for_step(char ***env, const char *name, const char *value)
 {
-	char *value = xstrdup(getenvp(*env, source));
+	const char *earlier = getenvp(*env, GIVEN_VARIABLE);
+	char *given;
 
-	if (value && !getenvp(*env, name))
-		env_array_overwrite(env, name, value);
-	xfree(value);
+	if (!value || getenvp(*env, name))
+		return;
+	given = xstrdup_printf("%s%s=%s;", earlier ? earlier : "", name, value);
+	env_array_overwrite(env, name, value);
+	env_array_overwrite(env, GIVEN_VARIABLE, given);
+	xfree(given);
+}
+
+static void forget_those_of_outer_step(char **env)
+{
+	char *given = xstrdup(getenvp(env, GIVEN_VARIABLE)), *rest = given,
+	     *value;
+
+	unsetenvp(env, GIVEN_VARIABLE);
+	while ((value = strsep(&rest, ";"))) {
+		const char *name = strsep(&value, "=");
+
+		if (value && !xstrcmp(getenvp(env, name), value))
+			unsetenvp(env, name);
+	}
+	xfree(given);
 }
 
 static void set_variables(struct reader in, char ***env)
@@ -161,8 +181,10 @@ static void set_variables(struct reader in, char ***env)
 		name = strsep(&value, "=");
 		if (name && variable.mode == HOOK_UNSET)
 			unsetenvp(*env, name);
-		else if (value && variable.mode == HOOK_COPY_IF_UNSET)
-			copy_if_unset(env, name, value);
+		else if (variable.mode == HOOK_SET_FOR_STEP)
+			set_for_step(env, name, value);
+		else if (value && variable.mode == HOOK_COPY_FOR_STEP)
+			set_for_step(env, name, getenvp(*env, value));
 		else if (value &&
 			 (variable.mode == HOOK_SET || !getenvp(*env, name)))
 			env_array_overwrite(env, name, value);
@@ -260,6 +282,7 @@ void hook_run(const struct hook_task *task, int hooks_fd)
 		hook_run_unserved(task, answer.refusal);
 		return;
 	}
+	forget_those_of_outer_step(*env);
 	set_variables(reader_of(answer.variables, answer.variables_len), env);
 	choose_credential(env);
 
