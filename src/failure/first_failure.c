@@ -60,6 +60,8 @@ void first_failure_tell(const struct first_failure *failures,
 				  *second = &failures->first[1];
 	const uint32_t *nodes = view->job->rank_node;
 	double lead = (double) (second->latest - first->latest) / SECONDS(1);
+	bool is_cancelled = view->was_signalled && !view->is_past_time_limit &&
+			    !step_end_is_decided(step_end);
 	bool is_sure;
 	char *one, *other;
 
@@ -67,7 +69,7 @@ void first_failure_tell(const struct first_failure *failures,
 	 * In recovery, each death is told. Ctrl-C is no rank's fault, and
 	 * SIGTERM is how srun -K ends the rest after one failure.
 	 */
-	if (!second->latest || view->plan ||
+	if (!second->latest || view->plan || is_cancelled ||
 	    view->step->settings.number[SETTING_RECOVERY] ||
 	    has_died_of(first, SIGINT) || has_died_of(second, SIGTERM))
 		return;

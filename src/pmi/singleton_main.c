@@ -22,6 +22,8 @@
 #define NOBODY 65534
 /* Each holds at most 2 MiB. */
 #define SINGLETONS_MAX 1000
+/* A step's own runs outside the job's limits. Real programs need a few KiB. */
+#define STEP_DATA_BYTES_MAX (32 << 20)
 #define IDLE_WAIT SECONDS(1)
 
 static struct event_base *base;
@@ -77,6 +79,11 @@ int main(void)
 	    (!geteuid() && !identity_assume(NOBODY, NOBODY, NULL, 0)) ||
 	    sodium_init() < 0)
 		return EXIT_FAILURE;
+#ifndef WITH_SANITIZERS
+	if (!is_listener)
+		setrlimit(RLIMIT_DATA, &(struct rlimit){ STEP_DATA_BYTES_MAX,
+							 STEP_DATA_BYTES_MAX });
+#endif
 	base = mem_check(event_base_new());
 	source = watch_open(base, STEP_FD, on_source, NULL);
 	idle = timer_new(base, on_idle, NULL);

@@ -2,8 +2,10 @@
 #include "stacks/descendants.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "util/file.h"
 #include "util/map.h"
@@ -138,4 +140,17 @@ uint32_t descendants_find(struct descendant found[DESCENDANTS_MAX],
 	map_clear(&table.by_pid, NULL);
 	free(table.all);
 	return count;
+}
+
+void descendants_kill_children(void)
+{
+	struct table table = { 0 };
+	pid_t self = getpid();
+
+	read_table(&table);
+	for (size_t i = 0; i < table.count; i++)
+		if (table.all[i].parent == self)
+			kill(table.all[i].pid, SIGKILL);
+	map_clear(&table.by_pid, NULL);
+	free(table.all);
 }

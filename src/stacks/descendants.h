@@ -23,4 +23,7 @@ struct descendant {
 uint32_t descendants_find(struct descendant found[DESCENDANTS_MAX],
 			  const struct stack_targets *targets, pid_t stepd);
 
+/* Those of the calling process. */
+void descendants_kill_children(void);
+
 #endif

@@ -6,6 +6,7 @@
  */
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,10 +17,13 @@
 #include "util/descriptor.h"
 #include "util/file.h"
 #include "util/map.h"
+#include "util/process.h"
 
 #define CHILDREN_MAX 8
 #define LAST_START SECONDS(5)
 #define SECONDS_MAX 12
+#define KILL_WAIT SECONDS(30)
+#define KILL_INTERVAL MILLISECONDS(10)
 #define REQUEST_BYTES_MAX (1 << 20)
 #define NOT_TAKEN STACK_MISSING "it was not taken in time)"
 
@@ -142,10 +146,41 @@ static bool answer(const struct stack_targets *targets, pid_t stepd)
 	       (ssize_t) encoded->len;
 }
 
-int main(void)
+static bool work(const struct step *step, pid_t stepd)
 {
 	struct stack_targets targets;
-	pid_t stepd = getppid();
+
+	/* If the job's memory runs out, we are to go first. */
+	file_write("/proc/self/oom_score_adj", "1000");
+	return capture_become_user(step) && read_targets(&targets) &&
+	       answer(&targets, stepd);
+}
+
+/*
+ * Whatever the user's py-spy leaves behind falls to us. Slurm would wait for it
+ * without killing it, and then drain the node.
+ */
+static void supervise(pid_t worker)
+{
+	usec_t deadline;
+
+	close(CONTROL_FD);
+	process_await(worker, 1000 * SECONDS_MAX);
+	for (deadline = clock_now() + KILL_WAIT; clock_now() < deadline;) {
+		pid_t ended = waitpid(-1, NULL, WNOHANG);
+
+		if (ended < 0)
+			return;
+		if (!ended) {
+			descendants_kill_children();
+			usleep(KILL_INTERVAL);
+		}
+	}
+}
+
+int main(void)
+{
+	pid_t stepd = getppid(), worker;
 	struct step step;
 
 	fds_close_from(CONTROL_FD + 1);
@@ -153,11 +188,10 @@ int main(void)
 	if (!step_load(&step, STEP_FD) || fork())
 		_exit(EXIT_FAILURE);
 	close(STEP_FD);
-	alarm(SECONDS_MAX);
-	/* If the job's memory runs out, we are to go first. */
-	file_write("/proc/self/oom_score_adj", "1000");
-	_exit(capture_become_user(&step) && read_targets(&targets) &&
-			      answer(&targets, stepd) ?
-		      EXIT_SUCCESS :
-		      EXIT_FAILURE);
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) || (worker = fork()) < 0)
+		_exit(EXIT_FAILURE);
+	if (!worker)
+		_exit(work(&step, stepd) ? EXIT_SUCCESS : EXIT_FAILURE);
+	supervise(worker);
+	_exit(EXIT_SUCCESS);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,21 +21,33 @@
 #define TRIES 3
 #define OUTPUT_BYTES_MAX (16 << 20)
 
-/* On the job's path, which may lead into its container, or else the site's. */
+static bool shares_our_root(pid_t pid)
+{
+	char *path = mem_printf("/proc/%d/root", pid);
+	struct stat theirs, ours;
+	bool shares = !stat(path, &theirs) && !stat("/", &ours) &&
+		      theirs.st_dev == ours.st_dev &&
+		      theirs.st_ino == ours.st_ino;
+
+	free(path);
+	return shares;
+}
+
+/*
+ * On the job's path, or else the site's. What a container names must not be run
+ * outside it.
+ */
 static char *find_py_spy(pid_t pid)
 {
-	char *own = process_variable(pid, "PATH"), *found = NULL;
+	char *own = shares_our_root(pid) ? process_variable(pid, "PATH") : NULL;
+	char *found = NULL;
 	const char *site = getenv("PATH");
 	char *both = mem_printf("%s:%s", own ? own : "", site ? site : ""),
 	     *cursor = both;
 	const char *directory;
 
 	while (!found && (directory = strsep(&cursor, ":"))) {
-		found = mem_printf("/proc/%d/root%s/py-spy", pid, directory);
-		if (*directory == '/' && access(found, X_OK)) {
-			free(found);
-			found = mem_printf("%s/py-spy", directory);
-		}
+		found = mem_printf("%s/py-spy", directory);
 		if (*directory != '/' || access(found, X_OK)) {
 			free(found);
 			found = NULL;

@@ -363,6 +363,7 @@ void report_print_json(const struct status_report *report)
 	add_stacks(all, report);
 	add_threads(json_add_array(all, "threads"), report);
 	json_add_number(all, "threads_left_out", report->gaps.thread_count);
+	json_add_number(all, "processes_left_out", report->gaps.process_count);
 	list = json_add_array(all, "ranks");
 	for (uint32_t rank = 0; rank < job->rank_count; rank++)
 		add_rank(json_add_object(list, NULL), report, rank);

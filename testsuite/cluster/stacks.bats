@@ -73,15 +73,33 @@ line_of() {
 	conclude
 }
 
-@test "a py-spy that hangs leaves the interpreter's own stack, and a note" {
+@test "a py-spy that hangs leaves the interpreter's own stack, a note and no process" {
 	write_worker
-	printf '#!/bin/sh\nexec /bin/sleep 60\n' | install /dev/stdin py-spy
+	printf '#!/bin/sh\n/usr/bin/setsid /bin/sleep 600\n' | install /dev/stdin py-spy
 	PATH=$PWD:$PATH launch_step -N2 -n2 python3 worker.py
 	await_ready 2
 	sees '^Note +py-spy could not read some processes: it took too long' --stacks
 	expect_match '^Stacks +ranks 0-1: '
 	release
 	conclude
+}
+
+@test "a py-spy on a container's path is not run outside it" {
+	as-user unshare --user true || skip "this kernel gives users no namespaces"
+	write_worker
+	printf '#!/bin/sh\n: >%q/has-run\n' "$PWD" | install /dev/stdin py-spy
+	as-user mkdir root
+	PATH=$PWD:$PATH launch_step -N1 -n1 unshare --map-root-user --mount sh -ec '
+		mount -t tmpfs image root
+		for name in bin etc lib lib64 proc run usr; do
+			[ -e /$name ] && mkdir root/$name && mount --rbind /$name root/$name
+		done
+		exec unshare --root=root --wd="$PWD" python3 worker.py'
+	await_ready 1
+	sees '^Stacks +rank 0: ' --stacks
+	release
+	conclude
+	[[ ! -e has-run ]]
 }
 
 @test "a setting asks for the report after a time" {
@@ -114,8 +132,8 @@ line_of() {
 	expect_said 0
 	step -N2 -n4 --kill-on-bad-exit sh -c '[ $SLURM_PROCID = 1 ] || exec sleep 60; sleep 0.5; exit 1'
 	expect_said 0
-	launch_step -N2 -n4 sh -c 'echo >>ready; exec sleep 60'
-	await_ready 4
+	launch_step -N2 -n4 sh -c '[ $SLURM_PROCID -gt 1 ] || exit 1; exec sleep 60'
+	eventually has_printed "tasks 0-1: Exited with exit code 1"
 	scancel "$(the_job)"
 	conclude
 	expect_said 0
