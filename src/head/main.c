@@ -77,8 +77,8 @@ static bool create_head(void)
 /* srun opens its own after ours, and fails if there are none. */
 static int open_port(void)
 {
-	uint32_t srun_ports =
-		2 * ((step.node_count - 1) / NODES_PER_SRUN_PORT + 1);
+	uint32_t srun_ports = 2 * ((step.node_count - 1) / NODES_PER_SRUN_PORT +
+				   step.component_count);
 	int fd = tcp_listen(AF_UNSPEC, step.first_port, step.last_port);
 
 	if (fd >= 0 && step.first_port &&

@@ -27,10 +27,12 @@
 #include "util/file.h"
 #include "util/log.h"
 #include "util/mem.h"
+#include "util/process.h"
 #include "util/text.h"
 
 /* For each of two tries. */
 #define DISCOVERY_SECONDS_MAX 25
+#define DISCOVERY_FD (STDERR_FILENO + 1)
 /* Then the plugins that failed are tried again. */
 #define WITHOUT_DEVICES_SECONDS 600
 #define CACHE_BYTES_MAX (64 << 20)
@@ -164,11 +166,18 @@ static char *try_discovery(const char *stamp, bool with_devices)
 	pid_t child = fd >= 0 ? fork() : -1;
 	char *xml = NULL;
 
-	if (!child && !with_devices)
-		avoid_devices();
-	if (!child)
-		_exit(!discover_into(fd, stamp));
-	if (child > 0 && waitpid(child, &status, 0) == child && !status)
+	if (!child) {
+		/* slurmstepd waits for our descriptors to close. */
+		dup2(fd, DISCOVERY_FD);
+		fds_close_from(DISCOVERY_FD + 1);
+		if (!with_devices)
+			avoid_devices();
+		_exit(!discover_into(DISCOVERY_FD, stamp));
+	}
+	/* One that hangs in a driver does not even die of SIGKILL. */
+	if (child > 0 && !process_await(child, 1000 * DISCOVERY_SECONDS_MAX))
+		kill(child, SIGKILL);
+	else if (child > 0 && waitpid(child, &status, 0) == child && !status)
 		xml = read_stamped(fd, stamp);
 	fd_close(&fd);
 	return xml;

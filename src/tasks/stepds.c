@@ -2,6 +2,7 @@
 #include "tasks/stepds.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,21 +46,24 @@ static void say_to_all(const struct stepds *stepds, enum control_type type,
 		say(stepd, type, rank, value);
 }
 
-static void dismiss(struct stepd *stepd)
-{
-	say(stepd, CONTROL_BYE, 0, 0);
-	watch_close(&stepd->control);
-	watch_close(&stepd->hooks);
-}
-
-static bool all_are_over(const struct stepds *stepds)
+static const struct stepd *first_running(const struct stepds *stepds)
 {
 	const struct stepd *stepd;
 
 	TAILQ_FOREACH (stepd, &stepds->all, entry)
 		if (!stepd->over)
-			return false;
-	return true;
+			break;
+	return stepd;
+}
+
+/* The allocator speaks on CONTROL_FD, so that is kept on one that stays. */
+static void dismiss(struct stepd *stepd)
+{
+	dup3(event_get_fd(first_running(stepd->stepds)->control), CONTROL_FD,
+	     O_CLOEXEC);
+	say(stepd, CONTROL_BYE, 0, 0);
+	watch_close(&stepd->control);
+	watch_close(&stepd->hooks);
 }
 
 static void end_ranks(struct stepd *stepd)
@@ -71,7 +75,7 @@ static void end_ranks(struct stepd *stepd)
 
 	stepd->over = true;
 	/* With the last, so are the ranks of any that never came. */
-	last = all_are_over(stepds);
+	last = !first_running(stepds);
 	for (uint32_t i = 0; i < node->rank_count; i++)
 		if (last || !component ||
 		    component[node->ranks[i].rank] ==
@@ -175,8 +179,9 @@ struct stepds *stepds_create(struct node *node, int listener,
 
 	*stepds = (struct stepds){ .node = node, .ops = ops, .arg = arg };
 	TAILQ_INIT(&stepds->all);
-	add(stepds, &(struct share_handover){ node->step->own_rank, CONTROL_FD,
-					      HOOKS_FD });
+	add(stepds, &(struct share_handover){
+			    node->step->own_rank,
+			    fcntl(CONTROL_FD, F_DUPFD_CLOEXEC, 0), HOOKS_FD });
 	if (listener >= 0)
 		stepds->fellows = watch_open(node->base, listener,
 					     on_other_agent, stepds);
@@ -191,16 +196,12 @@ void stepds_ask_exit(struct stepds *stepds, uint32_t rank)
 
 bool stepds_take_stacks(struct stepds *stepds, int socket)
 {
-	const struct stepd *stepd;
+	const struct stepd *stepd = first_running(stepds);
 
-	TAILQ_FOREACH (stepd, &stepds->all, entry)
-		if (stepd->control && !stepd->over)
-			return !control_write(
-				event_get_fd(stepd->control),
-				&(struct control){
-					.type = CONTROL_TAKE_STACKS },
-				socket);
-	return false;
+	return stepd && stepd->control &&
+	       !control_write(event_get_fd(stepd->control),
+			      &(struct control){ .type = CONTROL_TAKE_STACKS },
+			      socket);
 }
 
 void stepds_signal(struct stepds *stepds, uint32_t rank, int signal)

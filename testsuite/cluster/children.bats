@@ -170,3 +170,19 @@ refused() {
 	expect_match '^spawn: -'
 	expect_line "ended with exit code 1 before its program could be run"
 }
+
+has_one_step() {
+	(($(squeue --noheader --steps | wc -l) == 1))
+}
+
+@test "SIGTERM ends an srun that waits only for a child" {
+	local job
+
+	job=$(allocate -N2 -n4)
+	afterwards scancel "$job"
+	hold 1 --jobid "$job" -N1 sh -c 'pmix_launch 1 -- sleep 600 && echo >>ready'
+	eventually has_one_step
+	kill -TERM "$launched"
+	conclude
+	expect_status 143
+}

@@ -120,6 +120,17 @@ replace() {
 	expect_match "hwloc crashes or hangs with its plugins"
 }
 
+@test "a plugin of hwloc hangs, and does not die of its alarm" {
+	mkdir plugins
+	cc -shared -fPIC -o plugins/hwloc_gpu.so -x c - <<-EOF
+		#include <unistd.h>
+		__attribute__((constructor)) static void hang(void) { if (!getuid()) alarm(0), sleep(300); }
+	EOF
+	afterwards cluster-conf
+	cluster-conf --mpi-conf "PMIxEnv=HWLOC_PLUGINS_PATH=$PWD/plugins"
+	passes 2 -N1 mpi_sum
+}
+
 @test "the user's library path has unusable copies of our libraries" {
 	mkdir libraries
 	echo text | tee libraries/libsodium.so.{23,26} >/dev/null
@@ -183,6 +194,9 @@ while not os.path.exists("go"):
 		step -N3 -n6 sh -c "$PLAIN"
 		expect_plain_job_ran
 		cp "$BATS_TEST_TMPDIR/output" last
+		salloc --quiet -N2 srun --quiet --mpi=none -N1 -n1 true : -N1 -n1 true || continue
+		bounded salloc --quiet -N2 srun --quiet --mpi=pmix_fab -N1 -n1 true : -N1 -n1 true
+		expect_status 0
 	done
 	release
 	conclude
@@ -304,6 +318,24 @@ while not os.path.exists("go"):
 		conclude
 		expect_mpi_failed "n1: the agent died"
 	done
+}
+
+@test "after an agent's death, another user's probe of its port ends nothing" {
+	hold 1 sh -c 'echo "${PMIX_SERVER_URI4##*:}" >port; echo >>ready; until [ -e go ]; do sleep 0.1; done'
+	kill -KILL "$(agent_on n1)"
+	eventually has_printed "the agent died"
+	bounded on-node n1 as-user -u bob bash -c 'cat </dev/tcp/127.0.0.1/$0' "$(<port)"
+	release
+	conclude
+	expect_status 0
+	expect_said 1
+}
+
+@test "a command that only looks like a shell does not run as jobs of one rank" {
+	bounded script --quiet --return /dev/null \
+		--command "srun --quiet --mpi=pmix_fab -n2 --pty sh -c 'mpich_act size >size.\$SLURM_PROCID' bash"
+	output=$(<size.1)
+	refute_match '^0 of 1'
 }
 
 @test "the head is stuck after all ranks have succeeded" {

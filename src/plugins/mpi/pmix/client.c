@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,7 +48,8 @@ struct client {
 
 	/* The thread's. */
 	int exit_code;
-	bool in_use, has_children;
+	bool in_use;
+	atomic_bool has_children;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -316,17 +319,47 @@ struct client *client_start(const mpi_step_info_t *info, char ***env)
 	return client;
 }
 
+static bool joins_within_a_second(const struct client *client)
+{
+	struct timespec until;
+
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec++;
+	return pthread_timedjoin_np(client->thread, NULL, &until) != ETIMEDOUT;
+}
+
+/*
+ * srun's own thread for signals needs a lock that our caller holds. So we take
+ * those that end srun, and the head then ends the spawned steps.
+ */
+static bool joins_or_dies_within_a_second(const struct client *client)
+{
+	const struct timespec pause = { .tv_nsec = END_CHECK_INTERVAL * 1000 };
+	sigset_t endings;
+	int signal;
+
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGTERM);
+	sigaddset(&endings, SIGHUP);
+	for (usec_t waited = 0; waited < SECONDS(1);
+	     waited += END_CHECK_INTERVAL) {
+		if (!pthread_tryjoin_np(client->thread, NULL))
+			return true;
+		if ((signal = sigtimedwait(&endings, NULL, &pause)) > 0)
+			_exit(128 + signal);
+	}
+	return false;
+}
+
 /* The head says each second that it still waits, as for spawned steps. */
 static void join_thread(struct client *client)
 {
 	uint64_t heard = 0;
-	struct timespec until;
 
 	for (int quiet = 1;; quiet++) {
-		clock_gettime(CLOCK_REALTIME, &until);
-		until.tv_sec++;
-		if (pthread_timedjoin_np(client->thread, NULL, &until) !=
-		    ETIMEDOUT)
+		if (client->has_children ?
+			    joins_or_dies_within_a_second(client) :
+			    joins_within_a_second(client))
 			return;
 
 		pthread_mutex_lock(&lock);

@@ -278,6 +278,14 @@ static bool names_shell(const char *word)
 	return false;
 }
 
+static bool has_word(const stepd_step_rec_t *record, const char *word)
+{
+	for (uint32_t i = 0; i < record->argc; i++)
+		if (!strcmp(record->argv[i], word))
+			return true;
+	return false;
+}
+
 bool describe_is_shell(const stepd_step_rec_t *record)
 {
 	uint32_t count = record->argc;
@@ -285,8 +293,9 @@ bool describe_is_shell(const stepd_step_rec_t *record)
 	if (!(record->flags & LAUNCH_PTY) || record->ntasks < 2 ||
 	    is_heterogeneous(record))
 		return false;
-	/* Such as `apptainer shell IMAGE`. */
-	if (count > 1 && !strcmp(record->argv[1], "shell"))
+	/* Such as `apptainer shell IMAGE`, but not `guix shell -- PROGRAM`. */
+	if (count > 1 && !strcmp(record->argv[1], "shell") &&
+	    !has_word(record, "--"))
 		return true;
 	while (count > 1 && record->argv[count - 1][0] == '-')
 		count--;

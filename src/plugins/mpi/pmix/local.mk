@@ -1,7 +1,7 @@
 slurmplugin_LTLIBRARIES = mpi_pmix_fab.la
 mpi_pmix_fab_la_SOURCES = \
 	src/conf/setting_table.c src/conf/settings.c \
-	src/job/step.c \
+	src/io/owner.c src/job/step.c \
 	src/proto/control.c src/proto/head_address.c src/proto/hook.c \
 	src/proto/pmi_port.c src/proto/tool_file.c \
 	src/util/clock.c src/util/descriptor.c src/util/elf_imports.c \

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "conf/names.h"
+#include "io/owner.h"
 #include "plugins/mpi/pmix/job_cgroup.h"
 #include "plugins/mpi/pmix/local_tasks.h"
 #include "plugins/mpi/pmix/process.h"
@@ -43,10 +44,12 @@ struct monitor {
 	 * later would find no server, and take itself for a job of one rank.
 	 */
 	int listeners[AGENT_LISTENERS_MAX];
+	/* The first of the job's programs to connect after that, or -1. */
+	int caller;
 	struct job_cgroup cgroup;
 
 	usec_t start_by, stacks_at;
-	bool serving, called, greeted, said_bye, unclean, finishing;
+	bool serving, greeted, said_bye, unclean, finishing;
 	usec_t finish_by;
 	unsigned stays;
 	/* Once the agent has failed, and whether the user has yet to hear. */
@@ -128,13 +131,24 @@ static void take_failure(struct monitor *monitor)
 		local_tasks_signal(&monitor->tasks, EVERY_RANK, SIGKILL);
 }
 
+/* Another user's probe of the port is no sign that the step needs us. */
+static bool accept_caller(struct monitor *monitor, int listener)
+{
+	struct tcp_owner owner = { .uid = monitor->step->uid };
+
+	monitor->caller = socket_accept(listener);
+	if (tcp_owner_of(monitor->caller, &owner) == -ENOTCONN ||
+	    owner.uid != monitor->step->uid)
+		fd_close(&monitor->caller);
+	return monitor->caller >= 0;
+}
+
 /* The caller waits until the step is ended. */
 static void take_call(struct monitor *monitor)
 {
 	enum report_answer answer =
 		report_failure(monitor->step, monitor->failure, true);
 
-	monitor->called = true;
 	/* slurmstepd copies this to the tasks' stderr. */
 	if (answer == REPORT_UNHEARD)
 		error(MESSAGE_PREFIX
@@ -313,7 +327,8 @@ static void serve(struct monitor *monitor, usec_t deadline)
 
 	for (size_t i = 0; i < AGENT_LISTENERS_MAX; i++)
 		watched[FIRST_LISTENER + i] =
-			(struct pollfd){ monitor->failed && !monitor->called ?
+			(struct pollfd){ monitor->failed &&
+							 monitor->caller < 0 ?
 						 monitor->listeners[i] :
 						 -1,
 					 POLLIN, 0 };
@@ -331,7 +346,9 @@ static void serve(struct monitor *monitor, usec_t deadline)
 	if (watched[FINISH].revents)
 		monitor->finishing = true;
 	for (size_t i = 0; i < AGENT_LISTENERS_MAX; i++)
-		if (watched[FIRST_LISTENER + i].revents && !monitor->called)
+		if (watched[FIRST_LISTENER + i].revents &&
+		    monitor->caller < 0 &&
+		    accept_caller(monitor, watched[FIRST_LISTENER + i].fd))
 			take_call(monitor);
 }
 
@@ -392,6 +409,7 @@ static void monitor_destroy(struct monitor *monitor)
 	fd_close(&monitor->fds.hooks);
 	fd_close(&monitor->finish_fd);
 	fd_close(&monitor->agent_directory);
+	fd_close(&monitor->caller);
 	close_listeners(monitor);
 	job_cgroup_remove(&monitor->cgroup);
 	local_tasks_clear(&monitor->tasks);
@@ -407,7 +425,7 @@ struct monitor *monitor_start(const stepd_step_rec_t *record,
 	local_tasks_init(&monitor->tasks, record);
 	monitor->step = step;
 	monitor->fds = fds;
-	monitor->agent_directory = -1;
+	monitor->agent_directory = monitor->caller = -1;
 	monitor->lines_left = step->settings.number[SETTING_DEBUG] ?
 				      DEBUG_LINES_MAX :
 				      LOG_LINES_MAX;

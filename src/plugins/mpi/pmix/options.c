@@ -78,4 +78,5 @@ void options_describe(struct step *step, conf_list_t owned)
 		list_for_each(*components, add_component, &walk);
 	else if (options)
 		add_component(options, &walk);
+	step->component_count = MAX(walk.component, 1);
 }

@@ -209,9 +209,10 @@ int stepd_prepare_task(const mpi_task_info_t *info, char ***env)
 
 	if (stepd.is_ending)
 		_exit(EXIT_FAILURE);
+	/* If it is no shell after all, each must not run as a job of one. */
 	if (stepd.is_shell && task.rank)
-		return SLURM_SUCCESS;
-	if (stepd.unserved)
+		hook_run_unserved(&task, NULL);
+	else if (stepd.unserved)
 		hook_run_unserved(&task, stepd.untold && task.is_first ?
 						 stepd.description.error :
 						 NULL);
