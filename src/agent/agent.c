@@ -299,8 +299,7 @@ static void on_message(void *arg, uint32_t peer, uint8_t type,
 	if (membership_has(agent->node.members, peer, FATE_BANNED))
 		return;
 	if (type == MESSAGE_ENVELOPE && envelope_open(&envelope, message)) {
-		if (serving || envelope.call == CALL_TRACE ||
-		    envelope.call == CALL_LOG_STEP)
+		if (serving || call_types[envelope.call].flags & AFTER_DONE)
 			rpc_receive(agent->node.rpc, &envelope);
 		blob_unref(envelope.body);
 	} else if (serving && type == MESSAGE_COLLECTIVE && peer != LINK_HEAD) {

@@ -7,6 +7,7 @@
 #include "fence/rank_coll.h"
 #include "host/host.h"
 #include "proto/control.h"
+#include "status/limit_report.h"
 #include "util/json.h"
 #include "util/log.h"
 #include "util/timer.h"
@@ -32,6 +33,7 @@ enum teardown_state {
 struct teardown {
 	struct node *node;
 	struct tasks *tasks;
+	struct limit_report *limit_report;
 	int spool_lock;
 	struct timer *linger_timer, *exit_timer;
 	usec_t started_at;
@@ -98,6 +100,8 @@ static void report_done(const struct node *node)
 	struct msg_done done = {
 		.first_failed = first_failed,
 		.was_signalled = node->was_signalled,
+		.logs_start = node->step->settings.number[SETTING_LOG_START],
+		.logs_end = node->step->settings.number[SETTING_LOG_STEPS],
 		.times = node_start_times(node),
 		.wait_statuses = mem_alloc(node->rank_count, sizeof(int)),
 		.any_succeeded = node->succeeded_at,
@@ -239,6 +243,7 @@ struct teardown *teardown_create(struct node *node, struct tasks *tasks,
 	*teardown = (struct teardown){
 		.node = node,
 		.tasks = tasks,
+		.limit_report = limit_report_create(node),
 		.spool_lock = spool_lock,
 		.linger_timer = timer_new(node->base, linger, teardown),
 		.exit_timer = timer_new(node->base, on_stay_over, teardown),
@@ -252,6 +257,7 @@ void teardown_start(struct teardown *teardown, bool counts_as_lost,
 		    bool by_slurm)
 {
 	enter(teardown, TEARDOWN_LINGERING);
+	limit_report_finish(teardown->limit_report);
 	teardown->loss_due = counts_as_lost;
 	teardown->lost_by_slurm = by_slurm;
 	teardown->started_at = clock_now();

@@ -60,7 +60,7 @@ struct head {
 	struct saved_results *saved_results;
 	struct time_limit *time_limit;
 	struct first_failure first_failure;
-	struct step_log log;
+	struct step_log *log;
 };
 
 static bool wants_stats(const struct head *head)
@@ -299,9 +299,7 @@ static void on_done(void *arg, const struct envelope *call)
 	view->is_past_time_limit = time_limit_is_reached(head->time_limit);
 	if (view->was_signalled && !step_end_is_decided(head->step_end))
 		time_limit_step_ended(head->time_limit);
-	if (step_is_logged(view->step))
-		step_log_take(&head->log, view, head->step_end,
-			      head->transport_warnings, call);
+	step_log_take(head->log, call);
 	end_node(head, node);
 }
 
@@ -517,6 +515,8 @@ struct head *head_create(struct event_base *base, struct step *step,
 	head->saved_results = saved_results_create(view->rpc, members);
 	head->transport_warnings =
 		transport_warnings_create(view, head->step_end);
+	head->log =
+		step_log_create(view, head->step_end, head->transport_warnings);
 	head->silent_nodes = silent_nodes_create(view, head->step_end);
 	head->early_exits = early_exits_create(view, head->step_end);
 	head->failures =
@@ -562,6 +562,7 @@ void head_destroy(struct head *head)
 	reports_destroy(head->reports);
 	stats_destroy(head->stats);
 	tools_destroy(head->tools);
+	step_log_destroy(head->log);
 	time_limit_destroy(head->time_limit);
 	collector_destroy(head->collector);
 	requests_destroy(head->requests);

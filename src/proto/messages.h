@@ -229,6 +229,8 @@ enum call_flags {
 	IN_STEP = 1 << 0,
 	/* It does not wait behind data that the head relays. */
 	URGENT = 1 << 1,
+	/* An agent still serves it after its CALL_DONE. */
+	AFTER_DONE = 1 << 2,
 };
 
 struct call_type {

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libstatus.a
 libstatus_a_SOURCES = \
 	src/status/collector.c src/status/collector.h \
+	src/status/limit_report.c src/status/limit_report.h \
 	src/status/listener.c src/status/listener.h \
 	src/status/print.c src/status/print.h \
 	src/status/rank_set.c src/status/rank_set.h \

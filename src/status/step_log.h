@@ -8,18 +8,12 @@
 
 #include "failure/transport_warnings.h"
 
-/* It starts zeroed. */
-struct step_log {
-	struct msg_stats totals;
-	/* The first that a node has named. */
-	char provider[64];
-	uint32_t failed_count;
-};
+struct step_log *
+step_log_create(const struct view *view, const struct step_end *step_end,
+		const struct transport_warnings *transport_warnings) NEVER_NULL;
+void step_log_destroy(struct step_log *log);
 
-/* A node is about to end. Answers it with CALL_LOG_STEP. */
-void step_log_take(struct step_log *log, const struct view *view,
-		   const struct step_end *step_end,
-		   const struct transport_warnings *transport_warnings,
-		   const struct envelope *done);
+/* A node is about to end. If it logs, it is answered with CALL_LOG_STEP. */
+void step_log_take(struct step_log *log, const struct envelope *done);
 
 #endif

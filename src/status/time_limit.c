@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "status/time_limit.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "conf/names.h"
@@ -67,12 +69,19 @@ static char *describe(const struct blob *bytes, char *heading)
 	return builder_finish(&out);
 }
 
+/* Tasks that take no notice of SIGTERM stay for KillWait. */
+static usec_t latest_end(const struct time_limit *limit)
+{
+	return limit->ends_at + LATE_END +
+	       SECONDS(limit->view->step->kill_wait);
+}
+
 bool time_limit_is_reached(const struct time_limit *limit)
 {
 	usec_t now = clock_now();
 
 	return limit->ends_at && now + EARLY_END >= limit->ends_at &&
-	       now <= limit->ends_at + LATE_END;
+	       now <= latest_end(limit);
 }
 
 /* In a batch job srun is killed within moments, so it cannot print for us. */
@@ -112,6 +121,48 @@ static void watch_termination(struct time_limit *limit)
 						on_termination, limit);
 }
 
+static void on_handed_over(void *arg, const struct envelope *reply)
+{
+	struct time_limit *limit = arg;
+
+	if (!reply->message)
+		return;
+	free(limit->evidence);
+	limit->evidence = NULL;
+}
+
+static uint32_t seconds_until(usec_t time)
+{
+	return (uint32_t) ((time - MIN(time, clock_now())) / SECONDS(1));
+}
+
+/* Only to a file that is appended to, as Slurm does with a batch job's. */
+static void hand_over(struct time_limit *limit)
+{
+	const struct view *view = limit->view;
+	const char *host = getenv("SLURMD_NODENAME");
+	uint32_t node = host ? job_find_node(view->job, host) : UINT32_MAX;
+	char path[PATH_MAX] = "";
+	struct stat file;
+
+	if (node >= view->job->node_count || fstat(STDERR_FILENO, &file) ||
+	    !S_ISREG(file.st_mode) ||
+	    !(fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) ||
+	    readlink("/proc/self/fd/2", path, sizeof(path) - 1) < 0)
+		return;
+	rpc_call(view->rpc,
+		 &(struct rpc_request){
+			 .node = node,
+			 REQUEST(CALL_LIMIT_REPORT,
+				 &(struct msg_limit_report){
+					 limit->evidence, path, file.st_ino,
+					 seconds_until(limit->ends_at -
+						       EARLY_END),
+					 seconds_until(latest_end(limit)) }),
+			 .reply = on_handed_over,
+			 .arg = limit });
+}
+
 static void on_taken(void *arg, const struct blob *report)
 {
 	struct time_limit *limit = arg;
@@ -124,6 +175,7 @@ static void on_taken(void *arg, const struct blob *report)
 			mem_strdup(
 				"the step has reached its time limit; just before that, its ranks were here:"));
 		watch_termination(limit);
+		hand_over(limit);
 	}
 	if (!limit->wants_report)
 		return;

@@ -77,7 +77,7 @@ static bool pass(const struct view *view, uint32_t node,
 {
 	bool there = view->links && node < view->job->node_count &&
 		     (view_node_state(view, node) != NODE_ENDED ||
-		      envelope->call == CALL_TRACE);
+		      call_types[envelope->call].flags & AFTER_DONE);
 
 	if (there)
 		links_post(view->links, node, envelope);

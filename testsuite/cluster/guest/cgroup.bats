@@ -109,3 +109,13 @@ has_no_job_cgroup() {
 	grep -E '^0::.*/pmix_fab_0$|:memory:.*/job_[0-9]+$' <<<"$agent"
 	poll 60 has_no_job_cgroup
 }
+
+# Slurm signals the batch script alone, and then kills srun and the head.
+@test "a batch job at its time limit says where its ranks were" {
+	sbatch --wait -N2 -n2 --time 2 --output out --wrap \
+		"srun --mpi=pmix_fab sh -c 'trap \"sleep 5; exit\" TERM; sleep 1000 & wait'; true" || true
+	poll "$STEP_SECONDS" none_completing
+	output=$(<out)
+	echo "$output"
+	expect_line "pmix_fab: the step has reached its time limit"
+}
