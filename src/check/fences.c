@@ -10,6 +10,8 @@
 #define SAMPLE_BYTES_MIN 16
 #define SAMPLE_BYTES_MAX 16384
 #define ALL_SAMPLES_BYTES (8U << 20)
+/* Each node reads so many ranks' samples, and starts where the last stops. */
+#define VERIFIED_RANKS_MAX 1024U
 #define TIMED_FENCES 5
 #define FENCE_TIME_MAX SECONDS(5)
 /* Polling may add this much to each of a fence's few hops. */
@@ -38,12 +40,14 @@ void fences_verify(const struct place *place, bool over_tcp,
 		over_tcp ? "slurm.fab.check.tcp" : "slurm.fab.check.sample";
 	size_t len = sample_bytes(place);
 	uint8_t sample[SAMPLE_BYTES_MAX];
-	uint32_t wrong = 0;
+	uint32_t count = MIN(place->rank_count, VERIFIED_RANKS_MAX), wrong = 0;
 
 	make_sample(place->rank, over_tcp, sample, len);
 	ranks_exchange(key, sample, len);
-	for (uint32_t rank = 0; place->leads && rank < place->rank_count;
-	     rank++) {
+	for (uint32_t i = 0; place->leads && i < count; i++) {
+		uint32_t rank =
+			(uint32_t) (((uint64_t) place->node * count + i) %
+				    place->rank_count);
 		pmix_value_t *value = ranks_get(rank, key, PMIX_BYTE_OBJECT);
 
 		make_sample(rank, over_tcp, sample, len);
@@ -58,11 +62,11 @@ void fences_verify(const struct place *place, bool over_tcp,
 		found(findings, GRADE_FAILURE,
 		      "install the same OpenPMIx and pmix_fab on all nodes",
 		      "the data of %u of %u ranks is missing or wrong%s", wrong,
-		      place->rank_count, over_tcp ? " over TCP" : "");
+		      count, over_tcp ? " over TCP" : "");
 	else if (!over_tcp)
 		found_ok(findings,
 			 "%zu bytes from each of %u ranks arrived intact", len,
-			 place->rank_count);
+			 count);
 }
 
 /* Only what has changed is sent, so each fence gets a new value. */

@@ -126,7 +126,7 @@ static void judge_and_print(struct paths *paths, struct network *network,
 	paths_note_rates(paths, network);
 	network_judge(network, findings);
 	fences_judge(&place, by_fabric, by_tcp, findings);
-	paths_judge(paths, network, findings);
+	paths_judge(paths, findings);
 	if (!as_json) {
 		findings_print(findings, paths->node_count);
 		return;

@@ -76,6 +76,8 @@ static void sum_up(struct network *network)
 		take_round_trip(from, trial->round_trip_us);
 		take_round_trip(to, trial->round_trip_us);
 		from->mtu = MAX(from->mtu, trial->mtu);
+		from->link_mbit_per_s =
+			MAX(from->link_mbit_per_s, trial->link_mbit_per_s);
 	}
 	for (struct node_figures *node = network->nodes;
 	     node < network->nodes + network->node_count; node++) {
@@ -85,9 +87,17 @@ static void sum_up(struct network *network)
 	}
 }
 
+/* Which way a figure is good. Of two in the middle, the better one is usual. */
+enum figure_kind {
+	MORE_IS_BETTER,
+	LESS_IS_BETTER,
+	/* The same, and 0 does not stand for unknown. */
+	NONE_IS_BEST,
+};
+
 /* The median of the figure at `offset`, of the nodes that have one. */
 static uint32_t usual(const struct network *network, size_t offset,
-		      bool counts_zero)
+		      enum figure_kind kind)
 {
 	uint32_t *figures = mem_alloc(network->node_count, sizeof(*figures)),
 		 median;
@@ -97,15 +107,34 @@ static uint32_t usual(const struct network *network, size_t offset,
 		memcpy(&figures[count],
 		       (const char *) &network->nodes[i] + offset,
 		       sizeof(*figures));
-		count += figures[count] || counts_zero;
+		count += figures[count] || kind == NONE_IS_BEST;
 	}
 	median = median_of(figures, count);
+	if (count && kind == MORE_IS_BETTER)
+		median = figures[count / 2];
 	free(figures);
 	return median;
 }
 
-#define USUAL(network, figure) \
-	usual(network, offsetof(struct node_figures, figure), false)
+#define USUAL(figure, kind) \
+	usual(network, offsetof(struct node_figures, figure), kind)
+
+static struct node_figures find_usual_node(const struct network *network)
+{
+	return (struct node_figures){
+		.in = { .kbit_per_s = USUAL(in.kbit_per_s, MORE_IS_BETTER),
+			.loss = USUAL(in.loss, NONE_IS_BEST),
+			.fabric_kbit_per_s =
+				USUAL(in.fabric_kbit_per_s, MORE_IS_BETTER) },
+		.out = { .kbit_per_s = USUAL(out.kbit_per_s, MORE_IS_BETTER),
+			 .loss = USUAL(out.loss, NONE_IS_BEST),
+			 .fabric_kbit_per_s =
+				 USUAL(out.fabric_kbit_per_s, MORE_IS_BETTER) },
+		.mtu = USUAL(mtu, MORE_IS_BETTER),
+		.link_mbit_per_s = USUAL(link_mbit_per_s, MORE_IS_BETTER),
+		.round_trip_us = USUAL(round_trip_us, LESS_IS_BETTER),
+	};
+}
 
 static bool has_failed(const struct direction *direction)
 {
@@ -161,6 +190,11 @@ static bool blame_for_figures(const struct node_figures *node,
 		      "give all nodes the same MTU, or datagrams between them are lost",
 		      "its MTU is %u, and the usual one %u", node->mtu,
 		      usual_node->mtu);
+	else if (node->link_mbit_per_s &&
+		 node->link_mbit_per_s < usual_node->link_mbit_per_s)
+		found(findings, GRADE_WARNING, LINK_REMEDY,
+		      "its link is up at %u Mbit/s, and the usual one at %u",
+		      node->link_mbit_per_s, usual_node->link_mbit_per_s);
 	else if (stands_out(node->round_trip_us, usual_node->round_trip_us))
 		found(findings, GRADE_WARNING,
 		      "look at its load, its route and its switch",
@@ -176,16 +210,28 @@ static bool blame_for_figures(const struct node_figures *node,
 		      "%.1f%% of the packets %s are lost, where %.1f%% is usual",
 		      loss / 1e1, name_directions(lossy_in, lossy_out),
 		      usual_node->out.loss / 1e1);
-	else if (is_slow(node->fabric_kbit_per_s,
-			 usual_node->fabric_kbit_per_s))
-		found(findings, GRADE_WARNING,
-		      "look at its device, its cable and its switch port",
-		      "the fabric carries %.1f Mbit/s for it, where %.0f is usual",
-		      node->fabric_kbit_per_s / 1e3,
-		      usual_node->fabric_kbit_per_s / 1e3);
 	else
 		return false;
 	return true;
+}
+
+static bool blame_for_fabric(const struct node_figures *node,
+			     const struct node_figures *usual_node,
+			     struct findings *findings)
+{
+	bool in = is_slow(node->in.fabric_kbit_per_s,
+			  usual_node->in.fabric_kbit_per_s);
+	bool out = is_slow(node->out.fabric_kbit_per_s,
+			   usual_node->out.fabric_kbit_per_s);
+
+	if (in || out)
+		found(findings, GRADE_WARNING,
+		      "look at its device, its cable and its switch port",
+		      "the fabric carries %.1f Mbit/s %s, where %.0f is usual",
+		      (in ? node->in : node->out).fabric_kbit_per_s / 1e3,
+		      name_directions(in, out),
+		      usual_node->out.fabric_kbit_per_s / 1e3);
+	return in || out;
 }
 
 /* Those that no single node accounts for, as between two racks. */
@@ -211,19 +257,7 @@ void network_judge(struct network *network, struct findings *findings)
 	struct node_figures usual_node;
 
 	sum_up(network);
-	usual_node = (struct node_figures){
-		.in = { .kbit_per_s = USUAL(network, in.kbit_per_s),
-			.loss = usual(network,
-				      offsetof(struct node_figures, in.loss),
-				      true) },
-		.out = { .kbit_per_s = USUAL(network, out.kbit_per_s),
-			 .loss = usual(network,
-				       offsetof(struct node_figures, out.loss),
-				       true) },
-		.mtu = USUAL(network, mtu),
-		.round_trip_us = USUAL(network, round_trip_us),
-		.fabric_kbit_per_s = USUAL(network, fabric_kbit_per_s),
-	};
+	usual_node = find_usual_node(network);
 	findings_set_topic(findings, "network");
 	findings_set_node(findings, NULL);
 	if (usual_node.out.kbit_per_s)
@@ -242,7 +276,8 @@ void network_judge(struct network *network, struct findings *findings)
 			      "it found no port to listen on, so no node has tried to reach it");
 		node->is_blamed =
 			blame_for_failure(node, findings) ||
-			blame_for_figures(node, &usual_node, findings);
+			blame_for_figures(node, &usual_node, findings) ||
+			blame_for_fabric(node, &usual_node, findings);
 	}
 	report_other_failures(network, findings);
 }
@@ -253,6 +288,7 @@ static void add_direction(struct json_object *to,
 	json_add_number(to, "tried", direction->tried);
 	json_add_number(to, "passed", direction->passed);
 	json_add_known(to, "kbit_per_s", direction->kbit_per_s);
+	json_add_known(to, "fabric_kbit_per_s", direction->fabric_kbit_per_s);
 	json_add_number(to, "retransmitted_per_1000", direction->loss);
 }
 
@@ -267,10 +303,9 @@ void network_add_json(const struct network *network, struct json_object *to)
 		json_add_text(item, "name", network->node_names[i]);
 		json_add_bool(item, "stands_out", node->is_blamed);
 		json_add_known(item, "mtu", node->mtu);
+		json_add_known(item, "link_mbit_per_s", node->link_mbit_per_s);
 		json_add_known(item, "round_trip_us", node->round_trip_us);
 		add_direction(json_add_object(item, "in"), &node->in);
 		add_direction(json_add_object(item, "out"), &node->out);
-		json_add_known(item, "fabric_kbit_per_s",
-			       node->fabric_kbit_per_s);
 	}
 }

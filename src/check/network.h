@@ -6,7 +6,7 @@
 #ifndef PMIX_FAB_CHECK_NETWORK_H
 #define PMIX_FAB_CHECK_NETWORK_H
 
-#include "check/network_measure.h"
+#include "check/trial.h"
 #include "cli/findings.h"
 
 /* A node's best figures in one direction, each 0 if it is not known. */
@@ -14,15 +14,14 @@ struct direction {
 	uint32_t tried, passed;
 	/* The trial that got furthest. */
 	const struct trial *best;
-	uint32_t kbit_per_s;
+	uint32_t kbit_per_s, fabric_kbit_per_s;
 	/* Of all its segments, per thousand. */
 	uint32_t loss;
 };
 
 struct node_figures {
 	struct direction in, out;
-	uint32_t mtu, round_trip_us;
-	uint32_t fabric_kbit_per_s;
+	uint32_t mtu, link_mbit_per_s, round_trip_us;
 	bool is_blamed;
 };
 

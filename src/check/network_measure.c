@@ -2,6 +2,8 @@
 #include "check/network_measure.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
+#include <limits.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -14,6 +16,7 @@
 #include "io/listen.h"
 #include "io/tcp.h"
 #include "util/descriptor.h"
+#include "util/file.h"
 #include "util/macros.h"
 
 #define CONTACT_KEY "slurm.fab.check.node.%u"
@@ -163,6 +166,41 @@ static struct tcp_info read_kernel(int fd)
 	return info;
 }
 
+static bool is_same_host(const struct sockaddr *one,
+			 const struct sockaddr_storage *other)
+{
+	const struct sockaddr_in *v4[] = { (const void *) one,
+					   (const void *) other };
+	const struct sockaddr_in6 *v6[] = { (const void *) one,
+					    (const void *) other };
+
+	if (!one || one->sa_family != other->ss_family)
+		return false;
+	return one->sa_family == AF_INET ?
+		       v4[0]->sin_addr.s_addr == v4[1]->sin_addr.s_addr :
+		       IN6_ARE_ADDR_EQUAL(&v6[0]->sin6_addr, &v6[1]->sin6_addr);
+}
+
+/* One connection cannot fill a fast link, so its rate does not show this. */
+static uint32_t read_link_speed(int fd)
+{
+	struct sockaddr_storage own = { 0 };
+	struct ifaddrs *all = NULL;
+	char path[PATH_MAX] = "", speed[sizeof("-2147483648\n")] = "";
+
+	getsockname(fd, (struct sockaddr *) &own, &(socklen_t){ sizeof(own) });
+	if (getifaddrs(&all))
+		return 0;
+	for (const struct ifaddrs *one = all; one; one = one->ifa_next)
+		if (is_same_host(one->ifa_addr, &own))
+			(void) snprintf(path, sizeof(path),
+					"/sys/class/net/%s/speed",
+					one->ifa_name);
+	freeifaddrs(all);
+	file_read_start(path, speed, sizeof(speed));
+	return (uint32_t) MAX(strtol(speed, NULL, 10), 0);
+}
+
 static int dial(int fd, struct contact *partner)
 {
 	int error =
@@ -183,6 +221,7 @@ static enum trial_outcome run_trial(int fd, struct contact *partner,
 	if ((trial->error = (uint32_t) (fd < 0 ? -fd : dial(fd, partner))))
 		return TRIAL_NO_CONNECTION;
 	trial->mtu = read_kernel(fd).tcpi_pmtu;
+	trial->link_mbit_per_s = read_link_speed(fd);
 	if (!time_round_trips(fd, trial))
 		return TRIAL_NO_ANSWER;
 	if (!time_message(fd, FULL_PACKETS * trial->mtu, trial, &took))
@@ -239,31 +278,6 @@ static bool start_responder(struct responder *responder, uint32_t node,
 	return true;
 }
 
-static void put_trial(struct writer *out, const struct trial *trial)
-{
-	const uint32_t fields[] = {
-		trial->to,	 trial->outcome,	trial->error,
-		trial->mtu,	 trial->round_trip_us,	trial->kbit_per_s,
-		trial->segments, trial->retransmissions
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		put_u32(out, fields[i]);
-}
-
-void trial_decode(struct reader *in, uint32_t node_count, struct trial *trial)
-{
-	uint32_t *const fields[] = {
-		&trial->error,	    &trial->mtu,      &trial->round_trip_us,
-		&trial->kbit_per_s, &trial->segments, &trial->retransmissions
-	};
-
-	trial->to = get_below(in, node_count);
-	trial->outcome = get_below(in, TRIAL_OUTCOME_COUNT);
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		*fields[i] = get_u32(in);
-}
-
 bool network_measure(const struct place *place, const struct network_site *site,
 		     struct writer *out)
 {
@@ -296,6 +310,6 @@ bool network_measure(const struct place *place, const struct network_site *site,
 	}
 	put_u32(out, count);
 	for (uint32_t i = 0; i < count; i++)
-		put_trial(out, &trials[i]);
+		trial_encode(out, &trials[i]);
 	return ranks_look_up(TROUBLE_KEY, &is_troubled, sizeof(is_troubled));
 }

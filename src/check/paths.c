@@ -206,14 +206,16 @@ void paths_note_rates(const struct paths *paths, struct network *network)
 {
 	for (const struct path *path = paths->list;
 	     path < paths->list + paths->count; path++) {
-		uint32_t *from = &network->nodes[path->from].fabric_kbit_per_s;
+		uint32_t *out =
+			&network->nodes[path->from].out.fabric_kbit_per_s;
+		uint32_t *in = &network->nodes[path->to].in.fabric_kbit_per_s;
 
-		*from = MAX(*from, path->kbit_per_s);
+		*out = MAX(*out, path->kbit_per_s);
+		*in = MAX(*in, path->kbit_per_s);
 	}
 }
 
-void paths_judge(struct paths *paths, const struct network *network,
-		 struct findings *findings)
+void paths_judge(struct paths *paths, struct findings *findings)
 {
 	const struct path *first = paths->list;
 	bool *is_cut_off;

@@ -4,6 +4,7 @@
 #define PMIX_FAB_CHECK_PATHS_H
 
 #include "check/network.h"
+#include "check/network_measure.h"
 #include "link/links.h"
 
 struct path {
@@ -51,12 +52,10 @@ bool paths_decode(struct paths *paths, uint32_t from, struct reader *in);
 
 bool paths_use_fabric(const struct paths *paths);
 
-/* Give each node its best rate over the fabric. */
+/* Give each node its best rates over the fabric. */
 void paths_note_rates(const struct paths *paths, struct network *network);
 
-/* It says no more of the nodes that `network` has blamed. */
-void paths_judge(struct paths *paths, const struct network *network,
-		 struct findings *findings);
+void paths_judge(struct paths *paths, struct findings *findings);
 
 /* The members "provider" and "paths" of an object. */
 void paths_add_json(const struct paths *paths, struct json_object *to);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check/trial.h"
 #include "util/output.h"
 
 static pmix_proc_t self;

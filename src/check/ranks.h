@@ -30,8 +30,7 @@ pmix_value_t *ranks_get_next(uint32_t *rank, uint32_t rank_count,
 void ranks_exchange(const char *key, void *data, size_t len);
 void ranks_barrier(void);
 
-/* The nodes that one is tried against: the two after it, and the two before. */
-#define PARTNERS_MAX 4
+/* The nodes that one is tried against. */
 uint32_t ranks_partner_count(const struct place *place);
 uint32_t ranks_partner(const struct place *place, uint32_t turn);
 

@@ -6,6 +6,7 @@
 
 #include "cli/check.h"
 #include "cli/survey.h"
+#include "fabric/library.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -65,9 +66,22 @@ static void judge_devices(struct findings *findings,
 	findings_set_topic(findings, "fabric");
 }
 
+/* MPI needs libfabric for an EFA, but may drive any other device without it. */
+static enum grade grade_without_endpoint(enum fabric_need need,
+					 const struct devices *devices)
+{
+	bool is_needed = need == FABRIC_WANTED;
+
+	for (size_t i = 0; i < devices->count; i++)
+		is_needed |= devices->list[i].kind == DEVICE_EFA;
+	return is_needed ? GRADE_FAILURE : GRADE_WARNING;
+}
+
 static void check_endpoint(struct findings *findings,
 			   const struct choice *choice)
 {
+	enum fabric_need need =
+		fabric_need(choice->transport.number, choice->provider.text);
 	struct survey survey;
 
 	survey_take(&survey, choice->provider.text, choice->domain.text);
@@ -76,10 +90,11 @@ static void check_endpoint(struct findings *findings,
 		found_ok(findings, "libfabric %s (%s) opens %s on %s",
 			 survey.version, survey.path, survey.provider,
 			 survey.domain);
-	else if (fabric_is_tried(fabric_need(choice->transport.number,
-					     choice->provider.text)))
-		found(findings, GRADE_FAILURE, NO_ENDPOINT_REMEDY,
-		      "no endpoint opens: %s", survey.reason);
+	else if (fabric_is_tried(need) &&
+		 !(need == FABRIC_OPTIONAL && library_is_too_old()))
+		found(findings, grade_without_endpoint(need, &survey.devices),
+		      NO_ENDPOINT_REMEDY, "no endpoint opens: %s",
+		      survey.reason);
 	else
 		found_ok(findings, "steps use TCP, as %s", survey.reason);
 	survey_clear(&survey);

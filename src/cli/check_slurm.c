@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whether Slurm can load the plugin, and has. */
-#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "conf/build.h"
 #include "proto/control.h"
 #include "util/file.h"
+#include "util/text.h"
 
 #define PLUGIN_FILE "mpi_pmix_fab.so"
 #define RELEASE_BYTES 32
@@ -154,30 +154,31 @@ static void check_slurmd(struct check *check, const char *pid)
 	free(path);
 }
 
-/* Not the `slurmd -V` that another check runs at this moment. */
+/* The file outlives a slurmd that is killed. */
 static bool is_slurmd(const char *pid)
 {
-	char *path = mem_printf("/proc/%s/cmdline", pid), words[PATH_MAX] = "";
+	char *path = mem_printf("/proc/%s/comm", pid), name[NAME_MAX] = "";
 
-	file_read_start(path, words, sizeof(words) - 1);
+	file_read_start(path, name, sizeof(name));
 	free(path);
-	return !strcmp(basename(words), "slurmd") &&
-	       strcmp(words + strlen(words) + 1, "-V") != 0;
+	return !strcmp(name, "slurmd\n");
 }
 
+/* Not by its name, which any user's process can take. */
 static void find_slurmd(struct check *check)
 {
-	DIR *processes = opendir("/proc");
-	const struct dirent *entry;
+	char *pattern =
+		slurm_config_value(check->slurm_config, "SlurmdPidFile");
+	char *path = pattern ? check_expand_path(check, pattern) : NULL;
+	char text[sizeof("2147483647\n")] = "";
 
-	while (processes && (entry = readdir(processes))) {
-		if (is_slurmd(entry->d_name)) {
-			check->runs_steps = true;
-			check_slurmd(check, entry->d_name);
-		}
+	if (path && file_read_start(path, text, sizeof(text)) &&
+	    is_slurmd(text_trim(text))) {
+		check->runs_steps = true;
+		check_slurmd(check, text_trim(text));
 	}
-	if (processes)
-		closedir(processes);
+	free(path);
+	free(pattern);
 }
 
 static void check_controller(struct check *check)

@@ -7,17 +7,26 @@
 #include "cli/subprocess.h"
 #include "util/mem.h"
 
+char *slurm_command_path(const char *name)
+{
+	char *installed = mem_printf(SLURM_PREFIX "/bin/%s", name);
+
+	if (!access(installed, X_OK))
+		return installed;
+	free(installed);
+	return mem_strdup(name);
+}
+
 bool slurm_ask(const char *argv[], char **output)
 {
-	char *installed = mem_printf(SLURM_PREFIX "/bin/%s", *argv);
+	char *path = slurm_command_path(*argv);
 	const char *name = *argv;
 	bool answered;
 
-	if (!access(installed, X_OK))
-		*argv = installed;
+	*argv = path;
 	answered = capture(argv, environ, output);
 	*argv = name;
-	free(installed);
+	free(path);
 	return answered;
 }
 

@@ -5,6 +5,9 @@
 
 #include <stdbool.h>
 
+/* In the Slurm that we were built for, or else its bare name. To be freed. */
+char *slurm_command_path(const char *name);
+
 /* As capture(), for one of them. `argv` starts with its name. */
 bool slurm_ask(const char *argv[], char **output);
 

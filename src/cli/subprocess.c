@@ -9,8 +9,11 @@
 #include <unistd.h>
 
 #include "util/mem.h"
+#include "util/process.h"
 
 #define PATIENCE_SECONDS 20
+/* For srun to cancel its step or its request. */
+#define TERMINATION_MS 2000
 #define OUTPUT_BYTES_MAX (1 << 20)
 #define EXIT_NOT_RUN 127
 
@@ -19,8 +22,6 @@ static _Noreturn void become(const char *const argv[], char *const env[],
 {
 	dup2(out, STDOUT_FILENO);
 	dup2(err, STDERR_FILENO);
-	/* The alarm survives exec, and ends a program that hangs. */
-	alarm(PATIENCE_SECONDS);
 	execvpe(argv[0], (char *const *) argv, env);
 	dprintf(STDERR_FILENO, "cannot run %s: %m", argv[0]);
 	_exit(EXIT_NOT_RUN);
@@ -41,9 +42,7 @@ static char *explain(const char *program, int status, int err)
 
 	if (WIFSIGNALED(status))
 		return mem_printf("%s: %s", program,
-				  WTERMSIG(status) == SIGALRM ?
-					  "no answer" :
-					  strsignal(WTERMSIG(status)));
+				  strsignal(WTERMSIG(status)));
 	said = read_back(err);
 	said[strcspn(said, "\n")] = '\0';
 	if (*said)
@@ -52,22 +51,48 @@ static char *explain(const char *program, int status, int err)
 	return mem_printf("%s exited with %d", program, WEXITSTATUS(status));
 }
 
-bool capture(const char *const argv[], char *const env[], char **output)
+static char *await_end(pid_t child, const char *program, int err)
+{
+	int status = 0;
+
+	if (!process_await(child, 1000 * PATIENCE_SECONDS)) {
+		kill(child, SIGTERM);
+		if (!process_await(child, TERMINATION_MS))
+			kill(child, SIGKILL);
+		waitpid(child, NULL, WNOHANG);
+		return mem_printf("%s has not finished after %d s", program,
+				  PATIENCE_SECONDS);
+	}
+	waitpid(child, &status, 0);
+	return status ? explain(program, status, err) : NULL;
+}
+
+char *capture_output(const char *const argv[], char *const env[],
+		     char **problem)
 {
 	int out = memfd_create("stdout", MFD_CLOEXEC);
 	int err = memfd_create("stderr", MFD_CLOEXEC);
 	pid_t child = out < 0 || err < 0 ? -1 : fork();
-	int status = -1;
+	char *output;
 
 	if (!child)
 		become(argv, env, out, err);
-	if (child < 0 || waitpid(child, &status, 0) < 0)
-		*output = mem_printf("cannot run %s: %m", argv[0]);
-	else if (status)
-		*output = explain(argv[0], status, err);
-	else
-		*output = read_back(out);
+	*problem = child < 0 ? mem_printf("cannot run %s: %m", argv[0]) :
+			       await_end(child, argv[0], err);
+	output = read_back(out);
 	close(out);
 	close(err);
-	return !status;
+	return output;
+}
+
+bool capture(const char *const argv[], char *const env[], char **output)
+{
+	char *problem;
+
+	*output = capture_output(argv, env, &problem);
+	if (problem) {
+		free(*output);
+		*output = problem;
+	}
+	return !problem;
 }

@@ -11,4 +11,8 @@
  */
 bool capture(const char *const argv[], char *const env[], char **output);
 
+/* Its stdout in any case. `problem` is that line or NULL. Free both. */
+char *capture_output(const char *const argv[], char *const env[],
+		     char **problem);
+
 #endif

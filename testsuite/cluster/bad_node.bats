@@ -57,6 +57,13 @@ set_mtu() {
 	blames_n3 "its MTU is 1400, and the usual one 1500"
 }
 
+@test "a link that has come up at a lower speed" {
+	echo 1000 >speed
+	on-node n3 mount --bind "$PWD/speed" /sys/class/net/eth0/speed
+	afterwards on-node n3 umount /sys/class/net/eth0/speed
+	blames_n3 "its link is up at 1000 Mbit/s, and the usual one at 10000"
+}
+
 @test "a node that drops connections from other nodes" {
 	block n3 'ip saddr != 192.0.2.254 iifname eth0 tcp flags == syn drop'
 	blames_n3 "to it from other nodes, no connection can be made"

@@ -86,6 +86,23 @@ expect_json() {
 	expect_match "^FAIL .*no endpoint opens: .*no_such_provider"
 }
 
+@test "only the slurmd of the pid file is asked for the plugin" {
+	local file=$CLUSTER_DIR/pid/slurmd.n2
+
+	install /bin/bash slurmd
+	# shellcheck disable=SC2016 # for that shell
+	launch on-node n2 ./slurmd -c 'echo $$ >pid; echo >>ready; until [ -e go ]; do sleep 0.1; done'
+	await_ready 1
+	check_node --quiet
+	expect_status 0
+	on-node n2 mount --bind "$PWD/pid" "$file"
+	afterwards on-node n2 umount "$file"
+	check_node --quiet
+	expect_line "the running slurmd has not loaded the plugin"
+	release
+	conclude
+}
+
 @test "a step verifies a fence, and times each path" {
 	check_cluster
 	expect_status 0

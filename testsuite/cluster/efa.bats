@@ -237,6 +237,13 @@ expect_carried() {
 	expect_number "TCP bytes" "$(bytes_by tcp)" -gt $((6 * 8 * 16384))
 }
 
+@test "a verbs device that libfabric cannot use does not fail the health check" {
+	set_devices n1 mlx5_0:::other
+	bounded on-node n1 pmix-fab check
+	expect_status 0
+	expect_match "^WARN +fabric +no endpoint opens"
+}
+
 @test "check names the other verbs device that disables efa" {
 	local why='disables efa on a node that has any other verbs device, and this one has mlx5_0'
 

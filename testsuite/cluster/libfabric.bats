@@ -157,6 +157,9 @@ add_slingshot() {
 	MORE_ENV+=";STAND_IN_1_11=1" use_stand_in
 	passes 2 -N2 sh -c 'pmix_fence 1 1000 && sleep 4'
 	grep -q loaded "$STAND_IN/log"
+	bounded on-node n1 pmix-fab check
+	expect_status 0
+	expect_match "^ok +fabric +steps use TCP, as .*too old"
 	use_fabric efa
 	step -N2 -n2 pmix_fence 1 1000
 	expect_failure

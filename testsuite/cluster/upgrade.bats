@@ -64,6 +64,30 @@ logged() {
 	expect_match '^FAIL +build +n3: no pmix-fab runs here'
 }
 
+@test "root lists the builds of busy and drained nodes" {
+	bounded pmix-fab check --builds
+	expect_status 2
+	expect_line "--builds needs an allocation"
+	hold 2 -w n1,n2 --exclusive pmix_stuck late
+	afterwards scontrol update NodeName=n3 State=RESUME
+	scontrol update NodeName=n3 State=DRAIN Reason=upgrade
+	bounded pmix-fab check --builds -- --no-allocate --nodelist='n[1-3]'
+	expect_status 0
+	expect_match '^ok +build +n1,n2,n3: pmix-fab '
+	release
+	conclude
+}
+
+@test "a node that hangs does not hide the builds of the others" {
+	printf '#!/bin/sh\nexec sleep 600\n' | install /dev/stdin hanging
+	on-node n3 mount --bind "$PWD/hanging" "$CLUSTER_PREFIX/bin/pmix-fab"
+	afterwards on-node n3 umount --lazy "$CLUSTER_PREFIX/bin/pmix-fab"
+	bounded as-user pmix-fab check --builds -- -N3
+	expect_status 1
+	expect_match '^ok +build +n1,n2: pmix-fab '
+	expect_match '^FAIL +build +not all nodes have answered: .*srun has not finished after 20 s'
+}
+
 @test "each step leaves a line that says how it ended" {
 	local job
 
@@ -74,6 +98,24 @@ logged() {
 	logged $((job + 1)) '.end == "failed" and .failed_tasks == 1 and (.used | not)'
 	SLURM_PMIX_TIMEOUT=1 step -N2 -n4 pmix_stuck late
 	logged $((job + 2)) '.timeouts == 1 and (.cause | test("without calling PMIx_Finalize"))'
+}
+
+@test "so does a cancelled step, and one whose ranks fail before a node is known lost" {
+	local job
+
+	job=$(next_job)
+	hold 2 -N2 pmix_stuck late
+	scancel "$job.0"
+	conclude
+	logged "$job" '.end == "cancelled"'
+
+	rm ready
+	hold 3 -N3 mpi_act ready await=go 0:crash hang
+	block n3 'iifname eth0 drop'
+	release
+	logged $((job + 1)) '.end == "ended by pmix_fab" and .lost_nodes == ["n3"]'
+	on-node n3 nft flush ruleset
+	conclude
 }
 
 @test "the manual's recipe finds the nodes that fall back to TCP" {

@@ -48,7 +48,13 @@ TESTS += test_status
 test_status_SOURCES = testsuite/unit/test_status.c
 test_status_LDADD = $(FEATURE_LIBS) $(UNIT_LIBS)
 
+check_PROGRAMS += test_network
+TESTS += test_network
+test_network_SOURCES = testsuite/unit/test_network.c src/check/network.c \
+	src/check/timing.c src/check/trial.c src/cli/findings.c
+test_network_LDADD = $(UNIT_LIBS)
+
 check_PROGRAMS += test_wire_format
 TESTS += test_wire_format
-test_wire_format_SOURCES = testsuite/unit/test_wire_format.c
-test_wire_format_LDADD = libcoll.a liblink.a $(UNIT_LIBS)
+test_wire_format_SOURCES = testsuite/unit/test_wire_format.c src/check/trial.c
+test_wire_format_LDADD = libhost.a libcoll.a liblink.a $(UNIT_LIBS)

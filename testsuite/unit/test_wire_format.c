@@ -8,16 +8,22 @@
 #include <string.h>
 
 #include "all_records.h"
+#include "check/trial.h"
 #include "coll/message.h"
 #include "conf/settings.h"
+#include "host/infos.h"
+#include "host/openpmix/openpmix.h"
+#include "host/openpmix/pairs.h"
+#include "host/values.h"
 #include "link/contact.h"
+#include "link/control.h"
 #include "link/frame.h"
 #include "proto/head_address.h"
 #include "unit.h"
 
 /* Never change the digest alone. */
 #define KNOWN_FORMAT "wire2"
-#define KNOWN_DIGEST "de6e2d0509ec79aa147fc155a6ae8bed"
+#define KNOWN_DIGEST "25612eea5e2dc384ca9bb8d58048011d"
 
 static void put_layout(struct writer *out, const struct record_type *type)
 {
@@ -91,6 +97,77 @@ static void put_headers(struct writer *out)
 	put_sample(out, contact_encode(&contact));
 }
 
+static void put_numbers(struct writer *out)
+{
+	const uint32_t numbers[] = { CONTROL_CONTACT, CONTROL_WATCH,
+				     CONTROL_NEWS,    CONTROL_GOODBYE,
+				     NEWS_CONTACT,    NEWS_END,
+				     NEWS_RESEND };
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		put_u32(out, numbers[i]);
+	trial_encode(out, &(struct trial){ 0, 1, TRIAL_PASSED, 2, 3, 4, 5, 6, 7,
+					   8 });
+}
+
+/* Only for taking values, and the real ones would need the whole agent. */
+struct rank *node_rank(const struct node *node, uint32_t rank)
+{
+	abort();
+}
+
+pmix_proc_t proc_of(const char *nspace, pmix_rank_t rank)
+{
+	abort();
+}
+
+void openpmix_store(const pmix_proc_t *proc, struct reader pairs)
+{
+	abort();
+}
+
+static void on_changed(void *arg, uint32_t rank)
+{
+}
+
+static void on_settled(void *arg)
+{
+}
+
+/* A fence's name, and a rank's values in it. These objects are never freed. */
+static void put_fence(struct writer *out)
+{
+	static const struct values_ops ops = { on_changed, on_settled };
+	static struct node node = { .rank_count = 1 };
+	static struct values *volatile values;
+	struct writer pairs = { 0 };
+	struct proc_set proc_set;
+	struct blob *committed;
+
+	node.job = job_create(
+		&(struct step){ .job_id = 1,
+				.node_count = 1,
+				.rank_count = 1,
+				.node_names = (const char *[]){ "node" },
+				.rank_node = (uint32_t[]){ 0 },
+				.cwd = "/",
+				.multi_prog = "" },
+		NULL, 0);
+	proc_set_init(
+		&proc_set, node.job, PROC_SET_CONNECT, "label",
+		(struct member[]){ { node.job->nspace, 0 }, { "other", 2 } },
+		2);
+	put_bytes(out, proc_set.name, sizeof(proc_set.name));
+	proc_set_free(&proc_set);
+
+	values = values_create(&node, &ops, NULL);
+	pairs_put(&pairs, &(struct pair){ "key", false, "value", 5 });
+	committed = blob_from_writer(&pairs);
+	values_commit(values, 0, committed, committed);
+	values_put_rank(values, out, 0);
+	blob_unref(committed);
+}
+
 START_TEST(the_format_has_not_changed_without_its_name)
 {
 	uint8_t digest[crypto_generichash_BYTES_MIN];
@@ -99,6 +176,8 @@ START_TEST(the_format_has_not_changed_without_its_name)
 
 	put_records(&out);
 	put_headers(&out);
+	put_numbers(&out);
+	put_fence(&out);
 	crypto_generichash(digest, sizeof(digest), out.data, out.len, NULL, 0);
 	free(out.data);
 	sodium_bin2hex(text, sizeof(text), digest, sizeof(digest));
