@@ -298,7 +298,7 @@ static void write_notes(struct tree *tree, uint32_t folded)
 		write_line(
 			tree,
 			mem_strdup(
-				"with py-spy on the job's PATH, this would show Python's own lines"));
+				"with py-spy on the job's PATH (for a container, the site's), this would show Python's own lines"));
 	else if (gaps->py_spy_failed)
 		write_line(
 			tree,

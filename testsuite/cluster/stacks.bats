@@ -94,9 +94,11 @@ line_of() {
 		for name in bin etc lib lib64 proc run usr; do
 			[ -e /$name ] && mkdir root/$name && mount --rbind /$name root/$name
 		done
-		exec unshare --root=root --wd="$PWD" python3 worker.py'
+		mkdir root/old
+		/sbin/pivot_root root root/old
+		exec env --chdir="$PWD" python3 worker.py'
 	await_ready 1
-	sees '^Stacks +rank 0: ' --stacks
+	sees '^Note .*py-spy' --stacks
 	release
 	conclude
 	[[ ! -e has-run ]]
