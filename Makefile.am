@@ -44,8 +44,8 @@ print_commit = cat $(srcdir)/COMMIT 2>/dev/null || \
 BUILT_SOURCES += commit.h
 CLEANFILES += commit.h
 commit.h: always
-	@echo "#define BUILD_COMMIT \"$$($(print_commit))\"" >$@.new
-	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+	@line="#define BUILD_COMMIT \"$$($(print_commit))\""; \
+		echo "$$line" | cmp -s - $@ || echo "$$line" >$@
 .PHONY: always
 dist-hook:
 	($(print_commit)) >$(distdir)/COMMIT
