@@ -118,4 +118,6 @@ has_no_job_cgroup() {
 	output=$(<out)
 	echo "$output"
 	expect_line "pmix_fab: the step has reached its time limit"
+	# The next srun there removes the killed one's file for tools.
+	bounded on-node n1 as-user srun --mpi=pmix_fab -n1 true
 }
