@@ -45,6 +45,7 @@
 #define MUTEX_STRIDE 64
 /* For programs that run in turn, as no client gives its place back. */
 #define SPARE_PLACES 64
+#define HOLES_TRIED_MAX 16
 
 struct first_file {
 	size_t job_count, is_full;
@@ -82,6 +83,11 @@ struct extent {
 	size_t written;
 };
 
+/* A part of the data files that no rank's list is in any more. */
+struct hole {
+	size_t offset, capacity;
+};
+
 struct dstore {
 	char *directory;
 	uint32_t size;
@@ -103,6 +109,9 @@ struct dstore {
 	/* By offset, the pairs of each record from dstore_add(). */
 	struct map descriptions;
 	size_t used;
+	/* Nobody reads the first `unread_count` of them. */
+	struct hole *holes;
+	size_t hole_count, unread_count;
 	uint32_t locked_count;
 	/* The data file that was written last. */
 	int data_fd;
@@ -265,7 +274,7 @@ bool dstore_admit(struct dstore *store, const struct response *response)
 	store->packed_count.len = 0;
 	if (codec_put(store->codec, &store->packed_count, "", PMIX_BYTE))
 		store->packed_count.len--;
-	store->used = 0;
+	store->used = store->hole_count = store->unread_count = 0;
 	map_clear(&store->descriptions, release_description);
 	free(store->extents);
 	store->extents = mem_alloc(store->size, sizeof(*store->extents));
@@ -474,6 +483,50 @@ static size_t put_described(struct dstore *store, struct writer *list,
 	return count;
 }
 
+static void add_hole(struct dstore *store, const struct extent *extent)
+{
+	if (powerof2(store->hole_count))
+		store->holes =
+			mem_resize(store->holes, 2 * store->hole_count + 1,
+				   sizeof(*store->holes));
+	store->holes[store->hole_count++] =
+		(struct hole){ extent->offset, extent->capacity };
+}
+
+/* Ranks' lists are much alike, so the search is short. */
+static struct hole take_room(struct dstore *store, size_t capacity)
+{
+	size_t least =
+		store->unread_count - MIN(store->unread_count, HOLES_TRIED_MAX);
+	struct hole hole;
+
+	for (size_t i = store->unread_count; i-- > least;) {
+		if ((hole = store->holes[i]).capacity < capacity)
+			continue;
+		store->holes[i] = store->holes[--store->unread_count];
+		store->holes[store->unread_count] =
+			store->holes[--store->hole_count];
+		return hole;
+	}
+	hole.offset = allocate(store, capacity);
+	hole.capacity = hole.offset ? capacity : 0;
+	return hole;
+}
+
+static void move_extent(struct dstore *store, struct extent *extent, size_t len)
+{
+	bool grows = extent->capacity && len > extent->capacity;
+	struct hole room = take_room(
+		store, grows ? MIN(2 * len, FILE_BYTES - sizeof(size_t)) :
+			       MAX(len, extent->capacity));
+
+	if (extent->capacity)
+		add_hole(store, extent);
+	extent->offset = room.offset;
+	extent->capacity = room.capacity;
+	extent->written = 0;
+}
+
 void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs)
 {
 	struct extent *extent = store->extents ? &store->extents[rank] : NULL;
@@ -495,19 +548,12 @@ void dstore_set(struct dstore *store, uint32_t rank, struct blob *pairs)
 	count = put_described(store, list, extent, pairs);
 	if (list->len <= extent->capacity && !store->locked_count)
 		store->locked_count = lock_places(store->locks);
+	if (store->locked_count == store->locks->place_count)
+		store->unread_count = store->hole_count;
 	/* Else someone may be reading the old list, which then stays. */
 	if (list->len > extent->capacity ||
-	    store->locked_count < store->locks->place_count) {
-		size_t capacity =
-			list->len > extent->capacity && extent->capacity ?
-				MIN(2 * list->len,
-				    FILE_BYTES - sizeof(size_t)) :
-				MAX(list->len, extent->capacity);
-
-		extent->offset = allocate(store, capacity);
-		extent->capacity = extent->offset ? capacity : 0;
-		extent->written = 0;
-	}
+	    store->locked_count < store->locks->place_count)
+		move_extent(store, extent, list->len);
 	dstore_describe(
 		store, rank,
 		extent->offset && write_extent(store, extent, list) ?
