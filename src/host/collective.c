@@ -57,6 +57,7 @@ struct collectives {
 	struct node *node;
 	TAILQ_HEAD(, collective) open;
 	struct timer *loss_timer;
+	bool must_collect;
 };
 
 static void on_done(void *arg, const struct rank_coll_result *result);
@@ -279,6 +280,8 @@ static void answer_construct(struct collective *collective,
 static void note_fence_over(const struct collective *collective,
 			    enum status status)
 {
+	collective->all->must_collect &=
+		!collective->collects || status != STATUS_OK;
 	for (uint32_t i = 0; i < collective->all->node->rank_count; i++)
 		if (collective->members[i].response)
 			programs_leave_fence(collective->all->server->programs,
@@ -373,6 +376,11 @@ void collectives_rank_lost(struct collectives *all, const struct rank *rank)
 	timer_start(all->loss_timer, LOSS_WAIT);
 }
 
+void collectives_collect_next(struct collectives *all)
+{
+	all->must_collect = true;
+}
+
 /* A turn later, so that the ranks first hear of the death. */
 void collectives_rank_died(struct collectives *all)
 {
@@ -436,9 +444,11 @@ static void arrive(struct collective *collective,
 	*state_of(collective, request->rank) =
 		(struct member_state){ response, request->connection,
 				       .is_member = true };
-	if (request->kind == PROC_SET_FENCE && collective->is_whole_job)
+	if (request->kind == PROC_SET_FENCE && collective->is_whole_job) {
 		programs_enter_fence(collective->all->server->programs,
 				     request->connection);
+		collective->collects |= collective->all->must_collect;
+	}
 	if (request->kind == PROC_SET_FENCE)
 		collective->collects |=
 			info_flag(request->directives, request->directive_count,

@@ -22,4 +22,7 @@ void collectives_rank_lost(struct collectives *all, const struct rank *rank);
 /* In recovery, a local rank has been declared dead. */
 void collectives_rank_died(struct collectives *all);
 
+/* Other nodes hold outdated values, so the job's next fence collects. */
+void collectives_collect_next(struct collectives *all);
+
 #endif

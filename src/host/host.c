@@ -20,6 +20,7 @@
 #include "host/programs.h"
 #include "host/registry.h"
 #include "host/server.h"
+#include "host/values.h"
 #include "io/listen.h"
 #include "io/owner.h"
 #include "io/user_listener.h"
@@ -83,6 +84,9 @@ static pmix_status_t on_connected(const pmix_proc_t *proc, void *object,
 
 	if (!rank)
 		return PMIX_ERR_NOT_FOUND;
+	if (!rank->connection_count &&
+	    values_forget_program(server->values, rank->rank))
+		collectives_collect_next(server->collectives);
 	programs_add(server->programs, connection, rank,
 		     is_descendant(rank, fd));
 	node_rank_joined(server->node, rank, find_program(rank, fd), false);

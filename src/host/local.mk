@@ -34,6 +34,7 @@ libhost_a_SOURCES = \
 	src/host/processes.c src/host/processes.h \
 	src/host/programs.c src/host/programs.h \
 	src/host/publish.c \
+	src/host/put_once.c src/host/put_once.h \
 	src/host/query.c \
 	src/host/read_ahead.c src/host/read_ahead.h \
 	src/host/registry.c src/host/registry.h \

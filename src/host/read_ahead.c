@@ -1,41 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "host/read_ahead.h"
 
-#include <string.h>
-
 #include "host/description.h"
 #include "host/openpmix/pairs.h"
+#include "host/put_once.h"
 #include "host/values.h"
-#include "util/text.h"
 
 /* Each answer of a scan is for this many times as many ranks as the last. */
 #define GROWTH 16
 #define RANKS_MAX 4096
 #define BYTES_MAX ((size_t) 256 << 10)
-
-/* How the keys begin that a library puts once in a process's life. */
-static const char *const put_once[] = {
-	/* Open MPI and its OpenSHMEM name a key for its component. */
-	"btl.",
-	"mtl.",
-	"pml.",
-	"smsc.",
-	"osc.",
-	"coll.",
-	"spml.",
-	"opal.",
-	"ompi.",
-	"OMPI_",
-	"pmix.",
-	/* Sandia OpenSHMEM. */
-	"shmem-",
-	/* MPICH counts its exchanges. */
-	"-allgather-",
-	"-bcast-",
-	/* So does NVSHMEM. */
-	"BOOTSTRAP-ALLGATHER-",
-	"BOOTSTRAP-ALLTOALL-",
-};
 
 struct scan {
 	/* The rank after the last that it was told of, and how many that were.
@@ -59,32 +33,12 @@ struct read_ahead *read_ahead_create(struct server *server)
 	return ahead;
 }
 
-static bool is_listed(const char *list, const char *key)
-{
-	while (list && *(list += strspn(list, ", \t"))) {
-		size_t len = strcspn(list, ", \t");
-
-		if (!strncmp(list, key, len))
-			return true;
-		list += len;
-	}
-	return false;
-}
-
-static bool is_put_once(const struct node *node, const char *key)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(put_once); i++)
-		if (text_starts_with(key, put_once[i]))
-			return true;
-	return is_listed(node->step->settings.text[SETTING_PUT_ONCE], key);
-}
-
 static bool are_put_once(const struct node *node, const struct blob *pairs)
 {
 	struct pair pair;
 
 	for (struct reader in = blob_reader(pairs); pairs_next(&in, &pair);)
-		if (pair.qualified || !is_put_once(node, pair.key))
+		if (pair.qualified || !key_is_put_once(node, pair.key))
 			return false;
 	return true;
 }

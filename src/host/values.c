@@ -6,6 +6,7 @@
 #include "host/infos.h"
 #include "host/openpmix/openpmix.h"
 #include "host/openpmix/pairs.h"
+#include "host/put_once.h"
 
 struct entry {
 	struct blob *pairs;
@@ -116,6 +117,47 @@ static void set_entry(struct entry *entry, struct blob *pairs, uint32_t version)
 
 	*entry = (struct entry){ pairs ? blob_ref(pairs) : NULL, version };
 	blob_unref(earlier);
+}
+
+/* NULL if it has none of them. */
+static struct blob *without_put_once(const struct node *node,
+				     const struct blob *pairs)
+{
+	struct writer kept = { 0 };
+	struct pair pair;
+
+	for (struct reader in = blob_reader(pairs); pairs_next(&in, &pair);)
+		if (!key_is_put_once(node, pair.key))
+			pairs_put(&kept, &pair);
+	if (kept.len < pairs->len)
+		return blob_from_writer(&kept);
+	free(kept.data);
+	return NULL;
+}
+
+bool values_forget_program(struct values *values, uint32_t rank)
+{
+	uint32_t local = values->node->job->local_rank[rank];
+	struct entry *entry = &values->entries[rank];
+	struct blob *own, *for_others;
+
+	if (!entry->pairs)
+		return false;
+	own = without_put_once(values->node, entry->pairs);
+	for_others = without_put_once(values->node, values->for_others[local]);
+	if (!own && !for_others)
+		return false;
+	if (for_others) {
+		blob_unref(values->for_others[local]);
+		values->for_others[local] = for_others;
+	}
+	/* A fence's changes cannot say that a key has gone. */
+	set_entry(&values->delivered[local], NULL, 0);
+	set_entry(&values->offered[local], NULL, 0);
+	replace(values, rank, own ? own : blob_ref(entry->pairs),
+		entry->version + 1);
+	values_settle(values);
+	return true;
 }
 
 /* If some node gets a newer version, they no longer all have the same. */

@@ -26,6 +26,12 @@ struct blob *values_for_others(struct values *values, uint32_t rank);
 void values_commit(struct values *values, uint32_t rank, struct blob *local,
 		   struct blob *remote);
 
+/*
+ * A task's next program has begun, and its library will use the same keys anew.
+ * Drops those that are put once. Returns whether there were any.
+ */
+bool values_forget_program(struct values *values, uint32_t rank);
+
 /* For other nodes: those of a local rank, or of all that are in `process set`.
  */
 void values_put_rank(struct values *values, struct writer *out, uint32_t rank);

@@ -43,6 +43,11 @@ in_each_store() {
 	passes 4 -N2 pmix_reads again
 }
 
+@test "a value that is put again while others read it is never a mix" {
+	[[ $(pkg-config --modversion pmix) == 4.2* ]] || skip "only OpenPMIx 4.2 has the shared store"
+	passes 4 -N1 pmix_rewrite 50000 300
+}
+
 @test "a refresh brings the latest value" {
 	in_each_store 4 -N2 pmix_reads refresh
 }
@@ -59,4 +64,13 @@ in_each_store() {
 @test "a read needs no rank" {
 	in_each_store 4 -N2 pmix_reads anyone
 	in_each_store 4 -N2 pmix_reads unfenced
+}
+
+@test "a task's second program reads none of the first one's values under its library's keys" {
+	local collect
+
+	for collect in collect ''; do
+		step -N2 -n4 sh -c "pmix_rounds 100 $collect >/dev/null && pmix_rounds 200 $collect"
+		expect_clean 4
+	done
 }
