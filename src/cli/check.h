@@ -19,9 +19,6 @@ struct check {
 	struct names efas;
 };
 
-/* With %n and %h replaced, as Slurm does. To be freed. */
-char *check_expand_path(const struct check *check, const char *path);
-
 /* In this order, as the later use what the earlier learn. */
 void check_slurm(struct check *check);
 void check_programs(struct check *check);

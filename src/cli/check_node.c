@@ -82,7 +82,7 @@ void check_programs(struct check *check)
 	free(output);
 }
 
-char *check_expand_path(const struct check *check, const char *path)
+static char *expand_path(const struct check *check, const char *path)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 	struct writer out = { 0 };
@@ -98,7 +98,7 @@ static void check_directory(struct check *check, const char *setting,
 			    const char *pattern, mode_t needed,
 			    const char *remedy)
 {
-	char *path = check_expand_path(check, pattern);
+	char *path = expand_path(check, pattern);
 	struct stat status;
 
 	if (stat(path, &status))
@@ -137,7 +137,7 @@ void check_directories(struct check *check)
 	}
 	if (!check->runs_steps)
 		found_ok(check->findings,
-			 "not checked, as no slurmd is found here");
+			 "not checked, as no slurmd runs here");
 	if (check->runs_steps && spool)
 		check_directory(check, "SlurmdSpoolDir", spool, S_IXOTH,
 				"create it with mode 755");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whether Slurm can load the plugin, and has. */
+#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,7 +12,6 @@
 #include "conf/build.h"
 #include "proto/control.h"
 #include "util/file.h"
-#include "util/text.h"
 
 #define PLUGIN_FILE "mpi_pmix_fab.so"
 #define RELEASE_BYTES 32
@@ -130,55 +130,72 @@ static void check_plugin(struct check *check, const char *release)
 	free(listed);
 }
 
+/* In order, from the worst. */
+enum plugin_state {
+	PLUGIN_UNKNOWN,
+	PLUGIN_NOT_LOADED,
+	PLUGIN_REPLACED,
+	PLUGIN_LOADED,
+};
+
 /* Only root may read a daemon's maps. */
-static void check_slurmd(struct check *check, const char *pid)
+static enum plugin_state find_plugin_in(const char *pid)
 {
 	char *path = mem_printf("/proc/%s/maps", pid), *line = NULL;
+	enum plugin_state state = PLUGIN_UNKNOWN;
 	FILE *maps = fopen(path, "re");
-	const char *mapped = NULL;
-	size_t size = 0, lines = 0;
+	size_t size = 0;
 
-	while (maps && !mapped && getline(&line, &size, maps) > 0) {
-		mapped = strstr(line, "/" PLUGIN_FILE);
-		lines++;
-	}
-	if (lines && (!mapped || strstr(mapped, " (deleted)")))
-		found(check->findings, mapped ? GRADE_WARNING : GRADE_FAILURE,
-		      "restart it; if that does not help, its log says why",
-		      "the running slurmd has %s",
-		      mapped ? "an older copy of the plugin" :
-			       "not loaded the plugin");
+	while (maps && state <= PLUGIN_NOT_LOADED &&
+	       getline(&line, &size, maps) > 0)
+		state = strstr(line, "/" PLUGIN_FILE " (deleted)") ?
+				PLUGIN_REPLACED :
+			strstr(line, "/" PLUGIN_FILE) ? PLUGIN_LOADED :
+							PLUGIN_NOT_LOADED;
 	if (maps)
 		(void) fclose(maps);
 	free(line);
 	free(path);
+	return state;
 }
 
-/* The file outlives a slurmd that is killed. */
+/* Not the `slurmd -V` that another check runs at this moment. */
 static bool is_slurmd(const char *pid)
 {
-	char *path = mem_printf("/proc/%s/comm", pid), name[NAME_MAX] = "";
+	char *path = mem_printf("/proc/%s/cmdline", pid), words[PATH_MAX] = "";
 
-	file_read_start(path, name, sizeof(name));
+	file_read_start(path, words, sizeof(words) - 1);
 	free(path);
-	return !strcmp(name, "slurmd\n");
+	return !strcmp(basename(words), "slurmd") &&
+	       strcmp(words + strlen(words) + 1, "-V") != 0;
 }
 
-/* Not by its name, which any user's process can take. */
-static void find_slurmd(struct check *check)
+/*
+ * Under systemd it has no pid file. Any user's process can take its name, so
+ * the best of that name counts.
+ */
+static void check_slurmd(struct check *check)
 {
-	char *pattern =
-		slurm_config_value(check->slurm_config, "SlurmdPidFile");
-	char *path = pattern ? check_expand_path(check, pattern) : NULL;
-	char text[sizeof("2147483647\n")] = "";
+	enum plugin_state best = PLUGIN_UNKNOWN, state;
+	DIR *processes = opendir("/proc");
+	const struct dirent *entry;
 
-	if (path && file_read_start(path, text, sizeof(text)) &&
-	    is_slurmd(text_trim(text))) {
+	while (processes && (entry = readdir(processes))) {
+		if (!is_slurmd(entry->d_name))
+			continue;
 		check->runs_steps = true;
-		check_slurmd(check, text_trim(text));
+		state = find_plugin_in(entry->d_name);
+		best = MAX(best, state);
 	}
-	free(path);
-	free(pattern);
+	if (processes)
+		closedir(processes);
+	if (best == PLUGIN_NOT_LOADED || best == PLUGIN_REPLACED)
+		found(check->findings,
+		      best == PLUGIN_REPLACED ? GRADE_WARNING : GRADE_FAILURE,
+		      "restart it; if that does not help, its log says why",
+		      "the running slurmd has %s",
+		      best == PLUGIN_REPLACED ? "an older copy of the plugin" :
+						"not loaded the plugin");
 }
 
 static void check_controller(struct check *check)
@@ -216,6 +233,6 @@ void check_slurm(struct check *check)
 
 	findings_set_topic(check->findings, "plugin");
 	check_plugin(check, release);
-	find_slurmd(check);
+	check_slurmd(check);
 	check_controller(check);
 }

@@ -86,21 +86,15 @@ expect_json() {
 	expect_match "^FAIL .*no endpoint opens: .*no_such_provider"
 }
 
-@test "only the slurmd of the pid file is asked for the plugin" {
-	local file=$CLUSTER_DIR/pid/slurmd.n2
-
-	install /bin/bash slurmd
+@test "a slurmd without the plugin fails the check, but one that only has the name does not" {
 	# shellcheck disable=SC2016 # for that shell
-	launch on-node n2 ./slurmd -c 'echo $$ >pid; echo >>ready; until [ -e go ]; do sleep 0.1; done'
-	await_ready 1
-	check_node --quiet
+	local script='exec -a slurmd sleep 60 & until [ "$(head -c 6 /proc/$!/cmdline)" = slurmd ]; do sleep 0.1; done
+		pmix-fab check --quiet; status=$?; kill $!; exit $status'
+
+	bounded on-node n2 bash -c "$script"
 	expect_status 0
-	on-node n2 mount --bind "$PWD/pid" "$file"
-	afterwards on-node n2 umount "$file"
-	check_node --quiet
+	bounded on-node n2 unshare --pid --fork --mount-proc bash -c "$script"
 	expect_line "the running slurmd has not loaded the plugin"
-	release
-	conclude
 }
 
 @test "a step verifies a fence, and times each path" {
