@@ -234,14 +234,16 @@ static void wake_child(const struct worker *worker)
 		eventfd_write(worker->channel.child_wake, 1);
 }
 
-/* It stops at a slot that was not in use, and so is bounded. */
-static void take_back_slots(struct worker *worker)
+/* Returns whether there was any. One that was not in use ends the search. */
+static bool take_back_slots(struct worker *worker)
 {
 	struct ring_entry entry;
+	bool any = false;
 
 	while (ring_pop(&worker->channel.rings->sent, &entry) &&
 	       send_window_release(worker->window, entry.slot))
-		continue;
+		any = true;
+	return any;
 }
 
 static void take_message(struct worker *worker, struct ring_entry entry)
@@ -422,7 +424,9 @@ static int pass_on(struct worker *worker, struct ring_entry order,
 	struct worker_rings *rings = worker->channel.rings;
 	int slot;
 
-	take_back_slots(worker);
+	/* The child wakes us only for slots that we have not taken yet. */
+	if (take_back_slots(worker) && worker->has_refused)
+		timer_start(worker->next_turn, 0);
 	slot = send_window_fill(worker->window, order.peer, parts, count,
 				&order.len);
 	if (slot == -EAGAIN) {
