@@ -184,7 +184,10 @@ static void announce(void *arg)
 		log_without_head(node);
 		exit_now(teardown);
 	}
-	stay(teardown, AGENT_STAY - (node->failing ? LINGER_MAX : lingered));
+	stay(teardown,
+	     AGENT_STAY - (node->failing && !step_is_logged(node->step) ?
+				   LINGER_MAX :
+				   lingered));
 	report_done(node);
 	enter(teardown, TEARDOWN_ANNOUNCED);
 	if (!step_is_logged(node->step))

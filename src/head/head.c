@@ -290,12 +290,14 @@ static void on_activity(void *arg, const struct envelope *call)
 
 static void on_done(void *arg, const struct envelope *call)
 {
+	const struct msg_done *done = call->message;
 	uint32_t node = call->from.address.node;
 	struct head *head = arg;
 	struct view *view = &head->view;
 
-	view_take_end(view, node, call->message);
-	first_failure_take(&head->first_failure, call->message);
+	view_take_end(view, node, done);
+	first_failure_take(&head->first_failure, done);
+	time_limit_node_done(head->time_limit, node, done->was_signalled);
 	view->is_past_time_limit = time_limit_is_reached(head->time_limit);
 	if (view->was_signalled && !step_end_is_decided(head->step_end))
 		time_limit_step_ended(head->time_limit);

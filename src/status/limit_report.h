@@ -11,6 +11,6 @@
 struct limit_report *limit_report_create(struct node *node) NEVER_NULL;
 
 /* The node's tasks have ended. Writes it if the limit has ended them. */
-void limit_report_finish(struct limit_report *report);
+void limit_report_finish(const struct limit_report *report);
 
 #endif

@@ -42,6 +42,8 @@ struct time_limit {
 	usec_t taken_for;
 	/* The lines to print if the step is ended, or NULL. */
 	char *evidence;
+	/* The node that writes them in our place, or NODE_HEAD. */
+	uint32_t writer;
 	struct event *termination;
 };
 
@@ -89,7 +91,8 @@ void time_limit_step_ended(struct time_limit *limit)
 {
 	char *evidence = limit->evidence;
 
-	if (!time_limit_is_reached(limit) || limit->taken_for != limit->ends_at)
+	if (!time_limit_is_reached(limit) ||
+	    limit->taken_for != limit->ends_at || limit->writer != NODE_HEAD)
 		return;
 	limit->evidence = NULL;
 	if (evidence &&
@@ -97,6 +100,13 @@ void time_limit_step_ended(struct time_limit *limit)
 		 0) > 0)
 		dprintf(STDERR_FILENO, "%.*s", PIPE_BUF, evidence);
 	free(evidence);
+}
+
+void time_limit_node_done(struct time_limit *limit, uint32_t node,
+			  bool was_signalled)
+{
+	if (node == limit->writer && !was_signalled)
+		limit->writer = NODE_HEAD;
 }
 
 static void on_termination(evutil_socket_t fd, short events, void *limit)
@@ -121,16 +131,6 @@ static void watch_termination(struct time_limit *limit)
 						on_termination, limit);
 }
 
-static void on_handed_over(void *arg, const struct envelope *reply)
-{
-	struct time_limit *limit = arg;
-
-	if (!reply->message)
-		return;
-	free(limit->evidence);
-	limit->evidence = NULL;
-}
-
 static uint32_t seconds_until(usec_t time)
 {
 	return (uint32_t) ((time - MIN(time, clock_now())) / SECONDS(1));
@@ -145,22 +145,17 @@ static void hand_over(struct time_limit *limit)
 	char path[PATH_MAX] = "";
 	struct stat file;
 
-	if (node >= view->job->node_count || fstat(STDERR_FILENO, &file) ||
-	    !S_ISREG(file.st_mode) ||
+	if (node >= view->job->node_count || !view_is_listening(view, node) ||
+	    fstat(STDERR_FILENO, &file) || !S_ISREG(file.st_mode) ||
 	    !(fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) ||
 	    readlink("/proc/self/fd/2", path, sizeof(path) - 1) < 0)
 		return;
-	rpc_call(view->rpc,
-		 &(struct rpc_request){
-			 .node = node,
-			 REQUEST(CALL_LIMIT_REPORT,
-				 &(struct msg_limit_report){
-					 limit->evidence, path, file.st_ino,
-					 seconds_until(limit->ends_at -
-						       EARLY_END),
-					 seconds_until(latest_end(limit)) }),
-			 .reply = on_handed_over,
-			 .arg = limit });
+	rpc_tell(view->rpc, node, CALL_LIMIT_REPORT,
+		 &(struct msg_limit_report){
+			 limit->evidence, path, file.st_ino,
+			 seconds_until(limit->ends_at - EARLY_END),
+			 seconds_until(latest_end(limit)) });
+	limit->writer = node;
 }
 
 static void on_taken(void *arg, const struct blob *report)
@@ -257,6 +252,7 @@ struct time_limit *time_limit_create(struct view *view,
 
 	limit->view = view;
 	limit->collector = collector;
+	limit->writer = NODE_HEAD;
 	limit->question = timer_new(view->base, ask, limit);
 	limit->report_due = timer_new(view->base, on_report_due, limit);
 	return limit;

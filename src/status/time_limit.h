@@ -25,6 +25,10 @@ void time_limit_take_time_left(struct time_limit *limit, int seconds);
 /* Whether Slurm would end the step for its limit about now. */
 bool time_limit_is_reached(const struct time_limit *limit);
 
+/* Its tasks have ended, by themselves or of Slurm's signal. */
+void time_limit_node_done(struct time_limit *limit, uint32_t node,
+			  bool was_signalled);
+
 /* Slurm has ended the tasks, or srun itself. */
 void time_limit_step_ended(struct time_limit *limit);
 

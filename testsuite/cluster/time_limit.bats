@@ -30,7 +30,7 @@ expect_report() {
 	wait
 	expect_report job.out
 	expect_report step.out
-	eventually has_no_job
+	eventually grep -q 'has reached its time limit' batch.out
 	expect_report batch.out
 	output=$(<in-time.out)
 	expect_said 0
