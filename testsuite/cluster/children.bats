@@ -175,6 +175,12 @@ has_one_step() {
 	(($(squeue --noheader --steps | wc -l) == 1))
 }
 
+# srun itself takes one that comes while it is still seeing its tasks off.
+ends_on_sigterm() {
+	kill -TERM "$launched"
+	none_alive "$launched"
+}
+
 @test "SIGTERM ends an srun that waits only for a child" {
 	local job
 
@@ -182,7 +188,7 @@ has_one_step() {
 	afterwards scancel "$job"
 	hold 1 --jobid "$job" -N1 sh -c 'pmix_launch 1 -- sleep 600 && echo >>ready'
 	eventually has_one_step
-	kill -TERM "$launched"
+	eventually ends_on_sigterm
 	conclude
 	expect_status 143
 }

@@ -86,6 +86,7 @@ line_of() {
 
 @test "a py-spy on a container's path is not run outside it" {
 	as-user unshare --user true || skip "this kernel gives users no namespaces"
+	[[ -x /sbin/pivot_root ]] || skip "this system has no pivot_root"
 	write_worker
 	printf '#!/bin/sh\n: >%q/has-run\n' "$PWD" | install /dev/stdin py-spy
 	as-user mkdir root
@@ -134,8 +135,11 @@ line_of() {
 	expect_said 0
 	step -N2 -n4 --kill-on-bad-exit sh -c '[ $SLURM_PROCID = 1 ] || exec sleep 60; sleep 0.5; exit 1'
 	expect_said 0
-	launch_step -N2 -n4 sh -c '[ $SLURM_PROCID -gt 1 ] || exit 1; exec sleep 60'
-	eventually has_printed "tasks 0-1: Exited with exit code 1"
+	launch_step -N2 -n4 --distribution=cyclic sh -c '[ $SLURM_PROCID -gt 1 ] || exit 1
+		echo >>ready; exec sleep 600'
+	await_ready 2
+	eventually has_printed "task 0: Exited with exit code 1"
+	eventually has_printed "task 1: Exited with exit code 1"
 	scancel "$(the_job)"
 	conclude
 	expect_said 0

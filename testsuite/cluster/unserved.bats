@@ -8,6 +8,7 @@
 # shellcheck disable=SC2016,SC2154 # for the tasks' shells; from the cluster
 
 load helper
+load dynamic
 load harm
 
 SPOOL=$CLUSTER_DIR/spool
@@ -194,13 +195,29 @@ while not os.path.exists("go"):
 		step -N3 -n6 sh -c "$PLAIN"
 		expect_plain_job_ran
 		cp "$BATS_TEST_TMPDIR/output" last
-		salloc --quiet -N2 srun --quiet --mpi=none -N1 -n1 true : -N1 -n1 true || continue
-		bounded salloc --quiet -N2 srun --quiet --mpi=pmix_fab -N1 -n1 true : -N1 -n1 true
-		expect_status 0
 	done
 	release
 	conclude
 	grep "^pmix_fab: warning: cannot listen on a TCP port where srun runs.*widen SrunPortRange" last
+}
+
+@test "the head leaves ports for each component of a heterogeneous srun" {
+	local job
+
+	job=$(allocate -N2)
+	afterwards scancel "$job"
+	# Both need two, and the head would fit beside one.
+	sed 's/^SrunPortRange=.*/SrunPortRange=61100-61105/' /etc/slurm/slurm.conf >slurm.conf
+	launch on-node login python3 -c '
+import os, socket, time
+held = [socket.create_server(("", port)) for port in (61100, 61101)]
+open("ready", "a").write("\n")
+while not os.path.exists("go"): time.sleep(0.1)'
+	await_ready 1
+	SLURM_CONF=$PWD/slurm.conf step --jobid "$job" -N1 -n1 true : -N1 -n1 true
+	release
+	expect_line "cannot listen on a TCP port where srun runs"
+	conclude
 }
 
 @test "one node has a build with another wire format" {
