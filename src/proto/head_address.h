@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 /* Builds work together if they have the same. See doc/developer/wire.md. */
-#define WIRE_FORMAT "wire2"
+#define WIRE_FORMAT "wire3"
 
 #define HEAD_KEY_DIGITS 64
 #define HEAD_TOKEN_DIGITS 32

@@ -22,7 +22,7 @@
 #include "unit.h"
 
 /* Never change the digest alone. */
-#define KNOWN_FORMAT "wire2"
+#define KNOWN_FORMAT "wire3"
 #define KNOWN_DIGEST "25612eea5e2dc384ca9bb8d58048011d"
 
 static void put_layout(struct writer *out, const struct record_type *type)
