@@ -5,6 +5,7 @@
 #include <ifaddrs.h>
 #include <limits.h>
 #include <linux/tcp.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
@@ -166,19 +167,11 @@ static struct tcp_info read_kernel(int fd)
 	return info;
 }
 
-static bool is_same_host(const struct sockaddr *one,
-			 const struct sockaddr_storage *other)
+static bool format_host(const void *address, char host[NI_MAXHOST])
 {
-	const struct sockaddr_in *v4[] = { (const void *) one,
-					   (const void *) other };
-	const struct sockaddr_in6 *v6[] = { (const void *) one,
-					    (const void *) other };
-
-	if (!one || one->sa_family != other->ss_family)
-		return false;
-	return one->sa_family == AF_INET ?
-		       v4[0]->sin_addr.s_addr == v4[1]->sin_addr.s_addr :
-		       IN6_ARE_ADDR_EQUAL(&v6[0]->sin6_addr, &v6[1]->sin6_addr);
+	return address &&
+	       !getnameinfo(address, sizeof(struct sockaddr_in6), host,
+			    NI_MAXHOST, NULL, 0, NI_NUMERICHOST);
 }
 
 /* One connection cannot fill a fast link, so its rate does not show this. */
@@ -186,13 +179,14 @@ static uint32_t read_link_speed(int fd)
 {
 	struct sockaddr_storage own = { 0 };
 	struct ifaddrs *all = NULL;
+	char own_host[NI_MAXHOST], host[NI_MAXHOST];
 	char path[PATH_MAX] = "", speed[sizeof("-2147483648\n")] = "";
 
 	getsockname(fd, (struct sockaddr *) &own, &(socklen_t){ sizeof(own) });
-	if (getifaddrs(&all))
+	if (!format_host(&own, own_host) || getifaddrs(&all))
 		return 0;
 	for (const struct ifaddrs *one = all; one; one = one->ifa_next)
-		if (is_same_host(one->ifa_addr, &own))
+		if (format_host(one->ifa_addr, host) && !strcmp(host, own_host))
 			(void) snprintf(path, sizeof(path),
 					"/sys/class/net/%s/speed",
 					one->ifa_name);

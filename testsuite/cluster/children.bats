@@ -4,7 +4,7 @@
 # Where spawned ranks run, and what they inherit.
 # cluster: --nodes 3 --cpus 2 --conf SelectType=select/cons_tres --conf SelectTypeParameters=CR_CPU
 
-# shellcheck disable=SC2016 # for the children's shells
+# shellcheck disable=SC2016,SC2154 # for the children's shells; from harm
 
 load helper
 load dynamic
