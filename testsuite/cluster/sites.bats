@@ -148,9 +148,11 @@ runs_without_system_openpmix() {
 }
 
 # As with namespace/linux and CLONE_NEWPID, where the agents of two jobs can have
-# the same pid. The first process stays until slurmstepd has ended.
+# the same pid. There it lasts as long as the job. Here it lasts for slurmstepd,
+# and for an agent that still serves another component.
 isolate_steps() {
-	wrap_daemon slurmstepd 'exec unshare --pid --fork --mount-proc sh -c '\''"$@"; exit'\'' init "$@"'
+	wrap_daemon slurmstepd 'exec unshare --pid --fork --mount-proc sh -c '\''"$@"
+		while pgrep --exact pmix-fab-agent >/dev/null; do sleep 0.1; done'\'' init "$@"'
 }
 
 @test "each step has a PID namespace" {
@@ -177,11 +179,17 @@ isolate_steps() {
 }
 
 @test "components on one node have a PID namespace each" {
+	local late task=(sh -c 'mpich_act size && { [ $SLURM_PROCID != $0 ] || sleep 1; }')
+
 	isolate_steps
 	export UCX_TLS=tcp,self MPIR_CVAR_NOLOCAL=1
 	allocate_shared_node
 	afterwards scancel "$SLURM_JOB_ID"
-	step -n1 mpich_act size : -N2 -n2 mpich_act size
-	expect_status 0
-	expect_line "2 of 3"
+	# Either may have started the agent, which must outlive it.
+	for late in 0 1 2; do
+		step -n1 "${task[@]}" $late : -N2 -n2 "${task[@]}" $late
+		expect_status 0
+		expect_line "2 of 3"
+		expect_said 0
+	done
 }
