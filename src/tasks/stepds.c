@@ -198,7 +198,7 @@ bool stepds_take_stacks(struct stepds *stepds, int socket)
 {
 	const struct stepd *stepd = first_running(stepds);
 
-	return stepd && stepd->control &&
+	return stepd &&
 	       !control_write(event_get_fd(stepd->control),
 			      &(struct control){ .type = CONTROL_TAKE_STACKS },
 			      socket);

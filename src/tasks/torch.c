@@ -57,8 +57,7 @@ static void become_master(struct torch *torch,
 			  const struct sockaddr_storage *address)
 {
 	const struct step *step = torch->node->step;
-	/* Not one of SrunPortRange, where other steps ask for each by number.
-	 */
+	/* Not of SrunPortRange, where other steps ask for each by number. */
 	int fd = tcp_reserve();
 
 	if (step->node_count == 1 ||

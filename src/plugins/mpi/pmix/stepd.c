@@ -209,7 +209,7 @@ int stepd_prepare_task(const mpi_task_info_t *info, char ***env)
 
 	if (stepd.is_ending)
 		_exit(EXIT_FAILURE);
-	/* If it is no shell after all, each must not run as a job of one. */
+	/* If it is no shell after all, the others must not run alone. */
 	if (stepd.is_shell && task.rank)
 		hook_run_unserved(&task, NULL);
 	else if (stepd.unserved)
